@@ -1,0 +1,30 @@
+"""How a caller watches and stops long work."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from rooflight.errors import Cancelled
+
+Listener = Callable[[str, float | None], None]
+
+
+@dataclass(frozen=True)
+class Control:
+    """`listener` hears each stage's name and how much of that stage is done (0 to 1, or None if unknown)."""
+
+    listener: Listener | None = None
+    cancel: threading.Event = field(default_factory=threading.Event)
+
+    def report(self, stage: str, done: float | None = None) -> None:
+        self.check()
+        if self.listener:
+            self.listener(stage, done)
+
+    def check(self) -> None:
+        if self.cancel.is_set():
+            raise Cancelled
+
+    def within(self, step: str) -> "Control":
+        """The same control for one step of a longer task, whose name then leads every stage."""
+        return Control(lambda stage, done: self.report(f"{step}: {stage}", done), self.cancel)

@@ -1,0 +1,12 @@
+"""Every stated limit. docs/limits.md explains them to users."""
+
+TIME_S = 600.0  # for one worker; --timeout changes it
+MEMORY_SHARE = 0.85  # of the memory that is free when a worker starts; --memory-limit changes it
+UPLOAD_BYTES = 2 * 1024**3
+UNZIPPED_BYTES = 16 * 1024**3
+ZIP_MEMBERS = 10_000
+NESTING_DEPTH = 24  # subgraphs, or functions, inside one another
+TRACE_EVENTS = 900_000  # ONNX Runtime silently stops recording at a million
+TRACE_BYTES = 2 * 1024**3  # of an imported trace, unzipped
+RUN_BYTES = 1024**3  # of a run file, unzipped
+CACHE_BYTES = 20 * 1024**3

@@ -1,0 +1,1 @@
+"""ONNX files: finding, opening, describing and writing them, without loading their weights."""

@@ -1,0 +1,17 @@
+"""One occurrence of a pattern in a graph."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal["rotary_embedding", "rms_norm", "layer_norm", "attention", "kv_cache_copy", "shape_arithmetic"]
+Form = Literal["fused", "decomposed", "inside_attention"]
+
+
+@dataclass(frozen=True)
+class Match:
+    kind: Kind
+    form: Form  # as the model spells it, whatever the runtime made of it
+    nodes: tuple[str, ...]  # in one match only, except that inside_attention names a node that is also attention
+    inputs: tuple[str, ...] = ()  # the values that one fused pass would read
+    outputs: tuple[str, ...] = ()  # and write
+    spelling: str = ""  # "rotate-half", "interleaved", ...

@@ -1,0 +1,123 @@
+"""Everything that was measured: the only stored type."""
+
+import secrets
+from datetime import UTC, datetime
+from typing import Literal
+
+import msgspec
+
+from rooflight.records.base import Record
+from rooflight.records.ceilings import Ceilings
+from rooflight.records.graph import Graph
+from rooflight.records.kernel import Kernel
+from rooflight.records.spec import Phase, RunSpec
+
+
+class ModelInfo(Record, frozen=True):
+    name: str  # for display
+    fingerprint: str = ""  # of its structure, so equal for two runs of one model
+    weight_bytes: int | None = None
+
+
+class InputInfo(Record, frozen=True):
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+    origin: Literal["given", "preset", "guessed"]  # of its shape
+    values: str = ""  # in words: "all ones", "random indices under 30522", "from inputs.npz"
+
+
+class Decoding(Record, frozen=True):
+    """What a decoder was asked to do."""
+
+    phase: Phase
+    new_tokens: int
+    cached_tokens: int
+    batch: int = 1
+
+
+class ProviderInfo(Record, frozen=True):
+    requested: str
+    used: str
+    device: str | None = None
+    runtime: str | None = None  # with its version
+    threads: int | None = None
+    caveats: tuple[str, ...] = ()  # shown beside the provider's name: "software adapter", "under Wine"
+
+
+class Conversion(Record, frozen=True):
+    """What was done to the model to give it the requested dtype."""
+
+    requested: str = "as-is"
+    stored: str | None = None  # the element type that holds most of the weights afterwards
+    converted_nodes: int = 0
+    label: str = ""  # the recipe in a phrase, or why nothing changed
+    notes: tuple[str, ...] = ()
+    path: str | None = None  # of the converted model, while the cache keeps it
+
+
+class Accuracy(Record, frozen=True):
+    """Outputs against those of the model as given, on the same inputs."""
+
+    relative_l2: float | None = None
+    max_abs: float | None = None
+    cosine: float | None = None
+    non_finite: int = 0  # NaN and Inf that the reference does not have
+    note: str = ""  # why they are not comparable, or what to bear in mind
+
+
+class Environment(Record, frozen=True):
+    system: str
+    cpu: str
+    cores: int | None
+    memory_bytes: int
+    python: str
+    rooflight: str
+
+
+class Startup(Record, frozen=True):
+    load_ms: float | None = None
+    compile_ms: float | None = None
+    first_run_ms: float | None = None
+    cached_compile_ms: float | None = None  # a second start, from the provider's compile cache
+
+
+class RotaryProbe(Record, frozen=True):
+    """One attention node replayed with and without its built-in rotary embedding."""
+
+    nodes: tuple[str, ...]  # the source nodes of the same shape that it stands for
+    with_ms: tuple[float, ...]
+    without_ms: tuple[float, ...]  # interleaved with `with_ms`, so the two pair up
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def _new_id() -> str:
+    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+
+
+class Run(Record, frozen=True):
+    spec: RunSpec
+    model: ModelInfo
+    provider: ProviderInfo
+    kernels: tuple[Kernel, ...]  # in the order of execution
+    latencies_ms: tuple[float, ...]  # untraced, after warm-up; none in an imported trace
+
+    id: str = msgspec.field(default_factory=_new_id)
+    created: str = msgspec.field(default_factory=_now)
+    label: str = ""  # the user's name for it
+    imported_from: str | None = None  # the trace's file name, for a run that was recorded elsewhere
+
+    graph: Graph = msgspec.field(default_factory=Graph)  # the model as given, before any dtype conversion
+    inputs: tuple[InputInfo, ...] = ()
+    decoding: Decoding | None = None
+    conversion: Conversion = Conversion()
+    accuracy: Accuracy | None = None
+    environment: Environment | None = None
+    startup: Startup = Startup()
+    ceilings: Ceilings = msgspec.field(default_factory=Ceilings)
+    rotary_probes: tuple[RotaryProbe, ...] = ()
+    peak_memory_bytes: int | None = None  # of the worker
+    warnings: tuple[str, ...] = ()

@@ -1,0 +1,1 @@
+"""Where runs and caches live on disk."""

@@ -1,0 +1,90 @@
+"""Every run that was made here, one file each, beside a small summary that makes listing quick."""
+
+import re
+import statistics
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from rooflight.errors import RooflightError
+from rooflight.records.base import Record
+from rooflight.records.run import Run
+from rooflight.store import runs
+from rooflight.store.home import home, write_atomically
+
+_ID = re.compile(r"[0-9A-Za-z][0-9A-Za-z_-]{0,63}")
+
+
+class Entry(Record, frozen=True):
+    id: str
+    created: str = ""
+    label: str = ""
+    model: str = ""
+    provider: str = ""
+    dtype: str = ""
+    latency_ms: float | None = None
+    problem: str | None = None  # why the run does not open
+
+
+def keep(run: Run) -> Path:
+    path = _path(run.id)
+    runs.save(run, path)
+    _summarise(run, path)
+    return path
+
+
+def entries() -> list[Entry]:
+    """Newest first."""
+    return sorted(map(_entry, _folder().glob(f"*{runs.SUFFIX}")), key=lambda e: (e.created, e.id), reverse=True)
+
+
+def get(run_id: str) -> Run:
+    if not _path(run_id).exists():
+        raise RooflightError(f"There is no stored run or file '{run_id}'. `rooflight history` lists the stored runs.")
+    return runs.load(_path(run_id))
+
+
+def find(id_or_path: str | Path) -> Run:
+    """A run file, or else a stored run. Text from a browser must go to `get`, which cannot leave the history."""
+    path = Path(id_or_path).expanduser()
+    return get(str(id_or_path)) if _ID.fullmatch(str(id_or_path)) and not path.is_file() else runs.load(path)
+
+
+def rename(run_id: str, label: str) -> None:
+    keep(replace(get(run_id), label=label))
+
+
+def delete(run_id: str) -> None:
+    for path in (_path(run_id), _path(run_id).with_suffix(".summary")):
+        path.unlink(missing_ok=True)
+
+
+def _folder() -> Path:
+    return home() / "runs"
+
+
+def _path(run_id: str) -> Path:
+    if not _ID.fullmatch(run_id):
+        raise RooflightError(f"'{run_id[:80]}' is not a run's id. `rooflight history` lists the stored runs.")
+    return _folder() / f"{run_id}{runs.SUFFIX}"
+
+
+def _entry(path: Path) -> Entry:
+    summary = path.with_suffix(".summary")
+    with suppress(OSError, ValueError):
+        if summary.stat().st_mtime_ns >= path.stat().st_mtime_ns:
+            return msgspec.json.decode(summary.read_bytes(), type=Entry)
+    try:
+        return _summarise(runs.load(path), path)
+    except RooflightError as error:
+        return Entry(path.stem, problem=str(error))
+
+
+def _summarise(run: Run, path: Path) -> Entry:
+    latency_ms = statistics.median(run.latencies_ms) if run.latencies_ms else None
+    entry = Entry(path.stem, run.created, run.label, run.model.name, run.provider.used, run.spec.dtype, latency_ms)
+    with suppress(RooflightError):  # it only saves time
+        write_atomically(path.with_suffix(".summary"), msgspec.json.encode(entry))
+    return entry

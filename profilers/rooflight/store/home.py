@@ -1,0 +1,67 @@
+"""Rooflight's folders, and safe ways to write in them."""
+
+import os
+import secrets
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import platformdirs
+import psutil
+
+from rooflight.errors import RooflightError
+
+
+def home() -> Path:
+    chosen = os.environ.get("ROOFLIGHT_HOME")
+    return Path(chosen).expanduser().absolute() if chosen else platformdirs.user_data_path("rooflight", appauthor=False)
+
+
+def cannot_write(path: Path, error: OSError) -> RooflightError:
+    return RooflightError(
+        f"Could not write {path}: {error.strerror or error}. Check that the folder exists, is writable and has room; "
+        "`rooflight cache --clear` frees space, and ROOFLIGHT_HOME moves Rooflight's own files."
+    )
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Whatever happens, `path` holds either its old content or all of the new."""
+    draft = path.parent / f".{secrets.token_hex(6)}.part"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise cannot_write(path, error) from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    """A temporary folder. It lies in the home, as the system's may be too small for weights, or held in memory."""
+    root = home() / "tmp"
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        _sweep(root)
+        folder = Path(tempfile.mkdtemp(prefix=f"{os.getpid()}-", dir=root))
+    except OSError as error:
+        raise cannot_write(root, error) from error
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _sweep(root: Path) -> None:
+    """Removes what killed processes left."""
+    for folder in root.iterdir():
+        owner = folder.name.partition("-")[0]
+        if owner.isdecimal() and not psutil.pid_exists(int(owner)):
+            shutil.rmtree(folder, ignore_errors=True)
