@@ -1,7 +1,7 @@
 """An opened model."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from rooflight.errors import RooflightError
 from rooflight.model import walk, weights
 from rooflight.model.describe import describe
 from rooflight.model.normalize import normalize
+from rooflight.model.samples import find_sample, sample_path
 from rooflight.model.skeleton import read_skeleton
 from rooflight.records.graph import Graph
 
@@ -22,6 +23,7 @@ class ModelFile:
     name: str  # for display
     proto: onnx.ModelProto  # normalised; its large tensors are references into `folder`. Copy it before a change.
     rewritten: bool  # normalising changed names, so the runtime must be given a saved copy
+    presets: dict[str, int] = field(default_factory=dict)  # a sample's sizes for its open dimensions
 
     @property
     def folder(self) -> Path:
@@ -49,9 +51,10 @@ class ModelFile:
 
 def open_model(source: str | Path) -> ModelFile:
     """Opens a path or sample:NAME, or says what is wrong with it."""
-    path = Path(source).expanduser().absolute()
+    sample = find_sample(str(source))
+    path = sample_path(sample) if sample else Path(source).expanduser().absolute()
     try:
         proto = read_skeleton(path)
     except (DecodeError, ValueError, OSError) as error:
         raise RooflightError(f"{path.name} is not an ONNX model ({error}). Choose an .onnx file.") from error
-    return ModelFile(path, path.name, proto, normalize(proto))
+    return ModelFile(path, sample.name if sample else path.name, proto, normalize(proto), sample.dims if sample else {})
