@@ -1,0 +1,55 @@
+"""What the worker's tasks need of a runtime."""
+
+from pathlib import Path
+from typing import Protocol
+
+from rooflight.worker.job import Job, Json, RunFailed
+from rooflight.worker.target import Target
+from rooflight.worker.values import Value, load_values
+
+
+class Session(Protocol):
+    def bind(self, feeds: dict[str, Value], shared: dict[str, str]) -> None:
+        """Sets the inputs of later runs. `shared` pairs inputs with the outputs that reuse their buffers."""
+
+    def pin(self, feeds: dict[str, Value]) -> None:
+        """Like `bind`, but inputs and outputs stay in place, so that a run allocates and copies nothing."""
+
+    def run(self) -> None:
+        """One whole inference."""
+
+    def outputs(self) -> dict[str, Value]:
+        """Those of the last run."""
+
+    def describe(self) -> Json:
+        """`runtime`, `device`, `threads` and `precision`, as far as the runtime tells."""
+
+
+def open_session(target: Target, model: Path) -> Session:
+    if target.runtime == "openvino":
+        from rooflight.worker.openvino_session import OpenVinoSession
+
+        return OpenVinoSession(target, model)
+    from rooflight.worker.ort_session import OrtSession
+
+    return OrtSession(target, model)
+
+
+def start(session: Session, work: Json) -> None:
+    """Binds the inputs that a request names, and makes the first run."""
+    try:
+        session.bind(load_values(Path(work["feeds"]), raw=True), work["shared"])
+        session.run()
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise RunFailed(str(error)) from error
+
+
+def load(job: Job, work: Json) -> Session:
+    """A session that has run once."""
+    job.report("Loading the model")
+    session = open_session(Target(**work["target"]), Path(work["model"]))
+    job.report("Running the model")
+    start(session, work)
+    return session

@@ -1,0 +1,65 @@
+"""Timing loops."""
+
+import gc
+import math
+import statistics
+import time
+from collections.abc import Callable
+
+Call = Callable[[], object]
+_LEAST_RUNS, _MOST_RUNS = 10, 2000
+_LEAST_S, _BUDGET_S, _SLOW_BUDGET_S = 0.3, 3.0, 20.0
+_TIGHT = 0.02  # the width of the median's interval, as a share of the median
+_REPORT_EVERY_S = 0.2
+
+
+def time_ms(call: Call) -> float:
+    began = time.perf_counter()
+    call()
+    return (time.perf_counter() - began) * 1000
+
+
+def repeat(call: Call, least: int, seconds: float) -> list[float]:
+    """The times of at least `least` calls, and of as many more as fit in `seconds`."""
+    times_ms: list[float] = []
+    end = time.perf_counter() + seconds
+    while len(times_ms) < least or time.perf_counter() < end:
+        times_ms.append(time_ms(call))
+    return times_ms
+
+
+def latencies_ms(call: Call, runs: int | None, report: Callable[[float], None]) -> list[float]:
+    """Exactly `runs` times or, without it, as many as make the median tight within the budget."""
+    times_ms: list[float] = []
+    began = reported = time.perf_counter()
+    gc.disable()
+    try:
+        while len(times_ms) != runs:
+            times_ms.append(time_ms(call))
+            now = time.perf_counter()
+            if runs is None and _is_enough(times_ms, now - began):
+                break
+            if now - reported > _REPORT_EVERY_S:
+                reported = now
+                report(len(times_ms) / runs if runs else min((now - began) / _BUDGET_S, len(times_ms) / _LEAST_RUNS))
+    finally:
+        gc.enable()
+    return times_ms
+
+
+def _is_enough(times_ms: list[float], spent_s: float) -> bool:
+    count = len(times_ms)
+    if count < _LEAST_RUNS:
+        return count >= 3 and spent_s > _SLOW_BUDGET_S
+    if count >= _MOST_RUNS or spent_s > _BUDGET_S:
+        return True
+    if spent_s < _LEAST_S or count % 10:
+        return False
+    ordered, rank = sorted(times_ms), max(0, math.floor(count / 2 - math.sqrt(count)) - 1)
+    return ordered[-1 - rank] - ordered[rank] < _TIGHT * statistics.median(ordered)
+
+
+def untraced(call: Call, runs: int | None, report: Callable[[str, float], None]) -> list[float]:
+    """Latencies after a warm-up."""
+    repeat(call, 1, 0.05)
+    return latencies_ms(call, runs, lambda done: report("Timing the model", min(done, 1)))
