@@ -10,6 +10,9 @@ from rooflight.records.run import Run
 
 Bound = Literal["bandwidth", "compute", "overhead", "unknown"]
 
+FAR_BELOW_ROOF = 0.5  # an efficiency under which the named bound no longer explains the time
+ABOVE_ROOF = 1.1  # and one over which the model or the ceiling must be wrong
+
 
 @dataclass(frozen=True)
 class Latency:
@@ -51,6 +54,7 @@ class KernelResult:
     levels: tuple[str | None, ...]  # the memory level of each input, then of each output
     pattern: Kind | None
     module: str  # "/model/layers.3/self_attn", or "" if the names tell nothing
+    counted: bool = True  # False for a partition whose members were timed too: they count in its place
 
 
 @dataclass(frozen=True)
@@ -95,3 +99,7 @@ class Analysis:
     headline: str  # one plain sentence on what limits the model
     dtype_truth: str | None  # one plain sentence on what the dtype really did, where there is something to tell
     warnings: tuple[str, ...]  # the run's own, and those of the analysis
+
+    def share(self, time_ms: float | None) -> float | None:
+        """Of the kernel time."""
+        return None if time_ms is None or not self.kernel_ms else time_ms / self.kernel_ms

@@ -12,8 +12,9 @@ class Cost:
     flops: int | None
     how_bytes: str = ""  # the working, for users to check
     how_flops: str = ""
+    aliases: tuple[tuple[int, int], ...] = ()  # (output, input) positions that are one buffer: views, shared caches
 
     @property
     def bytes(self) -> int | None:
-        known = [part for part in (*self.reads, *self.writes) if part is not None]
-        return sum(known) if known and len(known) == len(self.reads) + len(self.writes) else None
+        parts = (*self.reads, *self.writes)
+        return sum(filter(None, parts)) if parts and None not in parts else None

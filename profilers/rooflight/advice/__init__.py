@@ -1,0 +1,1 @@
+"""What would make a model faster: one rule a file, listed in `rules`."""

@@ -1,0 +1,38 @@
+"""Which memory each operand lives in, and for how long. A view shares its input's buffer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rooflight.costs.cost import Cost
+from rooflight.records.kernel import Kernel, Tensor
+
+
+@dataclass(eq=False, slots=True)
+class Buffer:
+    nbytes: int | None
+    constant: bool
+    born: int | None  # the step that writes it; None for weights and the model's inputs, which outlive an inference
+    last: int  # the last step that needs it
+
+
+def assign_buffers(
+    kernels: Sequence[Kernel], costs: Sequence[Cost], outputs: frozenset[str]
+) -> list[tuple[Buffer | None, ...]]:
+    """For each kernel, the buffer of each input and then of each output. A nameless operand has none."""
+    by_name: dict[str, Buffer] = {}
+
+    def use(tensor: Tensor | None, step: int, written: bool, shared: Buffer | None = None) -> Buffer | None:
+        if tensor is None or not tensor.name:
+            return None
+        if tensor.name not in by_name:
+            by_name[tensor.name] = shared or Buffer(tensor.nbytes, tensor.constant, step if written else None, step)
+        buffer = by_name[tensor.name]
+        buffer.last = len(kernels) - 1 if tensor.name in outputs else max(buffer.last, step)
+        return buffer
+
+    operands = []
+    for step, (kernel, cost) in enumerate(zip(kernels, costs, strict=True)):
+        reads = [use(tensor, step, False) for tensor in kernel.inputs]
+        shared = {output: reads[source] for output, source in cost.aliases if source < len(reads)}
+        operands.append((*reads, *(use(t, step, True, shared.get(i)) for i, t in enumerate(kernel.outputs))))
+    return operands

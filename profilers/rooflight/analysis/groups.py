@@ -1,0 +1,116 @@
+"""Kernels rolled up into blocks: by op, by pattern or by module."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from rooflight.analysis.modules import NO_MODULE, folded
+from rooflight.analysis.results import Analysis, Group, KernelResult, Verdict
+from rooflight.analysis.verdict import judged, named, rate
+
+Grouping = Literal["kernel", "op", "pattern", "module"]
+
+# A block's figure stands while the members that lack it hold no more than this part of the block's time.
+_NEGLIGIBLE = 0.01
+
+
+@dataclass(frozen=True)
+class Branch:
+    """A module with everything beneath it, repeated layers folded together."""
+
+    parent: str  # the name of the branch that holds it, or "" at the top
+    label: str  # the last part of its path
+    total: Group  # named by its whole path
+
+
+def group_by(analysis: Analysis, grouping: Grouping, indices: Iterable[int] | None = None) -> list[Group]:
+    """Longest first. Each kernel is in one group; by pattern, a kernel that is in no pattern goes by its op."""
+    in_pattern = {i: each.total.name for each in analysis.patterns if not each.estimate for i in each.total.kernels}
+    keys: dict[Grouping, Callable[[KernelResult], str]] = {
+        "kernel": lambda result: result.kernel.name,
+        "op": lambda result: result.kernel.op,
+        "pattern": lambda result: in_pattern.get(result.index, result.kernel.op),
+        "module": lambda result: folded(result.module) or NO_MODULE,
+    }
+    members: dict[str, list[KernelResult]] = {}
+    for result in _chosen(analysis, indices):
+        members.setdefault(keys[grouping](result), []).append(result)
+    groups = (total(name, results, analysis.kernel_ms) for name, results in members.items())
+    return sorted(groups, key=lambda group: -(group.time_ms or 0))
+
+
+def module_tree(analysis: Analysis, indices: Iterable[int] | None = None, depth: int = 8) -> list[Branch]:
+    """For a treemap: parents come before their children, and a parent's time includes theirs."""
+    members: dict[tuple[str, ...], list[KernelResult]] = {}
+    for result in _chosen(analysis, indices):
+        parts = tuple(filter(None, folded(result.module).split("/")))[:depth] or (NO_MODULE,)
+        for end in range(1, len(parts) + 1):
+            members.setdefault(parts[:end], []).append(result)
+
+    def path(parts: tuple[str, ...]) -> str:
+        return "".join(part if part == NO_MODULE else f"/{part}" for part in parts)
+
+    return [
+        Branch(path(parts[:-1]), parts[-1], total(path(parts), results, analysis.kernel_ms))
+        for parts, results in members.items()
+    ]
+
+
+def total(name: str, members: Sequence[KernelResult], kernel_ms: float) -> Group:
+    """The members as one block, whose share is of `kernel_ms`."""
+    timed = [member.time_ms for member in members if member.time_ms is not None]
+    time_ms = sum(timed) if timed else None
+    indices = tuple(member.index for member in members)
+    share = time_ms / kernel_ms if time_ms is not None and kernel_ms else None
+    if len(members) == 1:
+        only = members[0]
+        return Group(name, indices, time_ms, share, only.bytes, only.flops, only.gbps, only.gflops, only.verdict)
+
+    def nearly_all(among: Sequence[KernelResult], holds: Callable[[KernelResult], bool]) -> list[KernelResult]:
+        kept = [member for member in among if holds(member)]
+        if len(kept) == len(among):
+            return kept
+        return kept if time_ms and sum(each.time_ms or 0 for each in kept) >= (1 - _NEGLIGIBLE) * time_ms else []
+
+    def summed(among: Sequence[KernelResult], figure: Callable[[KernelResult], int | None]) -> int | None:
+        known = nearly_all(among, lambda member: figure(member) is not None)
+        return sum(figure(member) or 0 for member in known) if known else None
+
+    # Rates and verdicts come from the members whose time is the time of their work.
+    usable = nearly_all(members, lambda member: member.time_ms is not None and member.kernel.timing != "host")
+    resolved = any(not member.unresolved for member in usable)
+    rated = usable if resolved else []
+    judgeable = nearly_all(usable, lambda member: member.verdict.bound != "unknown" or not member.time_ms)
+    return Group(
+        name,
+        indices,
+        time_ms,
+        share,
+        summed(members, lambda member: member.bytes),
+        summed(members, lambda member: member.flops),
+        rate(summed(rated, lambda member: member.bytes), time_ms),
+        rate(summed(rated, lambda member: member.flops), time_ms),
+        judged(_summed_times([member.verdict for member in judgeable]), time_ms, resolved),
+    )
+
+
+def _summed_times(verdicts: Sequence[Verdict]) -> Verdict:
+    def summed(times: list[float | None]) -> float | None:
+        return sum(filter(None, times)) if times.count(None) < len(times) else None
+
+    by_level: dict[str, float] = {}
+    for verdict in verdicts:
+        if verdict.level:
+            by_level[verdict.level] = by_level.get(verdict.level, 0) + (verdict.bandwidth_ms or 0)
+    times = Verdict(
+        bandwidth_ms=summed([verdict.bandwidth_ms for verdict in verdicts]),
+        compute_ms=summed([verdict.compute_ms for verdict in verdicts]),
+        overhead_ms=summed([verdict.overhead_ms for verdict in verdicts]),
+        level=max(by_level, key=by_level.__getitem__, default=None),
+    )
+    return named(times)
+
+
+def _chosen(analysis: Analysis, indices: Iterable[int] | None) -> list[KernelResult]:
+    results = analysis.kernels if indices is None else (analysis.kernels[index] for index in indices)
+    return [result for result in results if result.counted]

@@ -1,0 +1,59 @@
+"""From raw samples to a latency and to kernel times."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from rooflight.analysis.results import Latency
+from rooflight.records.kernel import Kernel
+
+_TAIL = 0.025  # of a 95% interval
+_LONGEST_MS = 1e15  # a sample beyond it is damage, not a measurement
+
+
+class KernelTime(NamedTuple):
+    time_ms: float | None
+    spread_ms: float | None
+    unresolved: bool
+
+
+def latency_of(samples_ms: Sequence[float]) -> Latency:
+    """The interval is a pair of order statistics, so it assumes nothing of the distribution."""
+    ordered = _ordered(samples_ms)
+    if not ordered:
+        return Latency(None, None, None, None)
+    rank = _interval_rank(len(ordered))
+    low, high = (ordered[rank - 1], ordered[-rank]) if rank else (None, None)
+    return Latency(statistics.median(ordered), low, high, _quantile(ordered, 0.9))
+
+
+def time_of(kernel: Kernel) -> KernelTime:
+    ordered = _ordered(kernel.samples_ms)
+    if not ordered or not abs(kernel.tracer_ms) < _LONGEST_MS:
+        return KernelTime(None, None, False)
+    time_ms = max(0.0, _quantile(ordered, 0.5) - kernel.tracer_ms)  # the only clip
+    spread_ms = _quantile(ordered, 0.75) - _quantile(ordered, 0.25) if len(ordered) > 1 else None
+    # A picosecond is what is left of two equal times after rounding.
+    return KernelTime(time_ms, spread_ms, time_ms < max(kernel.resolution_ms, 1e-9))
+
+
+def _ordered(samples_ms: Sequence[float]) -> list[float]:
+    return sorted(sample for sample in samples_ms if abs(sample) < _LONGEST_MS)
+
+
+def _quantile(ordered: Sequence[float], fraction: float) -> float:
+    below, part = divmod(fraction * (len(ordered) - 1), 1)
+    low = ordered[int(below)]
+    return low + part * (ordered[int(below) + 1] - low) if part else low
+
+
+def _interval_rank(count: int) -> int:
+    """The largest k such that fewer than k of `count` fair coins are heads at most 2.5% of the time."""
+    log_ways = math.lgamma(count + 1) - count * math.log(2)
+    chance = 0.0
+    for heads in range(count):
+        chance += math.exp(log_ways - math.lgamma(heads + 1) - math.lgamma(count - heads + 1))
+        if chance > _TAIL:
+            return heads
+    return 0

@@ -1,0 +1,55 @@
+"""What a cost rule may know of the run around a kernel."""
+
+from functools import cached_property
+
+from rooflight.records.graph import Graph, Node
+from rooflight.records.kernel import Kernel, Tensor
+from rooflight.records.run import Run
+
+
+class Context:
+    """Without a run, a kernel is costed on its own."""
+
+    def __init__(self, run: Run | None = None) -> None:
+        self.run = run
+        self.graph = run.graph if run else Graph()
+        self.outputs = frozenset(self.graph.outputs)
+        self.share_kv = bool(run and run.spec.share_kv)
+        self.decoding = run.decoding if run else None
+        machine = f"{run.environment.system} {run.environment.cpu}".lower() if run and run.environment else ""
+        self.on_arm = any(sign in machine for sign in ("arm64", "aarch64", "apple m"))
+
+    def sources(self, kernel: Kernel) -> list[Node]:
+        nodes = self.graph.by_name
+        return [nodes[name] for name in kernel.source_nodes if name in nodes]
+
+    def tensor(self, name: str) -> Tensor:
+        """A value of the model: as a kernel saw it, or else as the graph declares it for this run's inputs."""
+        if name in self._seen:
+            return self._seen[name]
+        value = self.graph.value(name)
+        sizes = [self._dims.get(dim) if isinstance(dim, str) else dim for dim in value.shape or ()]
+        known = tuple(size for size in sizes if size is not None)
+        complete = value.kind == "tensor" and value.shape is not None and len(known) == len(sizes)
+        return Tensor(name, value.dtype, known if complete else None, value.constant, value.data)
+
+    @cached_property
+    def _seen(self) -> dict[str, Tensor]:
+        if self.run is None:
+            return {}
+        seen = {given.name: Tensor(given.name, given.dtype, given.shape) for given in self.run.inputs}
+        for kernel in self.run.kernels:
+            seen.update((t.name, t) for t in (*kernel.inputs, *kernel.outputs) if t and t.name and t.shape is not None)
+        return seen
+
+    @cached_property
+    def _dims(self) -> dict[str, int]:
+        """The size of each named dimension, from the tensors that were seen."""
+        dims: dict[str, int] = {}
+        for name, tensor in self._seen.items():
+            declared, actual = self.graph.value(name).shape or (), tensor.shape or ()
+            if len(declared) == len(actual):
+                for dim, size in zip(declared, actual, strict=True):
+                    if isinstance(dim, str):
+                        dims.setdefault(dim, size)
+        return dims
