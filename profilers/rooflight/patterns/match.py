@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from rooflight.records.graph import Node
+
 Kind = Literal["rotary_embedding", "rms_norm", "layer_norm", "attention", "kv_cache_copy", "shape_arithmetic"]
 Form = Literal["fused", "decomposed", "inside_attention"]
 
@@ -15,3 +17,9 @@ class Match:
     inputs: tuple[str, ...] = ()  # the values that one fused pass would read
     outputs: tuple[str, ...] = ()  # and write
     spelling: str = ""  # "rotate-half", "interleaved", ...
+
+
+def whole_node(kind: Kind, node: Node, spelling: str = "") -> Match:
+    """The match for an op that is the whole pattern."""
+    inputs, outputs = (tuple(filter(None, names)) for names in (node.inputs, node.outputs))
+    return Match(kind, "fused", (node.name,), inputs, outputs, spelling)
