@@ -74,7 +74,8 @@ class Reader:
     def integers(self, node: Node, attribute: str, position: int) -> tuple[int, ...] | None:
         """A list that is an attribute in old opsets and an input in new ones."""
         given = node.attributes.get(attribute) or self.numbers(operand(node, position))
-        return tuple(given) if isinstance(given, list | tuple) and all(type(each) is int for each in given) else None
+        whole = isinstance(given, list | tuple) and all(type(each) is int for each in given)
+        return tuple(map(int, given)) if given is not None and whole else None
 
     def shape(self, name: str) -> tuple[int | str | None, ...] | None:
         shape = self.graph.value(name).shape
