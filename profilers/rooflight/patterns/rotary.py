@@ -148,27 +148,35 @@ def _signed(reader: Reader, name: str) -> tuple[int, str]:
 
 
 def _as_match(reader: Reader, rotation: Rotation) -> Match:
-    x, output = rotation.x.whole, rotation.output
-    if rotation.x.paired and (to_pairs := reader.maker(x, "Reshape")):
-        x = to_pairs.inputs[0]
-    if rotation.output_paired and [user.op for user in reader.users(output)] == ["Reshape"]:
-        output = reader.users(output)[0].outputs[0]
-    wider = _partial(reader, x, output, rotation.x.width)
-    x, output = wider or (x, output)
-    rest = [name for name in rotation.rest if not ((cut := cut_of(reader, name)) and cut.whole == x)]
-    block = reader.block(output, [x, rotation.cos, rotation.sin, *rest])
+    wider = widened(reader, rotation)
+    x, output = wider or _flat_ends(reader, rotation)
+    block = reader.block(output, [x, rotation.cos, rotation.sin, *(() if wider else rotation.rest)])
     spelling = "interleaved" if rotation.interleaved else "rotate-half" if rotation.full_tables else "half-products"
     spelling += ", partial" if wider or rotation.rest else ""
     return Match("rotary_embedding", "decomposed", block.nodes, tuple(block.inputs.values()), (output,), spelling)
 
 
-def _partial(reader: Reader, x: str, output: str, width: int | None) -> tuple[str, str] | None:
-    """The wider input and output, if `x` leads a vector whose remainder is joined to the output unchanged."""
-    lead = cut_of(reader, x) if width is None else None
-    whole, stop = (lead.whole, lead.stop) if lead and lead.start == 0 else (x, width)
-    for concat in reader.users(output):
-        if concat.op == "Concat" and len(concat.inputs) == 2 and reader.source(concat.inputs[0]) == output:
-            rest = cut_of(reader, concat.inputs[1])
-            if rest and (rest.whole, rest.start) == (whole, stop):
-                return whole, concat.outputs[0]
+def _flat_ends(reader: Reader, rotation: Rotation) -> tuple[str, str]:
+    """The input and the output, outside the Reshapes into pairs and back."""
+    x, output = rotation.x.whole, rotation.output
+    if rotation.x.paired and (to_pairs := reader.maker(x, "Reshape")):
+        x = reader.source(to_pairs.inputs[0])
+    if rotation.output_paired and [user.op for user in reader.users(output)] == ["Reshape"]:
+        output = reader.users(output)[0].outputs[0]
+    return x, output
+
+
+def widened(reader: Reader, rotation: Rotation) -> tuple[str, str] | None:
+    """The whole input and output of a partial rotation: one that leads a vector whose remainder is passed on."""
+    x, output = _flat_ends(reader, rotation)
+    lead = cut_of(reader, x) if rotation.x.width is None else None
+    whole, stop = (lead.whole, lead.stop) if lead and (lead.start, lead.step) == (0, 1) else (x, rotation.x.width)
+    joins = [(rotation.rest, output)] if rotation.rest else []
+    for user in () if rotation.rest else reader.users(output):
+        if user.op == "Concat" and reader.source(user.inputs[0]) == output and joined(reader, user):
+            joins.append((user.inputs[1:], user.outputs[0]))
+    for rest, joined_output in joins:
+        cut = cut_of(reader, rest[0])
+        if cut and len(rest) == 1 and (cut.whole, cut.start, cut.stop, cut.step) == (whole, stop, cut.size, 1):
+            return whole, joined_output
     return None

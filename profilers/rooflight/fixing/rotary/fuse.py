@@ -1,0 +1,57 @@
+"""Replaces each decomposed rotary embedding in a model with the fused op."""
+
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+
+import onnx
+
+from rooflight.fixing.editor import Editor
+from rooflight.fixing.rotary.emit import Emitter
+from rooflight.fixing.rotary.plan import plan_for
+from rooflight.fixing.rotary.tables import Tables
+from rooflight.model.describe import describe
+from rooflight.model.file import ModelFile
+from rooflight.patterns.reader import Reader
+from rooflight.patterns.rotary import rotations
+from rooflight.records.graph import Graph
+
+STANDARD_OPSET = 23
+_OLDEST_OPSET = 11  # the first with Range
+
+
+@dataclass(frozen=True)
+class Fusion:
+    model: onnx.ModelProto  # its weights are references, as in ModelFile.proto
+    fused: int
+    unproven: int  # how many of those have a cos or sin whose halves could differ
+    left: Counter[str]  # how many were left as they are, by the reason
+
+
+def fuse(model: ModelFile, standard: bool = False, assume_equal_halves: bool = False) -> Fusion:
+    """With `standard`, uses opset 23's op. Unless told to assume otherwise, the result is right for any inputs."""
+    reader, editor = Reader(_with_shapes(model)), Editor(model.copy(), "/rotary_tables")
+    tables, emitter = Tables(reader, model), Emitter(editor, reader, standard)
+    plans, unproven, left = [], 0, Counter[str]()
+    for rotation in rotations(reader):
+        proven = not rotation.full_tables or all(
+            tables.repeats(table, rotation.interleaved) for table in (rotation.cos, rotation.sin)
+        )
+        plan = plan_for(reader, rotation, passes=1 if proven or assume_equal_halves else 2)
+        if editor.opset < _OLDEST_OPSET:
+            left[f"the model's opset is older than {_OLDEST_OPSET}"] += 1
+        elif isinstance(plan, str):
+            left[plan] += 1
+        else:
+            plans.append(plan)
+            unproven += not proven
+    for plan in sorted(plans, key=lambda plan: reader.place[reader.graph.producers[plan.output].name]):
+        emitter.emit(plan)
+    editor.apply()
+    return Fusion(editor.model, len(plans), unproven, left)
+
+
+def _with_shapes(model: ModelFile) -> Graph:
+    with suppress(onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
+        return describe(onnx.shape_inference.infer_shapes(model.proto, data_prop=True))
+    return model.graph
