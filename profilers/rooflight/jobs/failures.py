@@ -4,12 +4,24 @@ import re
 import signal
 from contextlib import suppress
 
-from rooflight import elements
 from rooflight.errors import RooflightError
+from rooflight.records.graph import Graph
 
 
 class InputsRejected(RooflightError):
     """The model loaded but did not run on these inputs. Others may do better."""
+
+
+class ProviderUnusable(RooflightError):
+    """The provider is absent from the worker's interpreter, or cannot start there."""
+
+    def __init__(self, said: str, absent: bool) -> None:
+        super().__init__(said)
+        self.absent = absent
+
+
+class LimitReached(RooflightError):
+    """The worker was stopped for its time or its memory."""
 
 
 _OTHER_RUNTIME = "Choose another provider, or name a newer runtime with --python."
@@ -50,24 +62,27 @@ def explain(stage: str, kind: str, message: str) -> RooflightError:
     """`kind` is the name of the worker's exception."""
     if kind == "ours":
         return RooflightError(message)
+    if kind in ("ProviderAbsent", "ProviderFailed"):
+        return ProviderUnusable(tidy(message), kind == "ProviderAbsent")
     for pattern, words in _KNOWN:
         if found := re.search(pattern, message):
             return RooflightError(words.format(*(group for group in found.groups() if group is not None)))
     if kind == "RunFailed":
-        return InputsRejected(f"The model did not run on these inputs. The runtime said: {_tidy(message)}")
+        return InputsRejected(f"The model did not run on these inputs. The runtime said: {tidy(message)}")
     return RooflightError(
         f"The runtime failed ({stage.lower()}). Check that the model is valid and the options are right, or try "
-        f"another provider. It said: {_tidy(message)}"
+        f"another provider. It said: {tidy(message)}"
     )
 
 
-def with_types(error: RooflightError, dtypes_by_node: dict[str, list[str | None]]) -> RooflightError:
+def with_types(error: RooflightError, graph: Graph) -> RooflightError:
     """Names the types that a missing kernel lacked, which the runtime leaves out."""
     found = _MISSING_KERNEL.search(str(error))
-    dtypes = [dtype for dtype in dtypes_by_node.get(found[1], []) if dtype in elements.ELEMENTS] if found else []
+    node = graph.by_name.get(found[1]) if found else None
+    dtypes = {dtype for name in (*node.inputs, *node.outputs) if (dtype := graph.value(name).dtype)} if node else set()
     if not dtypes:
         return error
-    return RooflightError(str(error).replace("with these types", f"in {' and '.join(sorted(set(map(str, dtypes))))}"))
+    return RooflightError(str(error).replace("with these types", f"in {' and '.join(sorted(dtypes))}"))
 
 
 def crashed(stage: str, status: int | None, log: str) -> RooflightError:
@@ -77,12 +92,12 @@ def crashed(stage: str, status: int | None, log: str) -> RooflightError:
     advice = "Try another provider, a lower --optimization, or real --inputs."
     if how == "SIGKILL":
         advice = "The system does that when memory runs out: use smaller dimensions or a narrower dtype."
-    last_words = _tidy("\n".join(log.strip().splitlines()[-3:]))
+    last_words = tidy("\n".join(log.strip().splitlines()[-3:]))
     said = f" Its last words: {last_words}" if last_words else ""
     return RooflightError(f"The worker crashed with {how} ({stage.lower()}). {advice}{said}")
 
 
-def _tidy(message: str) -> str:
+def tidy(message: str) -> str:
     """Without the runtime's source locations, on one line, and of a readable length."""
     text = " ".join(_NOISE.sub("", message[:4000]).split())
     return text if len(text) <= 600 else f"{text[:600]}..."

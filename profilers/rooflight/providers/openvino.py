@@ -1,16 +1,38 @@
-"""OpenVINO itself, without ONNX Runtime. It counts each layer's time."""
+"""OpenVINO itself, without ONNX Runtime, on a CPU, GPU or NPU. It counts each layer's time."""
 
-from rooflight.providers.provider import Provider, base_target
+from dataclasses import replace
+from pathlib import Path
+
+from rooflight.providers.provider import UNTRIED, Provider, base_target
 from rooflight.records.spec import RunSpec
 from rooflight.worker.target import Target
 
 _HINTS = {"fp16": "f16", "bf16": "bf16"}
 
 
-def _configure(spec: RunSpec) -> Target:
-    # Left alone, OpenVINO computes an fp32 model in bf16 or f16 wherever the device has them.
-    hint = _HINTS.get(spec.dtype, "f32")
-    return base_target(spec, (spec.device or "CPU").upper(), "openvino", INFERENCE_PRECISION_HINT=hint)
+def precision(device: str, dtype: str) -> dict[str, str]:
+    """Left alone, OpenVINO computes an fp32 model in bf16 or f16 wherever the device has them. An NPU has no f32."""
+    return {} if device.startswith("NPU") else {"INFERENCE_PRECISION_HINT": _HINTS.get(dtype, "f32")}
 
 
-PROVIDER = Provider("openvino", "OpenVINO", _configure)
+def caveats(target: Target) -> tuple[str, ...]:
+    return () if target.on_cpu else (UNTRIED,)
+
+
+def _target(spec: RunSpec) -> Target:
+    device = (spec.device or "CPU").upper()
+    return base_target(spec, device, "openvino", **precision(device, spec.dtype))
+
+
+def _with_cache(target: Target, folder: Path) -> Target:
+    return replace(target, options={**target.options, "CACHE_DIR": str(folder)})
+
+
+PROVIDER = Provider(
+    "openvino",
+    "OpenVINO",
+    _target,
+    needs="any CPU; an Intel GPU or NPU needs its driver",
+    with_cache=_with_cache,
+    caveats=caveats,
+)

@@ -1,16 +1,21 @@
 """Finds a provider by name."""
 
 from rooflight.errors import RooflightError, suggest
-from rooflight.providers import cpu, openvino
+from rooflight.providers import cann, cpu, cuda, directml, openvino, openvino_ep, other, webgpu
 from rooflight.providers.provider import Provider
 
-PROVIDERS = {module.PROVIDER.name: module.PROVIDER for module in (cpu, openvino)}
+_MODULES = (cpu, openvino, openvino_ep, directml, webgpu, cuda, cann)
+PROVIDERS: dict[str, Provider] = {module.PROVIDER.name: module.PROVIDER for module in _MODULES}
 
 
 def find_provider(name: str) -> Provider:
-    if name not in PROVIDERS:
-        raise RooflightError(f"There is no provider '{name}'. {suggest(name, PROVIDERS)}")
-    return PROVIDERS[name]
+    """By our name for it, or by ONNX Runtime's."""
+    if provider := PROVIDERS.get(our_name(name)) or other.by_name(name):
+        return provider
+    raise RooflightError(
+        f"There is no provider '{name}'. {suggest(name, PROVIDERS)} "
+        "Any other goes by ONNX Runtime's name for it, such as CoreMLExecutionProvider."
+    )
 
 
 def our_name(ort_name: str) -> str:

@@ -24,6 +24,14 @@ class RunFailed(Exception):
     """The model loaded but did not run, so other inputs may do better."""
 
 
+class ProviderAbsent(Exception):
+    """This interpreter does not have the provider."""
+
+
+class ProviderFailed(Exception):
+    """The provider is there, but cannot start."""
+
+
 @dataclass(frozen=True)
 class Job:
     """A task is a function from a Job to a JSON object. Its files go in `folder`."""

@@ -1,6 +1,7 @@
 """A model compiled by OpenVINO."""
 
 import time
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from rooflight.worker.values import NARROW, Value, element_name, raw_dtype
 class OpenVinoSession:
     def __init__(self, target: Target, model: Path, counted: bool = False) -> None:
         """With `counted`, each layer is timed."""
-        self._core, self._device = ov.Core(), target.name
+        self._core, self._device, self._remote = ov.Core(), target.name, False
         if not any(device.startswith(target.name) for device in self._core.available_devices):
             raise RooflightError(
                 f"OpenVINO has no device '{target.name}' here. It finds {', '.join(self._core.available_devices)}; "
@@ -41,12 +42,27 @@ class OpenVinoSession:
             name = next(iter(port.get_names() & feeds.keys()), port.any_name)
             self._request.set_tensor(port, _to_tensor(name, feeds[name], port))
 
-    def pin(self, feeds: dict[str, Value]) -> None:
+    def pin(self, feeds: dict[str, Value], on_host: Collection[str] = ()) -> None:
         self.bind(feeds, {})
         self.run()
+        if self._device.startswith("GPU"):  # or each run would copy its operands over the bus
+            context = self._compiled.get_context()
+            for port in (*self._compiled.inputs, *self._compiled.outputs):
+                held = self._request.get_tensor(port)
+                remote = context.create_tensor(held.get_element_type(), held.get_shape(), {})
+                remote.copy_from(held)
+                self._request.set_tensor(port.any_name, remote)
+            self._remote = True
 
     def run(self) -> None:
-        self._request.infer(share_outputs=True)
+        if self._remote:  # `infer` would try to show the outputs as arrays
+            self._request.start_async()
+            self._request.wait()
+        else:
+            self._request.infer(share_outputs=True)
+
+    def wait(self) -> None:
+        """Every run has waited already."""
 
     def outputs(self) -> dict[str, Value]:
         ports = self._compiled.outputs
@@ -73,6 +89,11 @@ class OpenVinoSession:
     def layers(self) -> list[Json]:
         """The executed graph. Its shapes are those of the last run."""
         return [_layer(op) for op in self._compiled.get_runtime_model().get_ordered_ops()]
+
+
+def devices() -> list[tuple[str, str]]:
+    core = ov.Core()
+    return [(device, core.get_property(device, "FULL_DEVICE_NAME").strip()) for device in core.available_devices]
 
 
 def _layer(op: Any) -> Json:

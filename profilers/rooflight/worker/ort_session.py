@@ -1,7 +1,8 @@
 """A model loaded in ONNX Runtime."""
 
 import ctypes
-import os
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,12 @@ from numpy.typing import NDArray
 
 from rooflight import elements
 from rooflight.errors import RooflightError
+from rooflight.worker import ort_provider, trivial
 from rooflight.worker.job import Json
-from rooflight.worker.target import CPU, Target
+from rooflight.worker.target import HOST, Target
 from rooflight.worker.values import NARROW, Value, element_name, raw_dtype
 
+WEIGHTS = "executed.data"  # beside the executed graph
 _LEVELS = {
     "none": ort.GraphOptimizationLevel.ORT_DISABLE_ALL,
     "basic": ort.GraphOptimizationLevel.ORT_ENABLE_BASIC,
@@ -24,7 +27,9 @@ _LEVELS = {
 
 
 class OrtSession:
-    def __init__(self, target: Target, model: Path, trace: Path | None = None, executed: Path | None = None) -> None:
+    def __init__(
+        self, target: Target, model: Path | bytes, trace: Path | None = None, executed: Path | None = None
+    ) -> None:
         """With `trace`, runs are traced until `end_trace`. `executed` receives the optimised graph."""
         self._target = target
         options = _options(target)
@@ -33,28 +38,37 @@ class OrtSession:
             options.profile_file_prefix = str(trace)
         if executed:
             options.optimized_model_filepath = str(executed)
-            # Only the structure is wanted, and the weights would cost seconds and their size in memory.
-            options.add_session_config_entry("session.optimized_model_external_initializers_file_name", os.devnull)
+            # Inside the graph, the weights would cost their size in memory again, and stop at 2 GB.
+            options.add_session_config_entry("session.optimized_model_external_initializers_file_name", WEIGHTS)
             options.add_session_config_entry("session.optimized_model_external_initializers_min_size_in_bytes", "256")
-        self._session = _create(target, model, options)
+        self._session = ort_provider.create(target, model, options)
         self._names = [output.name for output in self._session.get_outputs()]
         self._feeds: dict[str, Any] = {}
         self._binding: Any = None
         self._fresh: list[str] = []  # the bound outputs that each run allocates anew
         self._results: list[Any] = []
+        self._queued: Any = None  # the options of a run that does not wait for the device
+        self._fence: OrtSession | None = None
 
     def bind(self, feeds: dict[str, Value], shared: dict[str, str]) -> None:
-        self._feeds, self._binding = feeds, None
+        self._feeds, self._binding, self._queued = feeds, None, None
         ends = [*self._session.get_inputs(), *self._session.get_outputs()]
-        if shared or any(_element(end.type) in NARROW for end in ends):  # a plain run can do neither
-            self._bind_inputs(feeds)
+        if shared or self._target.resident or any(_element(end.type) in NARROW for end in ends):
+            self._bind_inputs(feeds)  # a plain run can do none of these
         if shared:
             self._share(shared)
 
-    def pin(self, feeds: dict[str, Value]) -> None:
+    def pin(self, feeds: dict[str, Value], on_host: Collection[str] = ()) -> None:
         self._bind_inputs(feeds)
-        self.run()
         self._fresh = []
+        for name in self._names:
+            self._bind_output(name, name not in on_host)
+        if self._target.memory != HOST:
+            self._queued = ort.RunOptions()
+            self._queued.add_run_config_entry("disable_synchronize_execution_providers", "1")
+            self._binding.synchronize_inputs()
+        self.run()
+        self.wait()
 
     def run(self) -> None:
         if self._binding is None:
@@ -62,15 +76,31 @@ class OrtSession:
             self._results = self._session.run(self._names, self._feeds)
             return
         for name in self._fresh:
-            self._binding.bind_output(name)
-        self._session.run_with_iobinding(self._binding)
+            self._bind_output(name, self._target.resident)
+        self._session.run_with_iobinding(self._binding, self._queued)
+        if self._target.resident and self._queued is None:
+            self.wait()
+
+    def wait(self) -> None:
+        if self._target.memory == HOST or self._binding is None:
+            return
+        self._binding.synchronize_outputs()
+        if self._target.memory == "webgpu":  # where that does not wait. Its sessions share one queue, and a read does.
+            self._fence = self._fence or OrtSession(replace(self._target, resident=False), trivial.MODEL)
+            self._fence.bind(dict(trivial.FEEDS), {})
+            self._fence.run()
 
     def outputs(self) -> dict[str, Value]:
-        results = self._results if self._binding is None else map(_to_value, self._binding.get_outputs())
+        if self._binding is None:
+            results = self._results
+        elif self._target.resident or self._queued:
+            results = self._binding.copy_outputs_to_cpu()
+        else:
+            results = list(map(_to_value, self._binding.get_outputs()))
         return dict(zip(self._names, results, strict=True))
 
     def describe(self) -> Json:
-        return {"runtime": f"ONNX Runtime {ort.__version__}", "threads": self._target.threads}
+        return {**ort_provider.describe(self._target), "threads": self._target.threads}
 
     def end_trace(self) -> Path:
         """From here on the session runs untraced, at full speed."""
@@ -82,6 +112,12 @@ class OrtSession:
         for name, value in feeds.items():
             if value is not None:
                 self._binding.bind_ortvalue_input(name, _to_ort(name, value))
+
+    def _bind_output(self, name: str, on_device: bool) -> None:
+        memory = self._target.memory if on_device else HOST
+        # DirectML and WebGPU call their memory number 0, whichever the adapter.
+        number = int(self._target.options.get("device_id", 0)) if memory in ("cuda", "cann") else 0
+        self._binding.bind_output(name, memory, number)
 
     def _share(self, shared: dict[str, str]) -> None:
         """Grows each past tensor to the size of its present one, and binds both to it."""
@@ -105,20 +141,6 @@ def _options(target: Target) -> Any:
     for library in target.custom_ops:
         options.register_custom_ops_library(library)
     return options
-
-
-def _create(target: Target, model: Path, options: Any) -> Any:
-    """Left alone, ONNX Runtime answers a provider that cannot start with a working CPU session."""
-    if target.name not in ort.get_available_providers():
-        raise RooflightError(
-            f"{target.name} is not in this ONNX Runtime {ort.__version__}, which has "
-            f"{', '.join(ort.get_available_providers())}. `rooflight providers` says how to get it."
-        )
-    providers = [(target.name, target.options), *([CPU] if target.name != CPU else [])]
-    session = ort.InferenceSession(str(model), options, providers, enable_fallback=False)
-    if target.name not in session.get_providers():
-        raise RooflightError(f"{target.name} failed to start. `rooflight providers` says what it needs.")
-    return session
 
 
 def _element(declared: str) -> str | None:

@@ -1,5 +1,6 @@
 """What the worker's tasks need of a runtime."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Protocol
 
@@ -12,8 +13,14 @@ class Session(Protocol):
     def bind(self, feeds: dict[str, Value], shared: dict[str, str]) -> None:
         """Sets the inputs of later runs. `shared` pairs inputs with the outputs that reuse their buffers."""
 
-    def pin(self, feeds: dict[str, Value]) -> None:
-        """Like `bind`, but inputs and outputs stay in place, so that a run allocates and copies nothing."""
+    def pin(self, feeds: dict[str, Value], on_host: Collection[str] = ()) -> None:
+        """Like `bind`, but inputs and outputs stay on the device, so that a run allocates and copies nothing.
+
+        Outputs named in `on_host` come back. From here on a run may only queue its work.
+        """
+
+    def wait(self) -> None:
+        """Returns when the device has done all that was queued."""
 
     def run(self) -> None:
         """One whole inference."""
@@ -22,7 +29,7 @@ class Session(Protocol):
         """Those of the last run."""
 
     def describe(self) -> Json:
-        """`runtime`, `device`, `threads` and `precision`, as far as the runtime tells."""
+        """`runtime`, `device`, `threads`, `precision` and `caveats`, as far as the runtime tells."""
 
 
 def open_session(target: Target, model: Path) -> Session:

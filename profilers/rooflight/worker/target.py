@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-CPU = "CPUExecutionProvider"
+CPU, OPENVINO_EP = "CPUExecutionProvider", "OpenVINOExecutionProvider"
+HOST = "cpu"
 
 
 @dataclass(frozen=True)
@@ -16,3 +17,14 @@ class Target:
     custom_ops: tuple[str, ...] = ()
     python: str | None = None  # the worker's interpreter, if not ours
     environment: dict[str, str] = field(default_factory=dict)  # the worker's extra variables
+
+    # The rest is for ONNX Runtime's accelerators.
+    device: str | None = None  # a number, or part of a name, among the devices that the provider lists
+    plugin: str | None = None  # the module that brings the provider, where the wheel does not
+    memory: str = HOST  # where the provider keeps tensors, as I/O binding spells it
+    resident: bool = False  # whole inferences leave their inputs and outputs there
+
+    @property
+    def on_cpu(self) -> bool:
+        """Whether the work is done by this machine's own cores, through their caches."""
+        return self.name in (CPU, "CPU") or (self.name == OPENVINO_EP and self.device == "CPU")

@@ -1,0 +1,1 @@
+"""Experiments that test a verdict, and small models that reproduce a kernel."""
