@@ -1,4 +1,4 @@
 """Gives a model another dtype, and says what that did to it.
 
-`convert` and `accuracy` run in the caller's process. `task` runs in a worker, where one of the `recipes` edits a `Draft`.
+`convert` and `accuracy` run in the caller's process. In a worker, `task` has one of the `recipes` edit a `Draft`.
 """

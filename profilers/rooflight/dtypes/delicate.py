@@ -6,6 +6,7 @@ quantised op's sums (fp16 ends at 65,504). They are told from the rest by where 
 
 import onnx
 
+from rooflight.dtypes.census import is_matrix
 from rooflight.dtypes.draft import Draft
 from rooflight.model import walk
 
@@ -34,12 +35,8 @@ def delicate_nodes(draft: Draft, types: dict[str, str]) -> set[str]:
 def _sources(draft: Draft, types: dict[str, str]) -> set[str]:
     """Where the model's real data enters: inputs and weight matrices, of floats or of bytes."""
     inputs = [info.name for graph in walk.graphs(draft.model.graph) for info in graph.input]
-    matrices = [name for name, tensor in draft.constants.items() if _is_matrix(tensor)]
+    matrices = [name for name, tensor in draft.constants.items() if is_matrix(tensor)]
     return {name for name in (*inputs, *matrices) if types.get(name) not in ("int64", "int32", "bool", "string")}
-
-
-def _is_matrix(tensor: onnx.TensorProto) -> bool:
-    return sum(size > 1 for size in tensor.dims) > 1
 
 
 def _makes_data(node: onnx.NodeProto) -> bool:

@@ -1,19 +1,20 @@
 """A model under conversion. Its weights stay on disk until a recipe reads them, one at a time."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from rooflight import elements
 from rooflight.dtypes.order import Order
 from rooflight.model import walk, weights
 from rooflight.worker.job import Job
 
+T = TypeVar("T")
+_REPORTS = 50
 _FIRST_IR_WITH_CONSTANTS = 4  # before it, every initializer had to be an input too
 
 
@@ -22,6 +23,9 @@ class Draft:
         self.job, self.order, self.folder = job, order, Path(order.folder)
         self.notes: list[str] = []
         self.input_types: dict[str, str] = {}
+        self._before: defaultdict[str, list[onnx.NodeProto]] = defaultdict(list)
+        self._after: defaultdict[str, list[list[onnx.NodeProto]]] = defaultdict(list)
+        self._removed: set[str] = set()
         self.adopt(onnx.ModelProto.FromString(Path(order.skeleton).read_bytes()))
 
     def adopt(self, model: onnx.ModelProto) -> None:
@@ -37,12 +41,19 @@ class Draft:
             _remove(graph.input, [info.name in self.constants for info in graph.input])
         self._names = {*self.constants, *(info.name for graph in walk.graphs(model.graph) for info in graph.input)}
         self._names.update(name for node in self.nodes() for name in (node.name, *node.output))
+        for node in self.nodes():
+            if not node.name or node.op_type == "Constant":  # plans go by name, and only these may lack their own
+                node.name = self.fresh(f"{node.output[0]}_{node.op_type}")
 
     def nodes(self) -> list[onnx.NodeProto]:
         return list(walk.nodes(self.model.graph))
 
-    def report(self, done: float | None = None) -> None:
-        self.job.report(f"Converting to {self.order.dtype}", done)
+    def tracked(self, items: Sequence[T]) -> Iterator[T]:
+        """The items, with progress reported as they are taken."""
+        for index, item in enumerate(items):
+            if not index % (len(items) // _REPORTS + 1):
+                self.job.report(f"Converting to {self.order.dtype}", index / len(items))
+            yield item
 
     def read(self, name: str) -> NDArray[Any]:
         return weights.to_array(self.constants[name], self.folder)
@@ -55,45 +66,72 @@ class Draft:
         return name
 
     def derive(self, source: str, suffix: str, array: NDArray[Any]) -> str:
-        """Adds a constant that is in scope wherever the constant `source` is, and gives its name."""
-        name, graph = self.fresh(f"{source}_{suffix}"), self._owners[source]
+        """Adds a constant that is in scope wherever `source` is, and gives its name."""
+        name, graph = self.fresh(f"{source}_{suffix}"), self._owners.get(source, self.model.graph)
         graph.initializer.append(onnx.numpy_helper.from_array(array, name))
         self.constants[name], self._owners[name] = graph.initializer[-1], graph
         return name
 
-    def node(self, op: str, inputs: Iterable[str], output: str, **attributes: Any) -> onnx.NodeProto:
-        return onnx.helper.make_node(op, list(inputs), [output], self.fresh(f"{output}_{op}"), **attributes)
+    def compute(self, source: str, op: str, inputs: Iterable[str], **attributes: Any) -> str:
+        """Plans a node that restores the constant `source` from derived ones, and gives its output."""
+        first = self._owners[source].node[0]
+        self._before[first.name].insert(0, self._node(op, inputs, [self.fresh(f"{source}_restored")], attributes))
+        return self._before[first.name][0].output[0]
 
-    def drop_unused_constants(self) -> None:
+    def before(self, node: onnx.NodeProto, op: str, inputs: Iterable[str], *outputs: str, **attributes: Any) -> str:
+        """Plans a new node just before `node`, and gives its first output. `settle` puts it there."""
+        self._before[node.name].append(self._node(op, inputs, outputs, attributes))
+        return outputs[0]
+
+    def after(self, node: onnx.NodeProto, op: str, inputs: Iterable[str], *outputs: str, **attributes: Any) -> str:
+        """The same just after `node`, once an output of it has been diverted."""
+        self._after[node.name][0].append(self._node(op, inputs, outputs, attributes))
+        return outputs[0]
+
+    def divert(self, node: onnx.NodeProto, suffix: str, place: int = 0) -> tuple[str, str]:
+        """Renames an output, so that a node after this one can make the old name. Gives the new name and the old."""
+        old = node.output[place]
+        self._after[node.name].insert(0, [])  # what makes it must come before whatever was planned to read it
+        node.output[place] = self.fresh(f"{old}_{suffix}")
+        return node.output[place], old
+
+    def remove(self, node: onnx.NodeProto) -> None:
+        self._removed.add(node.name)
+
+    def settle(self) -> None:
+        """Adds and removes the planned nodes, and drops the constants that nothing reads any more."""
         graphs = list(walk.graphs(self.model.graph))
-        used = {name for node in self.nodes() for name in node.input}
-        used.update(info.name for graph in graphs for info in graph.output)
         for graph in graphs:
-            _remove(graph.initializer, [tensor.name not in used for tensor in graph.initializer])
-        self.constants = {name: tensor for name, tensor in self.constants.items() if name in used}
+            for index, name in reversed(list(enumerate(node.name for node in graph.node))):
+                for new in reversed([new for group in self._after.pop(name, []) for new in group]):
+                    graph.node.insert(index + 1, new)
+                if name in self._removed:
+                    del graph.node[index]
+                for new in reversed(self._before.pop(name, [])):
+                    graph.node.insert(index, new)
+        readers = self.readers()
+        for graph in graphs:
+            _remove(graph.initializer, [tensor.name not in readers for tensor in graph.initializer])
+        self.constants = {name: tensor for name, tensor in self.constants.items() if name in readers}
 
-    def stored(self) -> str | None:
-        """The element type that holds most of the weights."""
-        counts: Counter[str | None] = Counter()
-        packed = {node.input[1]: node for node in self.nodes() if node.op_type == "MatMulNBits"}
-        for name, tensor in self.constants.items():
-            dtype, size = elements.from_onnx(tensor.data_type), int(np.prod(tensor.dims))
-            if name in packed:
-                bits = attribute(packed[name], "bits", 4)
-                dtype, size = f"int{bits}", size * 8 // bits
-            if dtype not in ("int64", "int32", "bool", "string"):  # shapes, indices and masks are not weights
-                counts[dtype] += size
-        return max(counts, key=counts.__getitem__, default=None)
+    def readers(self) -> dict[str, list[onnx.NodeProto | None]]:
+        """Of each value that is used. None stands for a graph that gives it as an output."""
+        found: dict[str, list[onnx.NodeProto | None]] = {}
+        for graph in walk.graphs(self.model.graph):
+            for node in graph.node:
+                for name in filter(None, node.input):
+                    found.setdefault(name, []).append(node)
+            for info in graph.output:
+                found.setdefault(info.name, []).append(None)
+        return found
+
+    def _node(self, op: str, inputs: Iterable[str], outputs: Iterable[str], attributes: Any) -> onnx.NodeProto:
+        first, *others = outputs
+        return onnx.helper.make_node(op, list(inputs), [first, *others], self.fresh(f"{first}_{op}"), **attributes)
 
 
 def attribute(node: onnx.NodeProto, name: str, default: Any = None) -> Any:
     return next((onnx.helper.get_attribute_value(each) for each in node.attribute if each.name == name), default)
-
-
-def insert_nodes(graph: onnx.GraphProto, added: list[tuple[int, onnx.NodeProto]]) -> None:
-    """Puts each new node before the one that has its index now. The old ones are not copied, so edits to them hold."""
-    for index, node in sorted(added, key=lambda pair: pair[0])[::-1]:
-        graph.node.insert(index, node)
 
 
 def _lift_constants(graph: onnx.GraphProto) -> None:

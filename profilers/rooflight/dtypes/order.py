@@ -13,6 +13,7 @@ class Order(Record, frozen=True):
     max_opset: int | None
     kv_cache: tuple[str, ...]  # the inputs and outputs that carry one
     calibration: tuple[str, ...]  # files from worker.values.save_values
+    calibration_note: str  # what those are
     custom_ops: tuple[str, ...]
 
 

@@ -11,11 +11,21 @@ import numpy as np
 import onnx
 
 from rooflight.dtypes import narrowing
-from rooflight.dtypes.draft import Draft, insert_nodes
-from rooflight.dtypes.signatures import Signature, opsets, signature
+from rooflight.dtypes.draft import Draft
+from rooflight.dtypes.signatures import Signature, element_types, opsets, signature
+from rooflight.dtypes.wording import count
 from rooflight.elements import ELEMENTS
 
 Forms = ChainMap[tuple[str, str], str]  # by a value's name and a type: the Cast output in scope that holds it so
+
+
+def widen(draft: Draft) -> set[str]:
+    """Makes fp32 of every other float in the graph, for the recipes that start from it. Gives the nodes' names."""
+    retyping = Retyping(draft, element_types(draft.model), "float32")
+    retyping.run()
+    if retyping.converted:
+        draft.notes.append(f"{count(len(retyping.converted), 'node')} in other float types went to fp32 first.")
+    return retyping.converted
 
 
 class Retyping:
@@ -43,31 +53,23 @@ class Retyping:
             if info.name in self._ends:
                 self._now[info.name] = self._draft.input_types[info.name] = self._dtype
         self._convert(graph, ChainMap())
+        self._draft.settle()
 
     def _convert(self, graph: onnx.GraphProto, forms: Forms) -> None:
         promised = {info.name: self._was.get(info.name) for info in graph.output}
         promised.update(dict.fromkeys(self._ends & promised.keys(), self._dtype))
-        casts: list[tuple[int, onnx.NodeProto]] = []
-        for index, node in enumerate(graph.node):
-            if len(forms.maps) == 1 and not index % 50:
-                self._draft.report(index / len(graph.node))
-            added: list[onnx.NodeProto] = []
+        for node in graph.node if forms.maps[1:] else self._draft.tracked(graph.node):
             inputs, outputs = self._choose_types(node)
-            node.input[:] = [
-                self._as(name, dtype, forms, added) for name, dtype in zip(node.input, inputs, strict=True)
-            ]
+            node.input[:] = [self._as(node, *pair, forms) for pair in zip(node.input, inputs, strict=True)]
             for attribute in node.attribute:
                 if attribute.HasField("g"):
                     self._convert(attribute.g, forms.new_child())
-            casts += [(index, cast) for cast in added]
             for place, (name, dtype) in enumerate(zip(list(node.output), outputs, strict=True)):
-                if dtype and (wanted := promised.get(name)) and wanted != dtype:
-                    node.output[place] = self._renamed[name] = self._draft.fresh(f"{name}_{dtype}")
-                    casts.append((index + 1, self._cast(node.output[place], name, wanted)))
-                    forms[name, wanted] = name
                 if dtype:
                     self._now[name] = dtype
-        insert_nodes(graph, casts)
+                if dtype and (wanted := promised.get(name)) and wanted != dtype:
+                    self._renamed[name], forms[name, wanted] = self._draft.divert(node, dtype, place)
+                    self._draft.after(node, "Cast", [self._renamed[name]], name, to=ELEMENTS[wanted].onnx)
         for info in graph.value_info:
             if dtype := promised.get(info.name) or self._now.get(info.name):
                 info.type.tensor_type.elem_type = ELEMENTS[dtype].onnx
@@ -99,16 +101,11 @@ class Retyping:
         pairs = [(self._was.get(name), slot) for name, slot in zip(node.input, slots.inputs, strict=True) if name]
         moving = {slot.variable for dtype, slot in pairs if dtype in self._sources and self._dtype in slot.allowed}
         moving -= {slot.variable for dtype, slot in pairs if dtype is None}
-        # An output with a variable of its own, like RandomNormalLike's, may follow an input in ways that we cannot see.
-        bound = {slot.variable for _, slot in pairs}
-        free = [name for name, slot in zip(node.output, slots.outputs, strict=True) if slot.variable not in bound]
-        return (
-            set()
-            if node.output and node.output[0] in free and self._was.get(node.output[0]) in self._sources
-            else moving
-        )
+        # A float result with a variable of its own, like RandomNormalLike's, may follow an input unseen by us.
+        follows = slots.outputs[0].variable in {slot.variable for _, slot in pairs}
+        return moving if follows or self._was.get(node.output[0]) not in narrowing.WIDE_FLOATS else set()
 
-    def _as(self, name: str, dtype: str | None, forms: Forms, added: list[onnx.NodeProto]) -> str:
+    def _as(self, reader: onnx.NodeProto, name: str, dtype: str | None, forms: Forms) -> str:
         """The name of the value in this type."""
         if name in self._draft.constants and dtype in narrowing.WIDE_FLOATS:
             if (name, dtype) not in self._constants:
@@ -119,7 +116,7 @@ class Retyping:
             return held
         if (name, dtype) not in forms:
             forms[name, dtype] = self._draft.fresh(f"{name}_{dtype}")
-            added.append(self._cast(held, forms[name, dtype], dtype))
+            self._draft.before(reader, "Cast", [held], forms[name, dtype], to=ELEMENTS[dtype].onnx)
         return forms[name, dtype]
 
     def _constant_as(self, name: str, dtype: str) -> str:
@@ -134,6 +131,3 @@ class Retyping:
         if over.any():
             self.clamped.add(name)
         return self._draft.derive(name, dtype, array)
-
-    def _cast(self, source: str, result: str, dtype: str) -> onnx.NodeProto:
-        return self._draft.node("Cast", [source], result, to=ELEMENTS[dtype].onnx)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import msgspec
 
+from rooflight.dtypes.census import stored_type
 from rooflight.dtypes.draft import Draft
 from rooflight.dtypes.order import Order
 from rooflight.model.weights import save_model
@@ -15,14 +16,14 @@ def convert(job: Job) -> Json:
     """Takes an Order and gives an Outcome."""
     order = msgspec.convert(job.request, Order)
     draft = Draft(job, order)
-    draft.report()
-    stored = draft.stored()
+    job.report(f"Converting to {order.dtype}")
+    stored = stored_type(draft)
     outcome = import_module(f"rooflight.dtypes.recipes.{order.recipe}").apply(draft)
     if outcome.converted_nodes:
         job.report("Saving the converted model")
-        draft.drop_unused_constants()
+        draft.settle()
         save_model(draft.model, draft.folder, Path(order.save_to))
         input_types = tuple(draft.input_types.items())
         outcome = msgspec.structs.replace(outcome, notes=tuple(draft.notes), input_types=input_types)
-        stored = draft.stored()
+        stored = stored_type(draft)
     return dict(msgspec.to_builtins(msgspec.structs.replace(outcome, stored=stored)))

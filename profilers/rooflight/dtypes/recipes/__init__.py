@@ -11,3 +11,4 @@ RECIPES = {
     "int8-dynamic": ("int8_dynamic",),
     "int4": ("int4_weights",),
 }
+CALIBRATED = ("int8",)
