@@ -1,0 +1,1 @@
+"""Turns what runtimes record into kernels, one format a file."""
