@@ -27,6 +27,7 @@ class Workload:
     path: Path  # the file that the runtime loads: the user's own, unless it was renamed inside or converted
     feeds: Path  # from worker.values.save_values
     conversion: Conversion = field(default_factory=Conversion)
+    checked: bool = False  # its outputs are to be compared with those of the model as given
 
     def as_json(self) -> Json:
         """The `work` of a worker's request."""

@@ -133,12 +133,12 @@ class Worker:
             self._peak_bytes = max(self._peak_bytes, sum(process.memory_info().rss for process in self._family))
             self._own_cpu_s = sum(sum(process.cpu_times()[:2]) for process in self._family)
         if self._peak_bytes > self._memory_limit:
-            raise RooflightError(
+            raise failures.LimitReached(
                 f"Stopped at the memory limit of {units.size(self._memory_limit)} ({self._stage.lower()}). "
                 "Use smaller dimensions or a narrower dtype, or raise --memory-limit."
             )
         if time.monotonic() - self._began > self._runner.timeout_s:
-            raise RooflightError(
+            raise failures.LimitReached(
                 f"Stopped at the time limit of {self._runner.timeout_s:g} s ({self._stage.lower()}). The model is very "
                 "slow or never ends. Raise --timeout, lower --runs or the dimensions, or give real --inputs."
             )

@@ -9,7 +9,7 @@ import numpy as np
 
 from rooflight.worker import timing
 from rooflight.worker.job import Job, Json
-from rooflight.worker.ort_session import OrtSession
+from rooflight.worker.ort_session import WEIGHTS, OrtSession
 from rooflight.worker.session import start
 from rooflight.worker.target import Target
 from rooflight.worker.values import save_values
@@ -23,6 +23,7 @@ def profile(job: Job) -> Json:
     request, work = job.request, job.request["work"]
     job.report("Loading the model")
     session = OrtSession(Target(**work["target"]), Path(work["model"]), job.folder / "trace", job.folder / "run.onnx")
+    (job.folder / WEIGHTS).unlink(missing_ok=True)  # before the system writes them out, in the middle of our timing
     job.report("Running the model")
     first_run_ms = timing.time_ms(lambda: start(session, work))
     traced_runs = _trace(job, session, first_run_ms / 1000)

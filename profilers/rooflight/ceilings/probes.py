@@ -1,0 +1,88 @@
+"""Small models whose traffic or arithmetic is known exactly."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+_ROW = 1024
+_CHAIN_BYTES = 64 << 20  # a chain moves about this much a run, so that the call's own cost vanishes
+_LONGEST_CHAIN = 200
+
+
+@dataclass(frozen=True)
+class Probe:
+    name: str
+    model: onnx.ModelProto
+    work: int  # bytes or FLOPs in one run
+
+    @property
+    def nodes(self) -> int:
+        return len(self.model.graph.node)
+
+
+def chain(op: str, length: int, shape: Sequence[int], other: Sequence[int] | None = None) -> onnx.ModelProto:
+    """`op` applied `length` times to x, each time after the operand w if it has a shape."""
+    names = ["x", *(f"t{index}" for index in range(1, length)), "y"]
+    extra = [] if other is None else ["w"]
+    nodes = [helper.make_node(op, [*extra, names[i]], [names[i + 1]], f"n{i}") for i in range(length)]
+    inputs = [_value("x", shape), *([] if other is None else [_value("w", other)])]
+    return _model(nodes, inputs)
+
+
+def streams(footprint_bytes: int, fuses: bool) -> list[Probe]:
+    """Probes that go over so many bytes again and again. A runtime that `fuses` would make one pass of many Adds."""
+    length = min(max(1, _CHAIN_BYTES // footprint_bytes), _LONGEST_CHAIN)
+    side = math.isqrt(footprint_bytes // 4) // 16 * 16
+    read = Probe("read", chain("MatMul", length, [side, 1], [side, side]), length * 4 * side * (side + 2))
+    rows, length = max(1, footprint_bytes // (3 * 4 * _ROW)), 1 if fuses else length
+    add = Probe("add", chain("Add", length, [rows, _ROW], [rows, _ROW]), length * 3 * 4 * rows * _ROW)
+    return [read, add]
+
+
+def products(dtype: str) -> list[Probe]:
+    """Matrix products and convolutions at sizes that kernels are tuned for, to compute in `dtype`."""
+    shapes = (
+        ("MatMul", [1536, 1024], [1024, 1024], 2 * 1536 * 1024 * 1024),
+        ("MatMul", [3072, 256], [256, 768], 2 * 3072 * 256 * 768),
+        ("Conv", [1, 256, 50, 50], [256, 256, 3, 3], 2 * 48 * 48 * 256 * 256 * 9),
+    )
+    return [Probe(op, _product(op, dtype, data, weight), flops) for op, data, weight, flops in shapes]
+
+
+def _product(op: str, dtype: str, data: list[int], weight: list[int]) -> onnx.ModelProto:
+    if dtype == "int8":  # the spelling that every runtime turns into its integer kernel
+        nodes = [
+            helper.make_node("DequantizeLinear", ["x", "scale", "zero_u8"], ["x_real"]),
+            helper.make_node("DequantizeLinear", ["w", "scale", "zero_i8"], ["w_real"]),
+            helper.make_node(op, ["x_real", "w_real"], ["y_real"]),
+            helper.make_node("QuantizeLinear", ["y_real", "scale", "zero_u8"], ["y"]),
+        ]
+        constants = {
+            "w": np.ones(weight, np.int8),
+            "scale": np.float32(0.01),
+            "zero_u8": np.uint8(0),
+            "zero_i8": np.int8(0),
+        }
+        return _model(nodes, [_value("x", data, TensorProto.UINT8)], constants)
+    element = {"fp64": TensorProto.DOUBLE, "fp16": TensorProto.FLOAT16}.get(dtype, TensorProto.FLOAT)
+    constant = np.full(weight, 0.01, helper.tensor_dtype_to_np_dtype(element))
+    return _model([helper.make_node(op, ["x", "w"], ["y"])], [_value("x", data, element)], {"w": constant})
+
+
+def _value(name: str, shape: Sequence[int] | None, element: int = TensorProto.FLOAT) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(name, element, shape)
+
+
+def _model(
+    nodes: list[onnx.NodeProto], inputs: list[onnx.ValueInfoProto], constants: dict[str, Any] | None = None
+) -> onnx.ModelProto:
+    weights = [numpy_helper.from_array(np.asarray(array), name) for name, array in (constants or {}).items()]
+    graph = helper.make_graph(
+        nodes, "probe", inputs, [_value("y", None, inputs[0].type.tensor_type.elem_type)], weights
+    )
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=9)

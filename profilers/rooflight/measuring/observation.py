@@ -1,0 +1,35 @@
+"""What watching a workload run yields, whichever the runtime."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from rooflight.jobs.runner import Reply
+from rooflight.records.kernel import Kernel
+from rooflight.records.run import ProviderInfo, Startup
+from rooflight.workload import Workload
+
+_BUSY_CORES = 0.3
+
+
+@dataclass(frozen=True)
+class Observation:
+    provider: ProviderInfo
+    latencies_ms: tuple[float, ...]
+    kernels: tuple[Kernel, ...]  # not yet traced to their source nodes
+    startup: Startup
+    peak_memory_bytes: int
+    outputs: Path | None  # kept only for a checked workload
+    warnings: tuple[str, ...] = ()
+
+
+def outputs_file(work: Workload) -> Path | None:
+    return work.runner.folder() / "outputs.npz" if work.checked else None
+
+
+def busy_warnings(reply: Reply) -> tuple[str, ...]:
+    if reply.others_cores < _BUSY_CORES:
+        return ()
+    return (
+        f"The machine was busy: other programs used {reply.others_cores:.1f} cores during the measurement, so times "
+        "may be too long. Close them and profile again.",
+    )

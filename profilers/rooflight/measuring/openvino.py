@@ -1,0 +1,22 @@
+"""Observes a workload on OpenVINO, through its layer counters."""
+
+from rooflight.measuring.observation import Observation, busy_warnings, outputs_file
+from rooflight.records.run import ProviderInfo, Startup
+from rooflight.traces.openvino import build_kernels
+from rooflight.workload import Workload
+
+
+def observe(work: Workload) -> Observation:
+    outputs = outputs_file(work)
+    request = {"work": work.as_json(), "runs": work.spec.runs, "save_to": outputs and str(outputs)}
+    reply = work.runner.run("rooflight.worker.openvino_profile:profile", request, work.target)
+    result = reply.result
+    return Observation(
+        ProviderInfo(work.spec.provider, work.provider.name, result["device"], result["runtime"], result["threads"]),
+        tuple(result["latencies_ms"]),
+        tuple(build_kernels(result["layers"], result["readings"], work.provider.name)),
+        Startup(result["load_ms"], result["compile_ms"], result["first_run_ms"]),
+        reply.peak_memory_bytes,
+        outputs,
+        busy_warnings(reply),
+    )

@@ -1,0 +1,70 @@
+"""Observes a workload on a synchronous ONNX Runtime provider, through its trace."""
+
+from pathlib import Path
+
+from rooflight import limits
+from rooflight.ceilings.probes import chain
+from rooflight.measuring.observation import Observation, busy_warnings, outputs_file
+from rooflight.model.describe import describe
+from rooflight.model.skeleton import read_skeleton
+from rooflight.providers.registry import our_name
+from rooflight.records.kernel import Tensor, Timing
+from rooflight.records.run import ProviderInfo, Startup
+from rooflight.traces.ort_events import parse_trace
+from rooflight.traces.ort_kernels import build_kernels, calibrate
+from rooflight.workload import Workload
+
+_CHAIN_NODES = 250
+_EVENT_BUDGET = 100_000  # each takes about a kilobyte of memory and of disk
+_TOO_LONG = (
+    f"One inference makes more events than ONNX Runtime can record (about {limits.TRACE_EVENTS:,}), so the time of "
+    "each op is unknown. Give inputs that make fewer Loop trips."
+)
+
+
+def observe(work: Workload) -> Observation:
+    chain_path = work.runner.folder() / "chain.onnx"
+    chain_path.write_bytes(chain("Neg", _CHAIN_NODES, [1]).SerializeToString())
+    nodes = work.model.graph.nodes
+    loops = any(node.bodies and node.op != "If" for node in nodes)
+    outputs = outputs_file(work)
+    request = {
+        "work": work.as_json(),
+        "runs": work.spec.runs,
+        "nodes": None if loops else len(nodes),
+        "event_budget": _EVENT_BUDGET,
+        "chain": str(chain_path),
+        "save_to": outputs and str(outputs),
+    }
+    reply = work.runner.run("rooflight.worker.ort_profile:profile", request, work.target)
+    result = reply.result
+
+    work.runner.control.report("Reading the trace")
+    calibration = parse_trace(Path(result["calibration"]["trace"]).read_bytes())
+    trace = parse_trace(Path(result["trace"]).read_bytes())
+    kernels = build_kernels(
+        trace.inferences[-result["traced_runs"] :],
+        _placement,
+        describe(read_skeleton(Path(result["executed"]))),
+        [Tensor(info.name, info.dtype, info.shape) for info in work.plan.infos if _is_plain(work, info.name)],
+        calibrate(calibration.inferences[2:], result["calibration"]["untraced_ms"]),
+    )
+    return Observation(
+        ProviderInfo(work.spec.provider, work.provider.name, None, result["runtime"], result["threads"]),
+        tuple(result["latencies_ms"]),
+        tuple(kernels),
+        Startup(trace.load_ms, trace.compile_ms, result["first_run_ms"]),
+        reply.peak_memory_bytes,
+        outputs,
+        (*busy_warnings(reply), *([] if trace.inferences else [_TOO_LONG])),
+    )
+
+
+def _placement(ort_name: str) -> tuple[str, Timing]:
+    return our_name(ort_name), "kernel"
+
+
+def _is_plain(work: Workload, name: str) -> bool:
+    """Whether the input reaches the kernels as planned: a shared cache grows, and a conversion may retype it."""
+    shared = work.spec.share_kv and name in work.plan.cache_pairs
+    return work.model.graph.value(name).kind == "tensor" and not shared and work.spec.dtype == "as-is"

@@ -1,0 +1,82 @@
+"""The whole measurement."""
+
+import hashlib
+
+from msgspec.structs import replace
+
+from rooflight import machine
+from rooflight.ceilings.measure import ceilings_for
+from rooflight.control import Control
+from rooflight.costs.context import Context
+from rooflight.costs.precision import compute_dtype
+from rooflight.costs.rules import cost_of
+from rooflight.jobs.lock import exclusive
+from rooflight.measuring import openvino, ort
+from rooflight.measuring.observation import Observation
+from rooflight.measuring.prepare import Outputs, converted, first_accepted, workspace
+from rooflight.model.file import ModelFile
+from rooflight.model.weights import weight_bytes
+from rooflight.records.run import Accuracy, ModelInfo, Run
+from rooflight.records.spec import RunSpec
+from rooflight.traces.sources import attribute_sources
+from rooflight.worker.values import load_values
+from rooflight.workload import Workload
+
+
+def measure(spec: RunSpec, control: Control, check_outputs: bool = False) -> Run:
+    """A converted model's outputs are always checked against the model as given; others only on request."""
+    with workspace(spec, control) as runner, exclusive(control):
+        if spec.dtype == "as-is" and not check_outputs:
+            work, seen = first_accepted(spec, runner, _observe)
+            accuracy = None
+        else:
+            work, references = converted(spec, runner)
+            seen = _observe(work)
+            accuracy = _accuracy(references, seen)
+        run = _record(work, seen, accuracy)
+        ceilings, warnings = ceilings_for(work, run.provider, _computed_dtypes(run))
+    return replace(run, ceilings=ceilings.overridden(spec.dram_gbps, spec.gflops), warnings=(*run.warnings, *warnings))
+
+
+def _record(work: Workload, seen: Observation, accuracy: Accuracy | None) -> Run:
+    spec = work.spec
+    return Run(
+        spec if spec.model.startswith("sample:") else replace(spec, model=str(work.model.path)),
+        model_info(work.model),
+        replace(seen.provider, device=seen.provider.device or machine.cpu_name()),
+        attribute_sources(seen.kernels, work.model.graph),
+        seen.latencies_ms,
+        graph=work.model.graph,
+        inputs=work.plan.infos,
+        decoding=work.plan.decoding,
+        conversion=work.conversion,
+        accuracy=accuracy,
+        environment=machine.environment(),
+        startup=seen.startup,
+        peak_memory_bytes=seen.peak_memory_bytes,
+        warnings=(*work.plan.warnings, *seen.warnings),
+    )
+
+
+def _computed_dtypes(run: Run) -> set[str]:
+    """Those in which arithmetic is really done. Only they have a ceiling worth the time to measure."""
+    context = Context(run)
+    kinds = {(k.op, k.compute_dtype, *(tensor and tensor.dtype for tensor in k.inputs)): k for k in run.kernels}
+    costs = ((kernel, cost_of(kernel, context)) for kernel in kinds.values())
+    return {compute_dtype(kernel, cost, context) for kernel, cost in costs if cost.flops}
+
+
+def model_info(model: ModelFile) -> ModelInfo:
+    structure = repr([(node.name, node.op, node.inputs) for node in model.graph.nodes])
+    fingerprint = hashlib.sha256(structure.encode(errors="replace")).hexdigest()[:16]
+    return ModelInfo(model.name, fingerprint, weight_bytes(model.proto))
+
+
+def _observe(work: Workload) -> Observation:
+    return openvino.observe(work) if work.target.runtime == "openvino" else ort.observe(work)
+
+
+def _accuracy(references: list[Outputs], seen: Observation) -> Accuracy | None:
+    from rooflight.dtypes.accuracy import compare_outputs
+
+    return compare_outputs(references, load_values(seen.outputs)) if seen.outputs else None
