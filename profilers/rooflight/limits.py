@@ -10,3 +10,4 @@ TRACE_EVENTS = 900_000  # ONNX Runtime silently stops recording at a million
 TRACE_BYTES = 2 * 1024**3  # of an imported trace, unzipped
 RUN_BYTES = 1024**3  # of a run file, unzipped
 CACHE_BYTES = 20 * 1024**3
+SWEEP_CELLS = 1000

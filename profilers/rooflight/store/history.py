@@ -35,6 +35,15 @@ def keep(run: Run) -> Path:
     return path
 
 
+def try_to_keep(run: Run) -> Run:
+    """A full disk must not cost the measurement: the run then comes back with a warning."""
+    try:
+        keep(run)
+    except RooflightError as error:
+        return replace(run, warnings=(*run.warnings, f"This run is not in the history. {error}"))
+    return run
+
+
 def entries() -> list[Entry]:
     """Newest first."""
     return sorted(map(_entry, _folder().glob(f"*{runs.SUFFIX}")), key=lambda e: (e.created, e.id), reverse=True)

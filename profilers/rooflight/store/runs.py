@@ -3,6 +3,7 @@
 import gzip
 import io
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -14,7 +15,7 @@ from rooflight.store.home import write_atomically
 
 FORMAT = 1
 SUFFIX = ".rooflight"
-_GZIP = b"\x1f\x8b"
+_GZIP, _BOM = b"\x1f\x8b", b"\xef\xbb\xbf"
 
 
 class _Envelope(msgspec.Struct):
@@ -30,7 +31,7 @@ def encode(run: Run) -> bytes:
 def decode(data: bytes, name: str) -> Run:
     """`name` is what to call the file in an error."""
     try:
-        envelope = msgspec.json.decode(_unzip(data, name).removeprefix(b"\xef\xbb\xbf"), type=_Envelope)
+        envelope = msgspec.json.decode(_unzip(data, name).removeprefix(_BOM), type=_Envelope)
     except (ValueError, RecursionError) as error:
         raise RooflightError(
             f"{name} is not a Rooflight run, or is damaged ({error}). Runs are written by `rooflight profile --save`; "
@@ -58,6 +59,12 @@ def load(path: Path) -> Run:
         return decode(path.read_bytes(), path.name)
     except OSError as error:
         raise RooflightError(f"Could not read {path}: {error.strerror}. Check the path.") from error
+
+
+def looks_like_run(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return path.suffix == SUFFIX or file.read(4).startswith((_GZIP, b"{", _BOM))
+    return False
 
 
 def _unzip(data: bytes, name: str) -> bytes:

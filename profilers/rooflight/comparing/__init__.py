@@ -1,0 +1,1 @@
+"""Sets runs beside each other, and says whether they really differ."""
