@@ -1,0 +1,50 @@
+"""`rooflight show`, `export` and `import`: results that were measured earlier, or elsewhere."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from rooflight_app.cli.options import AsJson, DramGbps, Gflops, Save
+from rooflight_app.cli.profile import keep_and_print, refuse_overwriting
+
+StoredRun = Annotated[str, Argument(metavar="RUN", help="A run file, or the id of a stored run.")]
+
+
+def show(
+    run: StoredRun,
+    by: Annotated[Literal["op", "pattern", "module", "kernel"], Option(help="How to group the kernels.")] = "op",
+    top: Annotated[int, Option(min=1, metavar="N", help="Rows in each table.")] = 10,
+    as_json: AsJson = False,
+) -> None:
+    """Print a run."""
+    from rooflight.store.history import find
+    from rooflight_app.cli.report import print_run
+
+    print_run(find(run), as_json, by, top)
+
+
+def export(
+    run: StoredRun, to: Annotated[str, Option(metavar="FILE", help="An .html page, a .csv or a .json Chrome trace.")]
+) -> None:
+    """Write a run as a page that opens offline, a spreadsheet, or a trace for Perfetto."""
+    from rooflight.api import load
+
+    refuse_overwriting(run, to)
+    load(run).export(to)
+
+
+def import_trace(
+    trace: Annotated[str, Argument(metavar="TRACE", help="ONNX Runtime's JSON profile, or msprof's op_summary CSV.")],
+    model: Annotated[str | None, Option("--model", metavar="MODEL", help="The model, for complete costs.")] = None,
+    dram_gbps: DramGbps = None,
+    gflops: Gflops = None,
+    save: Save = None,
+    as_json: AsJson = False,
+) -> None:
+    """Open a profile that was recorded elsewhere."""
+    from rooflight.importing.trace import import_trace
+
+    for source in filter(None, (trace, model)):
+        refuse_overwriting(source, save)
+    keep_and_print(import_trace(Path(trace), model, dram_gbps, gflops), save, as_json)
