@@ -1,0 +1,130 @@
+"""The public functions. Each raises `RooflightError`, whose message names the cause and the next step.
+
+They import the measuring half only when called, so that `load` needs no runtime and no ONNX.
+"""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+
+from rooflight.records.run import Run
+from rooflight.request import File, FixedOptions, Model, Options, make_spec, source_of
+from rooflight.store import history
+from rooflight.views.progress import progress_bar
+from rooflight.views.report import Report
+
+if TYPE_CHECKING:
+    from rooflight.confirming.results import Confirmation
+    from rooflight.fixing.results import FixReport
+    from rooflight.views.comparison_report import ComparisonReport
+    from rooflight.views.sweep_report import SweepReport
+
+
+def profile(
+    model: Model, provider: str = "cpu", dtype: str = "as-is", *, progress: bool = True, **options: Unpack[Options]
+) -> Report:
+    """Measures a model, and keeps the run in the history.
+
+    `model` is a path, "sample:NAME", bytes or an onnx.ModelProto. The options are those of the command line:
+    dims={"batch": 1}, shapes={"x": (1, 3, 224, 224)}, inputs={"x": array} or a file, phase, tokens, share_kv, seed,
+    device, options={"key": "value"}, optimization, python, custom_ops, threads, runs, timeout_s, memory_limit_gb,
+    dram_gbps and gflops.
+    """
+    from rooflight.measuring.profile import measure
+
+    spec = make_spec(model, {**options, "provider": provider, "dtype": dtype})
+    with progress_bar(progress) as control:
+        return Report(history.try_to_keep(measure(spec, control)))
+
+
+def load(path: File) -> Report:
+    """Opens a run file, or a stored run by its id."""
+    return Report(history.find(os.fspath(path)))
+
+
+def import_trace(
+    trace: File, model: "Model | None" = None, *, dram_gbps: float | None = None, gflops: float | None = None
+) -> Report:
+    """Opens a profile that was recorded elsewhere. Its ceilings are yours to give."""
+    from rooflight.importing.trace import import_trace
+
+    source = None if model is None else source_of(model)
+    return Report(history.try_to_keep(import_trace(Path(trace).expanduser(), source, dram_gbps, gflops)))
+
+
+def compare(
+    *sides: "Report | Model",
+    provider: str | Sequence[str] = (),
+    dtype: str | Sequence[str] = (),
+    progress: bool = True,
+    **options: Unpack[Options],
+) -> "ComparisonReport":
+    """Compares reports or run files with the first one; or models, which are then measured now, interleaved.
+
+    For models, `provider` and `dtype` are one for all sides or one for each, and the options are those of `profile`.
+    """
+    from rooflight.comparing.sides import compare_sides
+    from rooflight.views.comparison_report import ComparisonReport
+
+    named: list[str | Run] = [side._analysis.run if isinstance(side, Report) else source_of(side) for side in sides]
+    with progress_bar(progress) as control:
+        return ComparisonReport(compare_sides(named, make_spec("", options), _all(provider), _all(dtype), control))
+
+
+def sweep(
+    model: Model,
+    provider: str | Iterable[str] = "cpu",
+    dtype: str | Iterable[str] = "as-is",
+    *,
+    dims: Mapping[str, int | Iterable[int]] | None = None,
+    threads: int | Iterable[int] = (),
+    tokens: int | Iterable[int] = (),
+    fresh: bool = False,
+    progress: bool = True,
+    **options: Unpack[FixedOptions],
+) -> "SweepReport":
+    """Measures every combination. Cells that an earlier sweep finished are reused, unless `fresh`."""
+    from rooflight.comparing.sweep import Axes, sweep
+    from rooflight.views.sweep_report import SweepReport
+
+    sizes = {name: [*map(int, _all(each))] for name, each in (dims or {}).items()}
+    axes = Axes(_all(provider), _all(dtype), sizes, [*map(int, _all(threads))], [*map(int, _all(tokens))])
+    with progress_bar(progress) as control:
+        return SweepReport(sweep(make_spec(model, options), axes, control, fresh))
+
+
+def fix(
+    model: Model,
+    out: File,
+    provider: str = "cpu",
+    dtype: str = "as-is",
+    *,
+    only: str | Iterable[str] = (),
+    error_budget: float | None = None,
+    progress: bool = True,
+    **options: Unpack[Options],
+) -> "FixReport":
+    """Tries fixes on a copy of the model, and writes to `out` those that measurably help, or those named in `only`."""
+    from rooflight.fixing.trial import try_fixes
+
+    spec = make_spec(model, {**options, "provider": provider, "dtype": dtype})
+    with progress_bar(progress) as control:
+        return try_fixes(spec, Path(out).expanduser(), tuple(_all(only)), error_budget, control)
+
+
+def confirm(
+    report: Report, *, kernel: str | None = None, pattern: str | None = None, progress: bool = True
+) -> "Confirmation":
+    """Tests a kernel's or a pattern's verdict, by replaying it alone beside a plain copy of the same bytes."""
+    from rooflight.confirming.choice import choose
+    from rooflight.confirming.confirm import confirm
+
+    with progress_bar(progress) as control:
+        return confirm(report._analysis, choose(report._analysis, kernel, pattern), control)
+
+
+def _all(one_or_many: object) -> list[Any]:
+    return (
+        list(one_or_many) if isinstance(one_or_many, Iterable) and not isinstance(one_or_many, str) else [one_or_many]
+    )
