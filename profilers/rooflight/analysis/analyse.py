@@ -75,7 +75,7 @@ def _results(run: Run, owners: Sequence[Match | None], context: Context, roofs: 
         nbytes, flops = (None if n is None or not sane else _times(n, kernel.calls) for n in (cost.bytes, cost.flops))
         verdict = Verdict()
         if kernel.timing != "host" and sane:
-            traffic = zip(at, (*cost.reads, *cost.writes), strict=True)
+            traffic = zip(at, cost.traffic, strict=True)
             verdict = judged(roofs.least_times(traffic, cost.flops, dtype, kernel.calls), time_ms, not unresolved)
         rated_ms = None if unresolved or kernel.timing == "host" else time_ms
         return KernelResult(
@@ -92,7 +92,7 @@ def _results(run: Run, owners: Sequence[Match | None], context: Context, roofs: 
             gbps=rate(nbytes, rated_ms),
             gflops=rate(flops, rated_ms),
             verdict=verdict,
-            levels=at,
+            levels=at[: len(cost.reads) + len(cost.writes)],
             pattern=owner.kind if owner else None,
             module=modules[index],
             counted=kernel.name not in opened or kernel.partition == kernel.name,

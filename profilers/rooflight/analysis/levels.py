@@ -67,18 +67,21 @@ class _Memory:
 def levels_of(
     kernels: Sequence[Kernel], costs: Sequence[Cost], ceilings: Ceilings, outputs: frozenset[str]
 ) -> list[Levels]:
-    """For each kernel, the level of each input and then of each output; None where nothing is known to move."""
+    """For each kernel, the level of each entry of its cost's `traffic`; None where nothing is known to move."""
     caches = [level for level in ceilings.levels if level.name != DRAM and (level.capacity_bytes or 0) > 0]
     capacities = [level.capacity_bytes or 0 for level in caches]
     names = [*(level.name for level in caches), DRAM]
-    traffic = [(*cost.reads, *cost.writes) for cost in costs]
+    traffic = [cost.traffic for cost in costs]
     if not ceilings.levels:
         return [(None,) * len(moved) for moved in traffic]
 
     def fitting(nbytes: int) -> int:
         return [*(nbytes <= capacity for capacity in capacities), True].index(True)
 
-    buffers = assign_buffers(kernels, costs, outputs)
+    buffers = [
+        (*operands, Buffer(cost.inner_bytes, True, None, 0)) if cost.inner_bytes else operands
+        for operands, cost in zip(assign_buffers(kernels, costs, outputs), costs, strict=True)
+    ]
     reused = _simulate(buffers, traffic, capacities)
     levels = []
     for kernel, moved, found, loop_bytes in zip(kernels, traffic, reused, _loop_bytes(kernels, traffic), strict=True):
@@ -125,7 +128,7 @@ def _loop_bytes(kernels: Sequence[Kernel], traffic: Sequence[Sequence[int | None
         touched = {
             tensor.name: nbytes or 0
             for kernel, moved in (body if repeated else ())
-            for tensor, nbytes in zip((*kernel.inputs, *kernel.outputs), moved, strict=True)
+            for tensor, nbytes in zip((*kernel.inputs, *kernel.outputs), moved, strict=False)
             if tensor and nbytes
         }
         footprints += [sum(touched.values())] * len(body)

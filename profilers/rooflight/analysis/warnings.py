@@ -32,7 +32,8 @@ def _instability(analysis: Analysis) -> Iterator[str]:
     remedy = "Close other programs, or ask for more runs with --runs."
     first, second = latency_of(samples[: len(samples) // 2]), latency_of(samples[len(samples) // 2 :])
     if latency.high - latency.low > _WIDE_INTERVAL * latency.median:
-        yield f"Unstable run: the median latency lies anywhere from {units.ms(latency.low)} to {units.ms(latency.high)}. {remedy}"
+        interval = f"{units.ms(latency.low)} to {units.ms(latency.high)}"
+        yield f"Unstable run: the median latency lies anywhere from {interval}. {remedy}"
     elif first.low and first.median and second.median and abs(first.median - second.median) > _DRIFT * latency.median:
         yield f"Unstable run: the latency drifted from {units.ms(first.median)} to {units.ms(second.median)}. {remedy}"
 
@@ -63,7 +64,7 @@ def _kernels(analysis: Analysis) -> Iterator[str]:
         return f"{_count(found)} with {units.percent(share)} of the kernel time ({_leading_ops(found)})"
 
     if these := holding(0, lambda result: result.kernel.timing == "host" and result.time_ms is not None):
-        yield f"Host times only: {these}. That is the time to queue the work, not to do it, so there is no GB/s or verdict."
+        yield f"Host times only: {these}. They measure queueing the work, not doing it, so have no GB/s or verdict."
     if these := holding(0, lambda result: fell_back(analysis, result)):
         yield f"Fell back from {analysis.run.provider.used} to the CPU: {these}."
     if these := holding(_ABOVE_ROOF_SHARE, lambda result: (result.verdict.efficiency or 0) > ABOVE_ROOF):

@@ -13,8 +13,14 @@ class Cost:
     how_bytes: str = ""  # the working, for users to check
     how_flops: str = ""
     aliases: tuple[tuple[int, int], ...] = ()  # (output, input) positions that are one buffer: views, shared caches
+    inner_bytes: int = 0  # of weights that it holds itself, and so are no operand
+
+    @property
+    def traffic(self) -> tuple[int | None, ...]:
+        """The reads, the writes, then any inner bytes."""
+        return self.reads + self.writes + ((self.inner_bytes,) if self.inner_bytes else ())
 
     @property
     def bytes(self) -> int | None:
-        parts = (*self.reads, *self.writes)
+        parts = self.traffic
         return sum(filter(None, parts)) if parts and None not in parts else None

@@ -25,6 +25,7 @@ class Work:
     reads: Mapping[int, int | None] = field(default_factory=dict)  # elements touched
     writes: Mapping[int, int | None] = field(default_factory=dict)
     aliases: tuple[tuple[int, int], ...] = ()  # as in Cost
+    inner_bytes: int = 0  # as in Cost
     unlisted: bool = False  # it also reads weights that are not among its operands, so its bytes are unknown
 
 

@@ -13,7 +13,15 @@ families.load()
 
 PARTITION = ("", "<partition>")  # the key of the rule for opaque groups, whatever their op is called
 # An op of any other domain is somebody's own, and may share no more than its name with a standard one.
-_KNOWN_DOMAINS = {"", "ai.onnx", "ai.onnx.ml", "com.ms.internal.nhwc", OPENVINO_DOMAIN, ASCEND_DOMAIN}
+_KNOWN_DOMAINS = {
+    "",
+    "ai.onnx",
+    "ai.onnx.ml",
+    "ai.onnx.preview",
+    "com.ms.internal.nhwc",
+    OPENVINO_DOMAIN,
+    ASCEND_DOMAIN,
+}
 _LARGEST = 10**30  # no real kernel comes near it; beyond it, rates overflow
 
 
@@ -43,7 +51,11 @@ def _no_rule(call: Call) -> Work:
 
 def _in_bytes(kernel: Kernel, work: Work) -> Cost:
     reads, writes = _bytes(kernel.inputs, work.reads), _bytes(kernel.outputs, work.writes)
-    if not all(isinstance(n, int) and 0 <= n < _LARGEST for n in (*reads, *writes, work.flops) if n is not None):
+    if not all(
+        isinstance(n, int) and 0 <= n < _LARGEST
+        for n in (*reads, *writes, work.flops, work.inner_bytes)
+        if n is not None
+    ):
         raise ValueError
     how_bytes = work.how_bytes
     if work.unlisted:
@@ -51,7 +63,7 @@ def _in_bytes(kernel: Kernel, work: Work) -> Cost:
         how_bytes = "unknown: the trace leaves out its weights; open it together with the model"
     elif None in reads or None in writes:
         how_bytes = "unknown: an operand's shape or element size is not known"
-    return Cost(reads, writes, work.flops, how_bytes, work.how_flops, work.aliases)
+    return Cost(reads, writes, work.flops, how_bytes, work.how_flops, work.aliases, work.inner_bytes)
 
 
 def _bytes(operands: Sequence[Tensor | None], touched: Mapping[int, int | None]) -> tuple[int | None, ...]:

@@ -29,7 +29,7 @@ def visible_pairs(queries: int, keys: int, causal: bool, window: int = 0) -> int
     return up_to(keys) - up_to(max(0, keys - queries))
 
 
-@rule("GroupQueryAttention SparseAttention")
+@rule("GroupQueryAttention")
 def group_query_attention(call: Call) -> Work:
     """Operands are told apart by rank, since a trace without its model shifts their positions."""
     batch, queries, hidden = call.out_shape()
@@ -38,7 +38,8 @@ def group_query_attention(call: Call) -> Work:
     fixed_size = bool(caches) and call.shape(caches[0])[2] == room
     keys = min(room, _filled(call, queries, length=6)) if fixed_size else room
     window = call.attribute("local_window_size", 0)
-    work = attend(batch * per(hidden, width), visible_pairs(queries, keys, True, window), 2 * width)
+    pairs = visible_pairs(queries, keys, bool(call.attribute("causal", 1)), window)
+    work = attend(batch * per(hidden, width), pairs, 2 * width)
     if fixed_size and call.context.share_kv:
         cached = max(0, keys - queries)
         cached = min(cached, window) if window > 0 else cached
@@ -106,7 +107,7 @@ def multi_head_attention(call: Call) -> Work:
     return _in_place(work, caches, batch * hidden, cached, queries) if in_place and call.context.share_kv else work
 
 
-@rule("Attention")
+@rule("Attention FlexAttention")
 def attention(call: Call) -> Work:
     """ONNX's op takes Q, K and V. ONNX Runtime's of the same name takes weights, and a bare trace has no domain."""
     if call.kernel.domain == "com.microsoft" or not call.has(1) or len(call.shape(1)) < 3:

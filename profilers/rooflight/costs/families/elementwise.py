@@ -11,7 +11,7 @@ from rooflight.costs.rule import Call, Work, per_element, rule
     Greater GreaterOrEqual Less LessOrEqual Where Clip Cast Bernoulli Celu Elu Gelu HardSigmoid HardSwish LeakyRelu
     Mish PRelu Relu Selu Shrink Sigmoid Softplus Softsign Swish Tanh ThresholdedRelu QuickGelu ScaledTanh
     ParametricSoftplus Range RandomNormal RandomUniform BlackmanWindow HammingWindow HannWindow MelWeightMatrix
-    MurmurHash3
+    MurmurHash3 Expm1 Log1p
 """)
 def one_operation(call: Call) -> Work:
     return per_element(1, call.out_size())
@@ -38,7 +38,7 @@ def bias_gelu(call: Call) -> Work:
     return per_element(1 + call.has(1), call.out_size(), "GELU, after the bias if there is one")
 
 
-@rule("DmlFusedAdd Affine ImageScaler SwiGLU")
+@rule("DmlFusedAdd Affine ImageScaler SwiGLU GeGLU")
 def two_operations(call: Call) -> Work:
     return per_element(2, call.out_size(), "two fused steps")
 

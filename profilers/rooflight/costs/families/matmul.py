@@ -84,6 +84,17 @@ def mixture_of_experts(call: Call) -> Work:
     )
 
 
+@rule("GroupedMatMul")
+def grouped_matmul(call: Call) -> Work:
+    groups, chosen = call.shape(1)[0], call.input(2)
+    used = len(set(chosen.data)) if chosen and chosen.data else min(groups, call.shape(2)[-1], call.size(2))
+    return replace(
+        products(call.out_size(), call.shape(0)[-1], call.has(3)),
+        reads={i: per(call.size(i), groups) * used for i in (1, 3) if call.has(i)},
+        how_bytes=f"the activations and the weights of {used} of {groups} groups: the least that its choices allow",
+    )
+
+
 @rule("Einsum")
 def einsum(call: Call) -> Work:
     """Operands are contracted from left to right, as ONNX Runtime does."""
