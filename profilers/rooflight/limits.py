@@ -6,6 +6,7 @@ UPLOAD_BYTES = 2 * 1024**3
 UNZIPPED_BYTES = 16 * 1024**3
 ZIP_MEMBERS = 10_000
 NESTING_DEPTH = 24  # subgraphs, or functions, inside one another
+INLINED_NODES = 1_000_000  # that a model's functions expand to
 TRACE_EVENTS = 900_000  # ONNX Runtime silently stops recording at a million
 TRACE_BYTES = 2 * 1024**3  # of an imported trace, unzipped
 RUN_BYTES = 1024**3  # of a run file, unzipped

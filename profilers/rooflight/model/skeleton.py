@@ -24,13 +24,25 @@ _PAYLOADS = (4, 9)  # packed float_data has the same bytes as raw_data
 _VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
 
 
+class TruncatedError(DecodeError):  # type: ignore[misc]
+    """The file ends in the middle of a field."""
+
+
+class TooDeepError(DecodeError):  # type: ignore[misc]
+    """Its messages nest deeper than protobuf follows."""
+
+
 def read_skeleton(path: Path) -> onnx.ModelProto:
     """Raises DecodeError if the file is not a whole protobuf message."""
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         try:
             return onnx.ModelProto.FromString(_strip(data, 0, len(data), "model", path.name))
-        except (IndexError, RecursionError) as error:
-            raise DecodeError(str(error)) from error
+        except IndexError as error:
+            raise TruncatedError from error
+        except (RecursionError, DecodeError) as error:
+            if "depth" in str(error).lower():
+                raise TooDeepError from error
+            raise
 
 
 def _strip(data: mmap.mmap, start: int, end: int, message: str, location: str) -> bytes:
@@ -71,8 +83,10 @@ def _fields(data: mmap.mmap, at: int, end: int) -> Iterator[tuple[int, int, int,
             length = 8 if tag & 7 == _FIXED64 else 4
         else:
             raise DecodeError("unknown wire type")
-        if tag < 8 or at + length > end:
-            raise DecodeError("a field has no number, or runs past the end of its message")
+        if tag < 8:
+            raise DecodeError("a field has no number")
+        if at + length > end:
+            raise (TruncatedError if end == len(data) else DecodeError)("a field runs past the end of its message")
         yield tag >> 3, head, at, at + length
         at += length
 

@@ -1,0 +1,24 @@
+"""Keeps names that come from a model, a zip or a browser inside their folder, on every system."""
+
+import re
+from pathlib import PurePosixPath, PureWindowsPath
+
+_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+_LONGEST_NAME = 60  # characters, of up to four bytes each
+
+
+def inside(name: str) -> PurePosixPath | None:
+    """The name as a relative path, or None if it could lead out of a folder."""
+    path = PurePosixPath(name.replace("\\", "/"))
+    escapes = path.is_absolute() or PureWindowsPath(name).drive or "\0" in name
+    return None if escapes or not path.parts or any(not part.strip(". ") for part in path.parts) else path
+
+
+def base_name(name: str) -> str:
+    return re.split(r"[/\\]", name)[-1]
+
+
+def safe_name(name: str) -> str:
+    """A file name that any file system takes, and that is as like `name` as can be."""
+    cleaned = re.sub(r'[<>:"|?*\x00-\x1f\ud800-\udfff]', "_", base_name(name))[-_LONGEST_NAME:].strip(". ")
+    return f"_{cleaned}" if _DEVICES.fullmatch(cleaned) else cleaned or "model.onnx"
