@@ -1,0 +1,154 @@
+"""Tries fixes in turn: applies each to a copy, checks its outputs, and races it against the model before it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from msgspec import structs
+
+from rooflight import units
+from rooflight.analysis.analyse import analyse
+from rooflight.comparing.duel import race_workloads
+from rooflight.control import Control
+from rooflight.errors import Cancelled, RooflightError, suggest
+from rooflight.fixing.check import has_evidence, rounding_allowance, steady_outputs, worst_error
+from rooflight.fixing.destination import check_destination, write_model
+from rooflight.fixing.fix import Candidate, NotApplicable, Subject
+from rooflight.fixing.fixes import FIXES
+from rooflight.fixing.prediction import predicted_ms
+from rooflight.fixing.results import Attempt, FixReport, Gain
+from rooflight.jobs.lock import exclusive
+from rooflight.measuring.prepare import first_accepted, workspace
+from rooflight.measuring.profile import measure
+from rooflight.model.file import open_model
+from rooflight.records.spec import RunSpec
+from rooflight.worker.values import Value
+from rooflight.workload import Workload
+
+_Tried = tuple[Attempt, Workload | None]  # with the changed model, if its outputs match
+
+
+def try_fixes(
+    spec: RunSpec, out: Path, only: tuple[str, ...], error_budget: float | None, control: Control
+) -> FixReport:
+    """Writes to `out` the fixes that measurably help or, of those named in `only`, the ones whose outputs match.
+
+    The model is measured as it is; a dtype in `spec` is the one for `narrow-dtype` to try.
+    """
+    _check_request(only, error_budget)
+    out = out.expanduser().absolute()
+    with workspace(spec, control) as runner, exclusive(control):
+        check_destination(out, spec, open_model(spec.model))
+        as_given, runs = first_accepted(structs.replace(spec, dtype="as-is"), runner, lambda work: work.outputs(2))
+        trial = _Trial(as_given, runs, error_budget)
+        for fix in FIXES:
+            if fix in only or not only:
+                trial.attempt(fix, Subject(trial.best, bool(only), error_budget, spec.dtype))
+        return trial.conclude(out)
+
+
+def _check_request(only: tuple[str, ...], error_budget: float | None) -> None:
+    for fix in only:
+        if fix not in FIXES:
+            raise RooflightError(f"There is no fix '{fix}'. {suggest(fix, FIXES)}")
+    if error_budget is not None and not 0 <= error_budget < math.inf:
+        raise RooflightError(f"The error budget is a relative error such as 0.05, and got {error_budget}.")
+
+
+class _Trial:
+    def __init__(self, as_given: Workload, runs: list[dict[str, Value]], error_budget: float | None) -> None:
+        self.as_given = self.best = as_given
+        self.reference = steady_outputs(*runs)
+        self.has_budget = error_budget is not None
+        self.allowed = rounding_allowance(as_given.model.graph) if error_budget is None else error_budget
+        self.attempts: list[Attempt] = []
+        self.warnings = list(as_given.plan.warnings)
+        if random := [f"'{name}'" for name in runs[0] if name not in self.reference]:
+            self.warnings.append(f"Not checked, as two runs of the model as given differ there: {', '.join(random)}.")
+
+    def attempt(self, fix: str, subject: Subject) -> None:
+        """Tries each of the fix's variants, and goes on from the fastest if it is to be kept."""
+        try:
+            variants = FIXES[fix](replace(subject, work=_within(subject.work, fix)))
+        except NotApplicable as why:
+            self.attempts.append(Attempt(fix, "", "not applicable", str(why)))
+            return
+        tried = [self._try(fix, name, make) for name, make in variants.items()]
+        gains = {index: attempt.gain for index, (attempt, _) in enumerate(tried) if attempt.gain}
+        worthy = [index for index, gain in gains.items() if subject.asked_for or gain.verdict == "faster"]
+        winner = max(worthy, key=lambda index: gains[index].speedup, default=None)
+        for index, (attempt, work) in enumerate(tried):
+            if index == winner and work:
+                self.best = replace(work, runner=self.as_given.runner, spec=self.as_given.spec)
+                helps = gains[index].verdict == "faster"
+                reason = "It is faster." if helps else "It is not measurably faster, but you asked for it."
+                attempt = replace(attempt, outcome="kept", reason=reason)
+            elif index in worthy:
+                attempt = replace(attempt, outcome="outdone", reason="Another variant is faster.")
+            self.attempts.append(attempt)
+
+    def _try(self, fix: str, name: str, make: Callable[[], Candidate]) -> _Tried:
+        if not has_evidence(list(self.reference.values())):
+            reason = "It cannot be checked: every output is random, empty or NaN. Give --inputs that make one steady."
+            return Attempt(fix, name, "rejected", reason), None
+        try:
+            return self._judge(fix, make())
+        except NotApplicable as why:
+            return Attempt(fix, name, "not applicable", str(why)), None
+        except Cancelled:
+            raise
+        except RooflightError as error:
+            return Attempt(fix, name, "failed", str(error)), None
+
+    def _judge(self, fix: str, candidate: Candidate) -> _Tried:
+        error, output = worst_error(self.reference, candidate.work.outputs()[0])
+        known_error = error if math.isfinite(error) else None
+        attempt = Attempt(
+            fix, candidate.change, "rejected", "", self.predictions.get(fix), None, known_error, candidate.notes
+        )
+        if error > self.allowed:
+            return replace(attempt, reason=self._why_rejected(known_error, output)), None
+        gain = _race(_within(self.best, fix), candidate.work)
+        reason = "It is slower." if gain.verdict == "slower" else "It is not measurably faster."
+        return replace(attempt, outcome="no gain", reason=reason, gain=gain), candidate.work
+
+    def _why_rejected(self, error: float | None, output: str) -> str:
+        if error is None:
+            return f"Output '{output}' changed its shape, or is no longer finite or no longer zero."
+        limit = f"the error budget of {self.allowed:g}"
+        if not self.has_budget:
+            limit = f"the {self.allowed:g} allowed for rounding; --error-budget allows more"
+        return f"Output '{output}' changed by {units.number(error, 2)}, which is past {limit}."
+
+    @cached_property
+    def predictions(self) -> dict[str, float]:
+        """From a profile of the model as given."""
+        try:
+            return predicted_ms(analyse(measure(self.as_given.spec, self.as_given.runner.control.within("As given"))))
+        except Cancelled:
+            raise
+        except RooflightError as error:
+            self.warnings.append(f"No gain was predicted, as the model could not be profiled. {error}")
+            return {}
+
+    def conclude(self, out: Path) -> FixReport:
+        work = self.as_given
+        report = FixReport(work.model.name, work.provider.name, self.allowed, tuple(self.attempts))
+        if kept := report.kept:
+            gain = kept[0].gain if len(kept) == 1 else _race(_within(work, "All together"), self.best)
+            work.runner.control.report("Writing the model")
+            files = tuple(map(str, write_model(self.best.model, out)))
+            report = replace(report, out=str(out), files=files, gain=gain, output_error=kept[-1].output_error)
+        return replace(report, warnings=tuple(self.warnings))
+
+
+def _race(before: Workload, after: Workload) -> Gain:
+    (change,) = race_workloads([before, replace(after, runner=before.runner)])
+    assert change.before_ms and change.after_ms
+    return Gain(change.before_ms, change.after_ms, change.verdict)
+
+
+def _within(work: Workload, step: str) -> Workload:
+    return replace(work, runner=replace(work.runner, control=work.runner.control.within(step)))
