@@ -1,0 +1,1 @@
+"""An analysis as people see it: tables, charts, panels and exports."""

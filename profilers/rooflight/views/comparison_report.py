@@ -1,0 +1,52 @@
+"""What `rooflight.compare` returns."""
+
+from typing import TYPE_CHECKING, Any
+
+from rooflight.comparing.results import Comparison
+from rooflight.views.display import Displayable, choose
+from rooflight.views.report import Report
+from rooflight.views.summary import summarise_comparison
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import plotly.graph_objects as go
+
+
+class ComparisonReport(Displayable):
+    """Two or more runs, each set against the first."""
+
+    _SHOWN = ("standings", "waterfall")
+
+    def __init__(self, comparison: Comparison) -> None:
+        self._comparison = comparison
+
+    @property
+    def reports(self) -> list[Report]:
+        """Each run's own report."""
+        return [Report(analysis.run) for analysis in self._comparison.analyses]
+
+    @property
+    def blocks(self) -> "pd.DataFrame":
+        """The same work in every run, however each fused it: one row for each block in each run."""
+        from rooflight.views import tables
+
+        return tables.aligned(self._comparison)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return summarise_comparison(self._comparison)
+
+    def figure(self, name: str) -> "go.Figure":
+        """The standings of all the runs, or the waterfall from the first to the second."""
+        from rooflight.views.charts.catalogue import COMPARISON_CHARTS
+
+        return choose(COMPARISON_CHARTS, name).draw(self._comparison)
+
+    def __repr__(self) -> str:
+        return f"<ComparisonReport: {self._comparison.headline}>"
+
+    def _repr_html_(self) -> str:
+        from rooflight.views.panels import panel, style
+
+        comparison = self._comparison
+        return style() + panel("comparison", comparison) + panel("remarks", comparison.differences, comparison.warnings)

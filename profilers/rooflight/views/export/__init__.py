@@ -1,0 +1,1 @@
+"""A run as a file for other people and other tools."""

@@ -1,0 +1,69 @@
+"""The command and the Python call that make a run again."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import asdict
+
+from rooflight.records.run import Run
+from rooflight.records.spec import RunSpec
+
+_FLAGS = {
+    "dims": "dim",
+    "shapes": "shape",
+    "options": "option",
+    "timeout_s": "timeout",
+    "memory_limit_gb": "memory-limit",
+}
+_BARE_IN_POWERSHELL = re.compile(r"[\w./\\:=-]+", re.ASCII)
+
+
+def command(run: Run, windows: bool = os.name == "nt") -> str:
+    """Quoted for a POSIX shell, or for PowerShell."""
+    if run.imported_from is None:
+        verb, subject, settings = "profile", run.spec.model, _settings(run.spec)
+    else:
+        verb, subject, settings = "import", run.imported_from, _import_settings(run.spec, run)
+    subject = f"./{subject}" if subject.startswith("-") else subject
+    words = ["rooflight", verb, subject, *(word for item in settings.items() for word in _flag(*item))]
+    return " ".join(map(_powershell_quote if windows else shlex.quote, words))
+
+
+def python_call(run: Run) -> str:
+    if run.imported_from is None:
+        function, subject, settings = "profile", run.spec.model, _settings(run.spec)
+    else:
+        function, subject, settings = "import_trace", run.imported_from, _import_settings(run.spec, run)
+    arguments = [repr(subject), *(f"{name}={value!r}" for name, value in settings.items())]
+    return f"rooflight.{function}({', '.join(arguments)})"
+
+
+def _settings(spec: RunSpec) -> dict[str, Any]:
+    defaults = asdict(RunSpec(spec.model))
+    return {name: value for name, value in asdict(spec).items() if value != defaults[name]}
+
+
+def _import_settings(spec: RunSpec, run: Run) -> dict[str, Any]:
+    settings = {"model": spec.model if run.graph.nodes else None, "dram_gbps": spec.dram_gbps, "gflops": spec.gflops}
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def _flag(field: str, setting: Any) -> Iterator[str]:
+    flag = f"--{_FLAGS.get(field, field.replace('_', '-'))}"
+    if setting is True:
+        yield flag
+        return
+    if isinstance(setting, dict):
+        values = [f"{key}={'x'.join(map(str, v)) if isinstance(v, tuple) else v}" for key, v in setting.items()]
+    else:
+        values = list(map(str, setting if isinstance(setting, tuple) else [setting]))
+    for value in values:
+        yield from [f"{flag}={value}"] if value.startswith("-") else [flag, value]
+
+
+def _powershell_quote(word: str) -> str:
+    # PowerShell takes the typographic single quotes for plain ones.
+    return word if _BARE_IN_POWERSHELL.fullmatch(word) else "'" + re.sub("(['‘’‚‛])", r"\1\1", word) + "'"
