@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from rooflight import units
 from rooflight.analysis.results import Analysis, KernelResult
+from rooflight.confirming.results import Confirmation
 from rooflight.views.blocks import Block
 from rooflight.views.facts import Row, Tile, count, shape
 from rooflight.views.palette import COLOURS, INK
@@ -41,6 +42,14 @@ def limits(block: Block) -> list[Bar]:
         Bar("Bytes ÷ bandwidth", verdict.bandwidth_ms, COLOURS["bandwidth"]),
         Bar("FLOPs ÷ peak", verdict.compute_ms, COLOURS["compute"]),
         Bar("Dispatch floor", verdict.overhead_ms, COLOURS["overhead"]),
+    ]
+
+
+def trials(confirmation: Confirmation) -> list[Bar]:
+    return [
+        Bar(f"{name}, {trial.condition}", time_ms, colour)
+        for trial in confirmation.trials
+        for name, time_ms, colour in (("Op", trial.op_ms, INK), ("Copy", trial.copy_ms, COLOURS["bandwidth"]))
     ]
 
 

@@ -1,0 +1,1 @@
+"""The browser workbench: `screens` are its pages, and `parts` are what they are made of."""

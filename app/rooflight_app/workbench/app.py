@@ -1,0 +1,42 @@
+"""What runs on each visit and each click."""
+
+from contextlib import suppress
+
+import streamlit as st
+
+from rooflight.errors import RooflightError
+from rooflight.views import panels
+from rooflight_app.workbench import routes
+from rooflight_app.workbench.parts import model_picker, target_picker, ui
+from rooflight_app.workbench.screens import compare, history, profile, providers, results
+from rooflight_app.workbench.theme import ASSETS
+
+_SCREENS = {
+    "Profile": (profile.show, ":material/play_circle:"),
+    "Results": (results.show, ":material/bar_chart:"),
+    "Compare": (compare.show, ":material/compare_arrows:"),
+    "Providers": (providers.show, ":material/memory:"),
+    "History": (history.show, ":material/history:"),
+}
+
+
+def warm_up() -> None:
+    """Does what the first visit would wait for, while the browser is still starting."""
+    with suppress(RooflightError):  # the page will meet it again, and show it
+        target_picker.statuses()
+        model_picker.read(f"sample:{model_picker.DEFAULT_SAMPLE}")
+
+
+def main() -> None:
+    icon = (ASSETS / "icon.svg").read_text(encoding="utf-8")
+    st.set_page_config(page_title="Rooflight", page_icon=icon, layout="wide")
+    st.logo(icon)
+    st.html(panels.style())
+    st.html(ASSETS / "workbench.css")
+    pages = {
+        title: st.Page(show, title=title, icon=symbol, url_path=title.lower(), default=title == "Profile")
+        for title, (show, symbol) in _SCREENS.items()
+    }
+    routes.register(pages)
+    with ui.failures():
+        st.navigation(list(pages.values()), position="top").run()

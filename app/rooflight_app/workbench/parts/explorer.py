@@ -1,0 +1,167 @@
+"""A run's charts and table, with the controls that group, filter and select in them."""
+
+from collections.abc import Callable
+from typing import Any, get_args
+
+import streamlit as st
+
+from rooflight import units
+from rooflight.analysis.groups import Grouping, total
+from rooflight.views import facts, reproduce, tables
+from rooflight.views.blocks import Block, Lens, View
+from rooflight.views.charts import bandwidth, latency, memory, roofline, time, timeline, treemap
+from rooflight.views.charts.catalogue import Chart
+from rooflight.views.palette import COLOURS
+from rooflight_app.workbench.opened import Opened, view_of
+from rooflight_app.workbench.parts import op_detail, ui
+
+Point = dict[str, Any]
+_ROWS = {12: "Top 12", 40: "Top 40", 150: "Top 150"}
+_COLUMNS = {
+    "Name": st.column_config.TextColumn(width=250),
+    "Op": st.column_config.TextColumn(width=130),
+    "Time (ms)": st.column_config.NumberColumn(format="%.3f"),
+    "Share": st.column_config.ProgressColumn(
+        format="percent", min_value=0, max_value=1, step=0.001, width=110, color="gray"
+    ),
+    "Verdict": st.column_config.MultiselectColumn(options=list(COLOURS), color=list(COLOURS.values()), width=100),
+    "Of roof": st.column_config.NumberColumn(format="percent", step=0.01, width=72),
+    "GB/s": st.column_config.NumberColumn(format="%.2f", width=72),
+    "MB": st.column_config.NumberColumn(format="%,.3f", width=76),
+    "MFLOP": st.column_config.NumberColumn(format="%,.2f", width=80),
+}
+
+
+@st.fragment
+def show(opened: Opened) -> None:
+    screens: dict[str, Callable[[View], None]] = {
+        "Ops": _ops,
+        "Modules": _modules,
+        "Timeline": _timeline,
+        "Latency": _latency,
+        "Memory": _memory,
+        "Run details": _details,
+    }
+    tabs = st.tabs(list(screens), key="view", bind="query-params")
+    for tab, screen in zip(tabs, screens.values(), strict=True):
+        if tab.open:
+            with tab, ui.failures():
+                lens = _controls(grouped=screen is _ops) if screen in (_ops, _modules, _timeline) else Lens()
+                screen(view_of(opened, lens))
+    with st.container(gap="xsmall"):
+        ui.panel("section", "Reproduce this run")
+        st.code(reproduce.command(opened.run), language=None, wrap_lines=True)
+        st.code(reproduce.python_call(opened.run), wrap_lines=True)
+    op_detail.show_if_selected(opened)
+
+
+def _controls(grouped: bool) -> Lens:
+    quiet: dict[str, Any] = {"label_visibility": "collapsed", "persist_state": "session"}
+    with st.container(horizontal=True, vertical_alignment="center"):
+        groupings = sorted(get_args(Grouping), key=["pattern", "op", "module", "kernel"].index)
+        by = st.segmented_control(
+            "Group by",
+            groupings,
+            default="pattern",
+            required=True,
+            key="by",
+            disabled=not grouped,
+            format_func=lambda name: "Op type" if name == "op" else name.capitalize(),
+            **quiet,
+        )
+        rows = st.selectbox("Rows", list(_ROWS), format_func=_ROWS.__getitem__, key="rows", width=110, **quiet)
+        bounds = st.multiselect(
+            "Verdicts", list(COLOURS), key="bounds", placeholder="All verdicts", width=210, wrap=False, **quiet
+        )
+        search = st.text_input(
+            "Search", key="search", placeholder="Search names and ops", icon=":material/search:", live="300ms", **quiet
+        )
+        highlight = st.toggle("Highlight bandwidth-bound", key="highlight", persist_state="session")
+    return Lens(by, search or "", tuple(bounds), highlight, rows)
+
+
+def _chart(kind: Chart[View], view: View, find: Callable[[Point], Block | None]) -> None:
+    key = f"{kind.TITLE} {op_detail.round_number()}"
+    ui.chart(kind, kind.draw(view), key, lambda point: op_detail.select(view, find(point)))
+
+
+def _index(point: Point) -> int | None:
+    index = point.get("customdata")
+    return index if isinstance(index, int) else None
+
+
+def _ops(view: View) -> None:
+    def find(point: Point) -> Block | None:
+        return next((block for block in view.blocks if block.members[0].index == _index(point)), None)
+
+    def picked() -> None:
+        for row, _ in st.session_state[key]["selection"]["cells"]:
+            op_detail.select(view, view.blocks[row])
+
+    if not view.kernels:
+        ui.panel("empty", "No kernel matches", "Clear the search or the verdict filter.")
+        return
+    for kind, column in zip((time, bandwidth), st.columns(2, gap="medium"), strict=True):
+        with column:
+            _chart(kind, view, find)
+    _chart(roofline, view, find)
+    shown = f"{len(view.kernels):,} of {facts.count(len(view.analysis.kernels), 'kernel')}"
+    ui.panel("section", "Kernels", f"{shown}. Click a heading to sort; click a row, a bar or a point for its detail.")
+    key = f"table {op_detail.round_number()}"
+    table = tables.sortable(view.blocks)
+    st.dataframe(
+        table.assign(Verdict=[[bound] for bound in table["Verdict"]]),
+        key=key,
+        hide_index=True,
+        column_config=_COLUMNS,
+        placeholder=units.UNKNOWN,
+        on_select=picked,
+        selection_mode="single-cell",
+    )
+
+
+def _modules(view: View) -> None:
+    _chart(
+        treemap,
+        view,
+        lambda point: next((t.block for t in treemap.tiles(view) if t.leaf and t.id == point.get("id")), None),
+    )
+
+
+def _one_kernel(view: View, point: Point) -> Block | None:
+    if (index := _index(point)) is None:
+        return None
+    result = view.analysis.kernels[index]
+    return view.block(total(result.kernel.name, [result], view.analysis.kernel_ms))
+
+
+def _timeline(view: View) -> None:
+    _chart(timeline, view, lambda point: _one_kernel(view, point))
+    if strays := facts.off_device(view.analysis):
+        ui.panel("section", "Host-device copies and CPU fallbacks", "Work that left the device, slowest first.")
+        st.dataframe(strays, hide_index=True)
+
+
+def _latency(view: View) -> None:
+    ui.panel("tiles", facts.latency_tiles(view.analysis))
+    ui.chart(latency, latency.draw(view), "latency")
+
+
+def _memory(view: View) -> None:
+    ui.panel("tiles", facts.memory_tiles(view.analysis))
+    _chart(memory, view, lambda point: _one_kernel(view, point))
+
+
+def _details(view: View) -> None:
+    columns = st.columns(2)
+    for number, (topic, pairs) in enumerate(facts.sections(view.analysis).items()):
+        with columns[number % 2], st.container(border=True, gap="xsmall"):
+            ui.panel("section", topic)
+            ui.panel("facts", pairs)
+    for topic, rows in (
+        ("Patterns", facts.patterns(view.analysis)),
+        ("Inputs", facts.inputs(view.analysis.run.inputs)),
+    ):
+        if rows:
+            ui.panel("section", topic)
+            st.dataframe(rows, hide_index=True)

@@ -1,0 +1,49 @@
+"""Downloads of a run and of models. Each is built only when it is asked for."""
+
+import io
+import zipfile
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import streamlit as st
+
+from rooflight.store import runs
+from rooflight.views import facts
+from rooflight.views.export.write import FORMATS
+from rooflight_app.workbench import access
+from rooflight_app.workbench.opened import Opened
+from rooflight_app.workbench.parts import ui
+
+_LABELS = {".html": "Report (HTML, opens offline)", ".csv": "Kernels (CSV)", ".json": "Trace for Perfetto (JSON)"}
+
+
+def menu(opened: Opened) -> None:
+    run = opened.run
+    stem = f"{facts.title(run).removesuffix('.onnx')}-{run.provider.used}-{run.spec.dtype}"
+    with st.popover("Export", icon=":material/download:"):
+        for suffix, label in _LABELS.items():
+            ui.download(label, partial(FORMATS[suffix], opened.analysis), stem + suffix, width="stretch")
+        ui.download("Run file", partial(runs.encode, run), stem + runs.SUFFIX, width="stretch")
+        converted = run.conversion.path
+        if converted and not access.why_not_again(run) and Path(converted).is_file():
+            files = sorted(
+                Path(converted).parent.glob(f"{Path(converted).name}*")
+            )  # with its weights, if they are apart
+            model("Converted model", files, stem, width="stretch")
+
+
+def model(label: str, files: Sequence[Path], stem: str, **options: str) -> None:
+    """One file as it is; several as a zip."""
+    if len(files) == 1:
+        ui.download(label, files[0].read_bytes, stem + files[0].suffix, **options)
+    else:
+        ui.download(label, partial(zipped, files), f"{stem}.zip", **options)
+
+
+def zipped(files: Sequence[Path]) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for file in files:
+            archive.write(file, file.name)
+    return buffer.getvalue()

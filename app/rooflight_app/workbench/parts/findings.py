@@ -1,0 +1,104 @@
+"""Findings, and trying their fixes."""
+
+from functools import partial
+from pathlib import Path
+
+import streamlit as st
+from msgspec.structs import replace
+
+from rooflight import units
+from rooflight.advice.finding import Finding
+from rooflight.fixing.results import Attempt, FixReport
+from rooflight.views import facts
+from rooflight_app.workbench import access, jobs, routes, work
+from rooflight_app.workbench.opened import Opened
+from rooflight_app.workbench.parts import exports, progress, ui
+
+_AT_FIRST = 2
+_LOSSY = "narrow-dtype"
+
+
+def show(opened: Opened) -> None:
+    found = opened.findings
+    ui.panel("section", "What would make it faster")
+    for finding in found[:_AT_FIRST]:
+        card(opened, finding, "page")
+    if rest := found[_AT_FIRST:]:
+        with st.expander(f"{len(rest)} more", type="compact"):
+            for finding in rest:
+                card(opened, finding, "page")
+
+
+def card(opened: Opened, finding: Finding, place: str) -> None:
+    key = f"{place} {opened.findings.index(finding)}"
+    with st.container(gap="xsmall"):
+        ui.panel("finding", finding)
+        if not finding.fix:
+            return
+        refusal = access.why_not_again(opened.run)
+        with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+            off = bool(refusal) or progress.running(_key(opened))
+            pressed = st.button(
+                "Try the fix", key=f"fix {key}", disabled=off, help=refusal, size="small", icon=":material/build:"
+            )
+            budget = _budget(key) if finding.fix == _LOSSY and not refusal else None
+    if pressed and not refusal:
+        progress.begin_as(
+            _key(opened), f"Trying {finding.fix}", partial(work.fix, opened.run.spec, (finding.fix,), budget)
+        )
+
+
+def trial(opened: Opened, place: str) -> None:
+    """The progress or the result of the fix that was last tried on this run."""
+    if not progress.exists(_key(opened)):
+        return
+    with st.container(border=True):
+        if result := progress.outcome(_key(opened), place):
+            _result(opened, *result, place)
+
+
+def _key(opened: Opened) -> str:
+    return f"fix-{opened.run.id}"
+
+
+def _budget(key: str) -> float | None:
+    return st.number_input(
+        "Error budget",
+        min_value=0.0,
+        value=None,
+        step=0.05,
+        key=f"budget {key}",
+        placeholder="Error budget, such as 0.1",
+        label_visibility="collapsed",
+        width=260,
+    )
+
+
+def _result(opened: Opened, report: FixReport, files: list[Path], place: str) -> None:
+    faster = report.gain is not None and report.gain.verdict == "faster"
+    ui.panel("message", report.headline, "success" if faster else "note")
+    ui.panel("table", [_row(attempt) for attempt in report.attempts])
+    for warning in (*report.warnings, *(note for attempt in report.kept for note in attempt.notes)):
+        ui.panel("soft", warning)
+    if not files:
+        return
+    key = f"fixed-{files[0].parent.name}"
+    with st.container(horizontal=True, vertical_alignment="center"):
+        exports.model("Download the fixed model", files, files[0].stem, key=f"fixed {place}", type="primary")
+        if st.button("Profile it and compare", key=f"profile fixed {place}", disabled=progress.running(key)):
+            spec = replace(opened.run.spec, model=str(files[0]), dtype="as-is")
+            progress.begin_as(key, "Profiling the fixed model", partial(work.profile, [spec]))
+    if run_id := progress.outcome(key, place):
+        jobs.forget(key)
+        routes.go("Compare", runs=[opened.run.id, run_id])
+
+
+def _row(attempt: Attempt) -> facts.Row:
+    return {
+        "Change": attempt.change or attempt.id,
+        "Outcome": attempt.outcome,
+        "Predicted gain": units.ms(attempt.predicted_ms),
+        "Measured gain": units.ms(attempt.gain.saved_ms) if attempt.gain else "not measured",
+        "Output error": units.number(attempt.output_error, 2),
+        "Why": attempt.reason,
+    }

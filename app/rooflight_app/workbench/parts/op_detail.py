@@ -1,0 +1,65 @@
+"""The drawer that opens on a selected kernel or block."""
+
+import streamlit as st
+
+from rooflight import units
+from rooflight.analysis.headline import describe
+from rooflight.analysis.results import KernelResult
+from rooflight.views import detail
+from rooflight.views.blocks import Block, View
+from rooflight.views.charts import neighbourhood
+from rooflight_app.workbench.opened import Opened
+from rooflight_app.workbench.parts import experiment, findings, ui
+
+_LISTED = 200
+
+
+def select(view: View, block: Block | None) -> None:
+    if block:
+        st.session_state["selected"] = (view.analysis.run.id, block)
+
+
+def round_number() -> int:
+    """Goes into the key of whatever can select. A new key clears its selection, so the same op can be clicked again."""
+    return int(st.session_state.get("round", 0))
+
+
+def show_if_selected(opened: Opened) -> None:
+    run_id, block = st.session_state.get("selected", (None, None))
+    if run_id == opened.run.id:
+        _drawer(opened, block)
+
+
+def _close() -> None:
+    st.session_state.pop("selected", None)
+    st.session_state["round"] = round_number() + 1
+
+
+@st.dialog("Op detail", width=720, position="right", on_dismiss=_close)
+def _drawer(opened: Opened, block: Block) -> None:
+    with ui.failures():
+        ui.panel("verdict", block.bound, describe(block.group))
+        ui.panel("tiles", detail.tiles(block))
+        with st.container(gap="xsmall"):
+            ui.panel("bars", detail.limits(block))
+            ui.panel("soft", "Each limit allows no less than its time. The longest of the three names the verdict.")
+        for finding in opened.findings:
+            if finding.fix and not set(block.group.kernels).isdisjoint(finding.kernels):
+                with st.container(border=True):
+                    findings.card(opened, finding, "drawer")
+        findings.trial(opened, "drawer")
+        result = _member(block)
+        together = detail.occurrence(opened.analysis, result)
+        experiment.show(opened, together)
+        ui.panel("facts", detail.kernel_facts(result))
+        ui.panel("table", detail.operands(result))
+        sources = [name for each in together for name in each.kernel.source_nodes]
+        ui.chart(neighbourhood, neighbourhood.draw(opened.run.graph, sources, result.verdict.bound), "neighbourhood")
+
+
+def _member(block: Block) -> KernelResult:
+    slowest = sorted(block.members, key=lambda result: -(result.time_ms or 0))[:_LISTED]
+    if len(slowest) == 1:
+        return slowest[0]
+    names = {f"{units.ms(each.time_ms)} · {each.kernel.op} · {each.kernel.name}": each for each in slowest}
+    return names[st.selectbox("Its kernels, slowest first", list(names), key=f"member {round_number()}")]

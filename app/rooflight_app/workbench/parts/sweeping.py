@@ -1,0 +1,81 @@
+"""Setting up a sweep, and its results."""
+
+import re
+from functools import partial
+
+import streamlit as st
+
+from rooflight import units
+from rooflight.comparing.results import Sweep
+from rooflight.comparing.sweep import Axes, sweep
+from rooflight.errors import RooflightError
+from rooflight.inputs.plan import plan_inputs
+from rooflight.records.spec import DTYPES, Phase, RunSpec
+from rooflight.views import facts, tables
+from rooflight.views.charts import curves, front, matrix
+from rooflight_app.workbench import access
+from rooflight_app.workbench.parts import model_picker, progress, target_picker, ui
+
+_PHASES: dict[str, Phase] = {"tokens, in prefill": "prefill", "cached tokens, in decode": "decode"}
+_HEADINGS = {
+    "name": "Cell",
+    "latency_ms": st.column_config.NumberColumn("Latency (ms)", format="%.3f"),
+    "output_error": st.column_config.NumberColumn("Output error", format="%.2g"),
+    "peak_memory_bytes": st.column_config.NumberColumn("Peak memory", format="bytes"),
+    "on_front": "On the front",
+    "run": st.column_config.LinkColumn("Result", display_text="Open"),
+}
+
+
+def show() -> None:
+    key = progress.key_in("sweep")
+    left, right = st.columns([11, 9])
+    with left, st.container(border=True, height="stretch"):
+        source = model_picker.pick()
+    with right, st.container(border=True, height="stretch"), ui.failures():
+        _form(source, key)
+    if result := progress.outcome(key):
+        _results(result)
+
+
+def _form(source: str, key: str) -> None:
+    providers = st.pills(
+        "Providers", target_picker.available(), selection_mode="multi", default=target_picker.available()[:1]
+    )
+    dtypes = st.pills("Dtypes", DTYPES, selection_mode="multi", default=["as-is", "int8-dynamic"])
+    plan = next(plan_inputs(model_picker.read(source), RunSpec(source)))
+    with st.container(horizontal=True, wrap=False):
+        dim = st.selectbox("Dimension", [*(_PHASES if plan.decoding else ()), *plan.dims], None, placeholder="None")
+        sizes = st.text_input("Its sizes", placeholder="1, 16, 256", width=130)
+        threads = st.text_input("Threads", placeholder="1, 2", width=80)
+    fresh = st.checkbox("Measure again what an earlier sweep finished")
+    if st.button("Sweep", type="primary", width="stretch", disabled=progress.running(key)):
+        if bool(dim) != bool(_counts(sizes)):
+            raise RooflightError("To sweep a dimension, choose it and give its sizes; or else leave both empty.")
+        phase = _PHASES.get(dim or "")
+        dims = {dim: _counts(sizes)} if dim and not phase else {}
+        axes = Axes(providers, dtypes, dims, _counts(threads), _counts(sizes) if phase else ())
+        progress.begin(
+            "sweep", "Sweeping", partial(sweep, access.permit(RunSpec(source, phase=phase)), axes, fresh=fresh)
+        )
+
+
+def _counts(text: str) -> list[int]:
+    words = text.replace(",", " ").split()
+    if not all(re.fullmatch(r"[0-9]{1,18}", word) for word in words):
+        raise RooflightError(f"'{text}' is not a list of whole numbers. Write it like 1, 16, 256.")
+    return list(map(int, words))
+
+
+def _results(result: Sweep) -> None:
+    ui.panel("headline", facts.sweep_headline(result))
+    if failed := facts.failed_cells(result):
+        ui.panel("remarks", (), failed)
+    ui.chart(matrix, matrix.draw(result), "matrix")
+    ui.chart(front, front.draw(result), "front")
+    if choices := list(curves.series(result)):
+        which = st.selectbox("Curves for", choices, width=400) if len(choices) > 1 else None
+        ui.chart(curves, curves.draw(result, which), "curves")
+    table = tables.cells(result)
+    table["run"] = "results?run=" + table["run"]
+    st.dataframe(table[list(_HEADINGS)], hide_index=True, column_config=_HEADINGS, placeholder=units.UNKNOWN)

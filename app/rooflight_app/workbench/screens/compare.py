@@ -1,0 +1,81 @@
+"""Compare: stored runs, providers and dtypes measured now, or a whole sweep."""
+
+from functools import lru_cache, partial
+from itertools import product
+
+import streamlit as st
+
+from rooflight.comparing.compare import compare_runs
+from rooflight.comparing.duel import compare_now
+from rooflight.comparing.results import Comparison
+from rooflight.records.spec import DTYPES, RunSpec
+from rooflight.store import history
+from rooflight_app.workbench import access
+from rooflight_app.workbench.opened import Opened, caption, open_run
+from rooflight_app.workbench.parts import comparison, model_picker, progress, sweeping, target_picker, ui
+
+
+def show() -> None:
+    ui.panel("heading", "Compare")
+    modes = {"Stored runs": _stored, "Measure now": _now, "Sweep": sweeping.show}
+    for tab, mode in zip(st.tabs(list(modes), key="mode", bind="query-params"), modes.values(), strict=True):
+        if tab.open:
+            with tab, ui.failures():
+                mode()
+
+
+def _stored() -> None:
+    captions = {entry.id: caption(entry) for entry in history.entries() if not entry.problem}
+    if len(captions) < 2:
+        ui.panel(
+            "empty",
+            "Fewer than two runs are stored",
+            "Profile another, or use Measure now to race two dtypes or providers.",
+        )
+        return
+    asked = [run_id for run_id in dict.fromkeys(st.query_params.get_all("runs")) if run_id in captions]
+    others = [run_id for run_id in captions if run_id not in asked]
+    default = asked if len(asked) > 1 else [others[0], *asked] if asked else others[1::-1]
+    chosen = st.multiselect(
+        "Runs; the first is the baseline, A",
+        list(captions),
+        default,
+        captions.__getitem__,
+        key="compared",
+        select_all=False,
+    )
+    if len(chosen) < 2:
+        ui.panel("empty", "Choose two or more runs", "They may differ in provider, dtype, size or model.")
+        return
+    st.query_params["runs"] = chosen
+    runs, key = tuple(map(open_run, chosen)), f"race-{'-'.join(chosen)}"
+    if not any(access.why_not_again(each.run) for each in runs) and st.button(
+        "Measure these again, interleaved", disabled=progress.running(key)
+    ):
+        progress.begin_as(key, "Comparing", partial(compare_now, [each.run.spec for each in runs]))
+    comparison.show(progress.outcome(key) or _compared(runs))
+
+
+@lru_cache(maxsize=2)
+def _compared(runs: tuple[Opened, ...]) -> Comparison:
+    return compare_runs([each.analysis for each in runs])
+
+
+def _now() -> None:
+    key = progress.key_in("duel")
+    left, right = st.columns([11, 9])
+    with left, st.container(border=True, height="stretch"):
+        source = model_picker.pick()
+    with right, st.container(border=True, height="stretch", vertical_alignment="distribute"), ui.failures():
+        providers = st.pills(
+            "Providers", target_picker.available(), selection_mode="multi", default=target_picker.available()[:1]
+        )
+        dtypes = st.pills("Dtypes", DTYPES, selection_mode="multi", default=["as-is", "fp16"])
+        specs = [RunSpec(source, provider, dtype) for provider, dtype in product(providers, dtypes)]
+        ui.panel("soft", "Each combination is profiled, then all are timed in turns, so that drift cancels.")
+        if st.button(
+            "Compare", type="primary", width="stretch", disabled=not source or len(specs) < 2 or progress.running(key)
+        ):
+            progress.begin("duel", "Comparing", partial(compare_now, list(map(access.permit, specs))))
+    if result := progress.outcome(key):
+        comparison.show(result)

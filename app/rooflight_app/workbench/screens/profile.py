@@ -1,0 +1,84 @@
+"""Profile: choose a model, a provider and a dtype, and press the button."""
+
+from functools import partial
+
+import streamlit as st
+from msgspec.structs import replace
+
+from rooflight.errors import RooflightError
+from rooflight.inputs.plan import plan_inputs
+from rooflight.model.file import ModelFile
+from rooflight.records.spec import Phase, RunSpec
+from rooflight_app.workbench import jobs, routes, work
+from rooflight_app.workbench.parts import advanced, model_inputs, model_picker, progress, target_picker, ui
+
+_PHASES: dict[str, tuple[Phase, ...]] = {
+    "Both": ("prefill", "decode"),
+    "Prefill": ("prefill",),
+    "Decode": ("decode",),
+    "From sizes": (),
+}
+_TOKENS = 128
+_TAGLINE = "See each op's time and bandwidth, what limits it, and what would make it faster."
+
+
+def show() -> None:
+    key = progress.key_in("job")
+    if (job := jobs.find(key)) and not job.running and job.result:
+        routes.remember("job", None)
+        routes.go("Results", run=job.result)
+    ui.panel("hero", "Where does the time go?", _TAGLINE)
+    left, right = st.columns([11, 9])
+    with left, st.container(border=True, height="stretch"):
+        source = model_picker.pick()
+    with right, st.container(border=True, height="stretch", vertical_alignment="distribute"):
+        settings, action = st.container(), st.container()
+    with action:
+        pressed = not progress.running(key) and st.button("Profile", type="primary", width="stretch")
+        status = st.empty()
+        with status.container():
+            progress.outcome(key)
+    with settings:
+        spec = target_picker.pick(RunSpec(source))
+    try:
+        model = model_picker.read(source)
+        with settings:
+            specs = _by_phase(model, spec)
+        with st.container(border=True, gap="xsmall"):
+            model_inputs.show(model, specs[-1])
+        tuned = advanced.apply(spec)
+        if pressed:
+            specs = [model_inputs.sized(replace(tuned, phase=each.phase, tokens=each.tokens)) for each in specs]
+            progress.begin("job", f"Profiling {model.name}", partial(work.profile, specs))
+    except RooflightError as error:
+        with st.container() if progress.running(key) else status:
+            ui.failure(error)
+
+
+def _by_phase(model: ModelFile, spec: RunSpec) -> list[RunSpec]:
+    """A decoder is measured in both of its phases, unless the user or the model's own sizes say otherwise."""
+    possible = [phase for phase in _PHASES["Both"] if _can_run(model, replace(spec, phase=phase, tokens=_TOKENS))]
+    if len(possible) < 2:
+        return [spec]
+    with st.container(horizontal=True):
+        choice = st.segmented_control(
+            "Phase", list(_PHASES), default="Both", required=True, key="phase", persist_state="session"
+        )
+        tokens = st.number_input(
+            "Tokens",
+            1,
+            value=_TOKENS,
+            step=128,
+            disabled=not _PHASES[choice],
+            key="tokens",
+            persist_state="session",
+            help="Prefill takes this many at once; decode makes one more after them.",
+        )
+    return [replace(spec, phase=phase, tokens=tokens) for phase in _PHASES[choice]] or [spec]
+
+
+def _can_run(model: ModelFile, spec: RunSpec) -> bool:
+    try:
+        return next(plan_inputs(model, spec)).decoding is not None
+    except RooflightError:
+        return False

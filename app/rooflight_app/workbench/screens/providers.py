@@ -1,0 +1,97 @@
+"""Providers: what this machine has, what it could have, and a race."""
+
+from functools import partial
+
+import streamlit as st
+
+from rooflight.comparing.duel import compare_now
+from rooflight.control import Control
+from rooflight.providers.install import install
+from rooflight.providers.survey import ProviderStatus
+from rooflight.records.spec import RunSpec
+from rooflight.views import facts
+from rooflight.views.charts import standings
+from rooflight_app.workbench import access, routes, work
+from rooflight_app.workbench.opened import latest_on
+from rooflight_app.workbench.parts import progress, target_picker, ui
+from rooflight_samples import SAMPLES
+
+_RACE_SAMPLE = "mobilenet-v2"
+
+
+def show() -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        ui.panel("heading", "Providers")
+        st.button("Look again", icon=":material/refresh:", on_click=target_picker.survey_again)
+    with st.spinner("Looking for providers"):
+        statuses = list(target_picker.statuses().values())
+    with st.container(border=True):
+        _race()
+    for first in range(0, len(statuses), 2):
+        for status, column in zip(statuses[first:], st.columns(2), strict=False):
+            with column, st.container(border=True, height="stretch", gap="xsmall"), ui.failures():
+                ui.panel("provider", status)
+                (_ready if status.available else _absent)(status)
+
+
+def _race() -> None:
+    key, names = progress.key_in("race"), target_picker.available()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        ui.panel("section", "Race", "The same model and inputs on each provider, timed in turns.")
+        entrants = st.pills("Entrants", names, selection_mode="multi", default=names, label_visibility="collapsed")
+        sample = st.selectbox(
+            "Sample", list(SAMPLES), list(SAMPLES).index(_RACE_SAMPLE), label_visibility="collapsed", width=190
+        )
+        if st.button(
+            "Start the race",
+            type="primary",
+            icon=":material/flag:",
+            disabled=len(entrants) < 2 or progress.running(key),
+        ):
+            progress.begin(
+                "race",
+                f"Racing {sample}",
+                partial(compare_now, [RunSpec(f"sample:{sample}", name) for name in entrants]),
+            )
+    if result := progress.outcome(key):
+        ui.chart(standings, standings.draw(result), "standings")
+        for analysis in result.analyses:
+            if remarks := [*analysis.run.provider.caveats, *filter(None, [analysis.dtype_truth])]:
+                ui.panel("soft", f"{analysis.run.provider.used}: {'; '.join(remarks)}")
+        routes.link("Compare", "See where the difference comes from", runs=[each.run.id for each in result.analyses])
+
+
+def _ready(status: ProviderStatus) -> None:
+    ui.panel("facts", {"Runtime": status.runtime or "unknown", "Ops are timed as": status.timing})
+    for number, device in enumerate(status.devices or [None]):
+        spec = RunSpec("", status.name, device=device.id if device and len(status.devices) > 1 else None)
+        key = f"ceilings-{status.name}-{number}"
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            ui.panel("facts", {"Device": device.name if device else "its default"})
+            if st.button("Measure ceilings", key=key, size="small", disabled=progress.running(key)):
+                progress.begin_as(key, "Measuring ceilings", partial(work.ceilings, spec))
+        if ceilings := progress.outcome(key) or latest_on(spec):
+            for tiles in facts.ceiling_tiles(ceilings):
+                ui.panel("tiles", tiles, True)
+
+
+def _absent(status: ProviderStatus) -> None:
+    ui.panel("soft", status.reason)
+    key = f"install-{status.name}"
+    if status.installable and not status.installed:
+        if access.is_shared():
+            ui.panel("soft", access.SHARED_NOTE)
+        elif st.button(
+            "Install",
+            key=key,
+            icon=":material/download:",
+            disabled=progress.running(key),
+            help="Downloads its wheel into a private environment.",
+        ):
+            progress.begin_as(key, f"Installing {status.name}", partial(_install, status.name))
+    progress.outcome(key)
+
+
+def _install(name: str, control: Control) -> None:
+    install(name, control)
+    target_picker.survey_again()

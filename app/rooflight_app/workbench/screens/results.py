@@ -1,0 +1,78 @@
+"""Results: the answer first, then the means to explore it."""
+
+from functools import partial
+
+import streamlit as st
+from msgspec.structs import replace
+
+from rooflight.records.run import Run
+from rooflight.store import history
+from rooflight.views import facts
+from rooflight_app.workbench import access, routes, work
+from rooflight_app.workbench.opened import Opened, open_run, other_phase
+from rooflight_app.workbench.parts import explorer, exports, findings, progress, ui
+
+
+def show() -> None:
+    run_id = routes.recall("run") or next((entry.id for entry in history.entries() if not entry.problem), None)
+    if run_id is None:
+        ui.panel("empty", "No results yet", "Profile a model, or open a run or a trace under History.")
+        routes.link("Profile", "Profile a model")
+        return
+    routes.remember("run", run_id)
+    opened = open_run(run_id)
+    _heading(opened)
+    columns = st.columns([11, 9] if opened.findings else 1)
+    with columns[0], st.container(border=True, height="stretch"):
+        ui.panel("answer", opened.analysis, facts.headline_tiles(opened.analysis))
+    if opened.findings:
+        with columns[1], st.container(border=True, height="stretch", gap="xsmall"):
+            findings.show(opened)
+    findings.trial(opened, "page")
+    if opened.run.decoding:
+        _phases(opened)
+    if opened.analysis.warnings:
+        ui.panel("warnings", opened.analysis.warnings)
+    explorer.show(opened)
+
+
+def _heading(opened: Opened) -> None:
+    run = opened.run
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        ui.panel("heading", facts.title(run), facts.chips(run), run.provider.caveats)
+        if st.button("Compare", icon=":material/compare_arrows:"):
+            routes.go("Compare", runs=run.id)
+        exports.menu(opened)
+
+
+def _phases(opened: Opened) -> None:
+    by_phase = {each.run.decoding.phase: each for each in (opened, other_phase(opened)) if each and each.run.decoding}
+    for phase, column in zip(("prefill", "decode"), st.columns(2), strict=True):
+        with column, st.container(border=True, height="stretch", gap="xsmall"):
+            each = by_phase.get(phase)
+            if each is None or each.run.decoding is None:
+                _measure_other(opened.run, phase)
+                continue
+            with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+                ui.panel("section", facts.phase(each.run.decoding).capitalize())
+                if st.button(
+                    "Shown here" if each is opened else f"Open {phase}",
+                    key=phase,
+                    disabled=each is opened,
+                    size="small",
+                ):
+                    routes.go("Results", run=each.run.id)
+            ui.panel("phase", facts.phase_tiles(each.analysis), each.analysis.bound_shares)
+
+
+def _measure_other(run: Run, phase: str) -> None:
+    assert run.decoding
+    key, refusal = f"phase-{run.id}", access.why_not_again(run)
+    ui.panel("section", phase.capitalize(), refusal or "Not measured yet. The two phases meet different limits.")
+    progress.outcome(key)
+    if not refusal and not progress.running(key) and st.button(f"Measure {phase}"):
+        tokens = run.decoding.cached_tokens or run.decoding.new_tokens
+        # Sizes and inputs that suit one phase contradict the other.
+        batch = {name: size for name, size in run.spec.dims.items() if size == run.decoding.batch > 1}
+        spec = replace(run.spec, phase=phase, tokens=tokens, dims=batch, shapes={}, inputs=())
+        progress.begin_as(key, f"Profiling {phase}", partial(work.profile, [spec]))
