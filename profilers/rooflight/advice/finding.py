@@ -1,9 +1,10 @@
 """One piece of advice."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from rooflight import units
+from rooflight.analysis.groups import total
 from rooflight.analysis.results import Analysis, Group, KernelResult
 
 
@@ -32,6 +33,10 @@ def finding(
     return Finding(
         id, title, text, recoverable_ms, recoverable_ms / whole_ms if whole_ms else None, tuple(kernels), fix
     )
+
+
+def block(analysis: Analysis, members: Sequence[KernelResult]) -> Group:
+    return total("", members, analysis.kernel_ms)
 
 
 def cost_in_words(group: Group) -> str:

@@ -2,15 +2,34 @@
 
 from collections.abc import Callable, Iterable
 
-from rooflight.advice import decomposed
+from rooflight.advice import (
+    below_roof,
+    conversions,
+    cpu_fallback,
+    decomposed,
+    kv_cache,
+    shape_arithmetic,
+    threads,
+    weight_traffic,
+)
 from rooflight.advice.finding import Finding
 from rooflight.analysis.results import Analysis
 
-RULES: tuple[Callable[[Analysis], Iterable[Finding]], ...] = (decomposed.find,)
-LEAST_SHARE = 0.02  # of the latency: a smaller gain is lost in the noise of measuring it
+# Each rule, with the least share of the latency that makes it worth telling. A remedy that is one command and
+# keeps the outputs is worth telling early; one that costs accuracy or work, or rests on a roof, must promise more.
+RULES: dict[Callable[[Analysis], Iterable[Finding]], float] = {
+    decomposed.find: 0.01,
+    shape_arithmetic.find: 0.02,
+    kv_cache.find: 0.02,
+    cpu_fallback.find: 0.02,
+    conversions.find: 0.02,
+    below_roof.find: 0.05,
+    weight_traffic.find: 0.1,
+    threads.find: 0.1,
+}
 
 
 def advise(analysis: Analysis) -> tuple[Finding, ...]:
     """Largest first. Findings can overlap, so their times do not add up."""
-    findings = (finding for rule in RULES for finding in rule(analysis) if (finding.share or 0) >= LEAST_SHARE)
+    findings = (each for rule, least in RULES.items() for each in rule(analysis) if (each.share or 0) >= least)
     return tuple(sorted(findings, key=lambda finding: -finding.recoverable_ms))

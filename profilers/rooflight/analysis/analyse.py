@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import get_args
 
-from rooflight.analysis.blocks import blocks_of, owners_of
+from rooflight.analysis.blocks import blocks_of
 from rooflight.analysis.dtype_truth import dtype_truth
 from rooflight.analysis.headline import headline
 from rooflight.analysis.levels import Levels, levels_of
 from rooflight.analysis.modules import modules_of
+from rooflight.analysis.owners import owners_of
 from rooflight.analysis.results import Analysis, Bound, KernelResult, Verdict
 from rooflight.analysis.times import latency_of, time_of
 from rooflight.analysis.verdict import Roofs, judged, rate
@@ -44,7 +45,7 @@ def analyse(run: Run) -> Analysis:
         run=run,
         latency=latency,
         kernels=results,
-        patterns=blocks_of(matches, owners, results, kernel_ms, context, roofs),
+        patterns=blocks_of(matches, owners, results, kernel_ms, context),
         kernel_ms=kernel_ms,
         unattributed_ms=latency.median - kernel_ms if latency.median is not None else None,
         bound_shares=bound_shares,

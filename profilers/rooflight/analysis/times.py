@@ -30,7 +30,7 @@ def latency_of(samples_ms: Sequence[float]) -> Latency:
 
 def time_of(kernel: Kernel) -> KernelTime:
     ordered = _ordered(kernel.samples_ms)
-    if not ordered or not abs(kernel.tracer_ms) < _LONGEST_MS:
+    if not ordered or not is_sane(kernel.tracer_ms):
         return KernelTime(None, None, False)
     time_ms = max(0.0, _quantile(ordered, 0.5) - kernel.tracer_ms)  # the only clip
     spread_ms = _quantile(ordered, 0.75) - _quantile(ordered, 0.25) if len(ordered) > 1 else None
@@ -38,8 +38,12 @@ def time_of(kernel: Kernel) -> KernelTime:
     return KernelTime(time_ms, spread_ms, time_ms < max(kernel.resolution_ms, 1e-9))
 
 
+def is_sane(time_ms: float) -> bool:
+    return abs(time_ms) < _LONGEST_MS
+
+
 def _ordered(samples_ms: Sequence[float]) -> list[float]:
-    return sorted(sample for sample in samples_ms if abs(sample) < _LONGEST_MS)
+    return sorted(filter(is_sane, samples_ms))
 
 
 def _quantile(ordered: Sequence[float], fraction: float) -> float:

@@ -5,7 +5,7 @@ from typing import Literal
 from rooflight import elements
 from rooflight.costs.context import Context
 from rooflight.costs.cost import Cost
-from rooflight.records.kernel import ComputeDtype, Kernel, Tensor
+from rooflight.records.kernel import OPENVINO_DOMAIN, ComputeDtype, Kernel, Tensor
 
 _BY_ELEMENT: dict[str | None, ComputeDtype] = {
     "float64": "fp64",
@@ -22,14 +22,14 @@ _INTEGER_INSIDE = {
     *("DynamicQuantizeMatMul", "MatMulIntegerToFloat", "DynamicQuantizeLSTM", "QAttention", "QGemm"),
     *("MatMulInteger", "ConvInteger", "QLinearMatMul", "QLinearConv", "QLinearConvTranspose"),
 }
-_CASTS = {"Cast", "CastLike", "Convert"}
+_CASTS = {"Cast", "CastLike", "Convert", "Reorder"}
 _QUANTIZERS = {"QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear", "FakeQuantize", "FakeConvert"}
 _INT8_ACCURACY_LEVEL = 4  # MatMulNBits then quantises its activations too
 
 
 def compute_dtype(kernel: Kernel, cost: Cost, context: Context) -> ComputeDtype:
     """For a kernel that only moves data, the type that it moves."""
-    if kernel.compute_dtype:
+    if kernel.compute_dtype and not _misreported(kernel):
         return kernel.compute_dtype
     on_cpu = kernel.provider == "cpu"
     if kernel.op in _INTEGER_INSIDE:
@@ -58,7 +58,15 @@ def conversion_step(kernel: Kernel) -> Literal["cast", "quantize"] | None:
         return "quantize"
     ends = [tensor for tensor in (*kernel.inputs[:1], *kernel.outputs[:1]) if tensor]
     between_floats = all(elements.is_float(end.dtype) for end in ends) and len({end.dtype for end in ends}) == 2
-    return "cast" if kernel.added == "cast" or (kernel.op in _CASTS and between_floats) else None
+    return "cast" if between_floats and (kernel.op in _CASTS or kernel.added == "cast") else None
+
+
+def _misreported(kernel: Kernel) -> bool:
+    """OpenVINO reports a layer's narrowest input type, even where that input is only a mask or a shape."""
+    if kernel.domain != OPENVINO_DOMAIN or kernel.compute_dtype not in ("int8", "int32"):
+        return False
+    data = kernel.outputs if kernel.op == "Eltwise" else kernel.inputs
+    return any(tensor and elements.is_float(tensor.dtype) for tensor in data[:1])
 
 
 def _operand_dtype(kernel: Kernel) -> ComputeDtype:

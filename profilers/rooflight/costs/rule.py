@@ -9,6 +9,7 @@ from rooflight.costs.context import Context
 from rooflight.records.kernel import Kernel, Tensor
 
 WHOLE = "each operand once, in full"
+PARTITION = "<partition>"  # the op under which the rule for opaque groups is registered
 
 
 class UnknownCostError(Exception):

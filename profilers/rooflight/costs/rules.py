@@ -6,12 +6,11 @@ from rooflight import elements
 from rooflight.costs import families
 from rooflight.costs.context import Context
 from rooflight.costs.cost import Cost
-from rooflight.costs.rule import RULES, Call, Rule, UnknownCostError, Work
+from rooflight.costs.rule import PARTITION, RULES, Call, Rule, UnknownCostError, Work
 from rooflight.records.kernel import ASCEND_DOMAIN, OPENVINO_DOMAIN, Kernel, Tensor
 
 families.load()
 
-PARTITION = ("", "<partition>")  # the key of the rule for opaque groups, whatever their op is called
 # An op of any other domain is somebody's own, and may share no more than its name with a standard one.
 _KNOWN_DOMAINS = {
     "",
@@ -27,7 +26,7 @@ _LARGEST = 10**30  # no real kernel comes near it; beyond it, rates overflow
 
 def rule_for(kernel: Kernel) -> Rule | None:
     if kernel.timing == "partition":
-        return RULES.get(PARTITION)
+        return RULES["", PARTITION]
     known = kernel.domain in _KNOWN_DOMAINS or kernel.domain.startswith("com.microsoft")
     return RULES.get((kernel.domain, kernel.op)) or (RULES.get(("", kernel.op)) if known else None)
 

@@ -1,10 +1,9 @@
-"""Costs a fused kernel from the nodes of the model that it stands for."""
+"""Kinds of node in the model, for telling what a fused kernel stands for."""
 
-PRODUCT_OPS = frozenset(
-    {
-        *("MatMul", "Gemm", "Einsum", "MatMulInteger", "QLinearMatMul", "MatMulNBits", "FusedMatMul"),
-        *("Conv", "ConvTranspose", "ConvInteger", "QLinearConv", "LSTM", "GRU", "RNN"),
-        *("Attention", "MultiHeadAttention", "GroupQueryAttention"),
-    }
-)
-VIEW_OPS = frozenset({"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity"})
+PRODUCT_OPS = frozenset({
+    *("MatMul", "Gemm", "Einsum", "MatMulInteger", "QLinearMatMul", "MatMulNBits", "FusedMatMul"),
+    *("Conv", "ConvTranspose", "ConvInteger", "QLinearConv", "LSTM", "GRU", "RNN"),
+    *("Attention", "MultiHeadAttention", "GroupQueryAttention"),
+})  # fmt: skip
+# A runtime folds these into whatever is near, at no cost in arithmetic.
+PASSENGER_OPS = frozenset({"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity", "Cast", "Transpose"})

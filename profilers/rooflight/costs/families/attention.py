@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from rooflight import elements
 from rooflight.costs.families.normalization import SOFTMAX_STEPS
 from rooflight.costs.families.rotary import ROTARY_STEPS
 from rooflight.costs.rule import Call, UnknownCostError, Work, per, rule
@@ -12,7 +13,7 @@ def attend(heads: int, pairs: int, widths: int) -> Work:
     steps = SOFTMAX_STEPS + 1
     return Work(
         heads * pairs * (2 * widths + steps),
-        f"{heads:,} heads × {pairs:,} query-key pairs × (2 × {widths} for both products + {steps} for the softmax)",
+        f"{heads * pairs:,} query-key pairs over all heads × (2 × {widths} for both products + {steps} for the softmax)",
     )
 
 
@@ -46,11 +47,11 @@ def group_query_attention(call: Call) -> Work:
         work = _in_place(work, caches, batch * kv_heads * width, cached, queries)
     else:
         work = replace(work, how_bytes="each operand once: the past cache is read and the whole present one written")
-    tables = [i for i in range(3, len(call.kernel.inputs)) if _is_table(call, i)]
-    rotary = built_in_rotary(call) if tables else None
+    tables, rotated = _tables(call), built_in_rotary(call)[0]
     return replace(
         work,
-        flops=(work.flops or 0) + (ROTARY_STEPS * rotary[0] if rotary else 0),
+        flops=(work.flops or 0) + ROTARY_STEPS * rotated,
+        how_flops=work.how_flops + f", and {ROTARY_STEPS} × {rotated:,} rotated elements" * bool(rotated),
         reads={**work.reads, **{i: min(call.size(i), queries * call.shape(i)[1]) for i in tables}},
         how_bytes=work.how_bytes + "; of cos and sin, only the new tokens' rows" * bool(tables),
     )
@@ -60,13 +61,14 @@ def built_in_rotary(call: Call) -> tuple[int, int]:
     """The query and key elements that a GroupQueryAttention rotates, and the table elements that this takes."""
     batch, queries, hidden = call.out_shape()
     _, kv_heads, _, width = call.out_shape(1)
-    rotated = sum(call.shape(i)[1] for i in range(3, len(call.kernel.inputs)) if _is_table(call, i))
+    rotated = sum(call.shape(i)[1] for i in _tables(call))
     return batch * queries * (per(hidden, width) + kv_heads) * rotated, queries * rotated
 
 
-def _is_table(call: Call, position: int) -> bool:
-    tensor = call.input(position)
-    return tensor is not None and len(tensor.shape or ()) == 2 and "float" in (tensor.dtype or "")
+def _tables(call: Call) -> list[int]:
+    """The positions of cos and sin."""
+    operands = enumerate(call.kernel.inputs[:9])
+    return [i for i, t in operands if t and len(t.shape or ()) == 2 and t.size and elements.is_float(t.dtype)]
 
 
 def _filled(call: Call, queries: int, length: int | None = None) -> int:

@@ -2,6 +2,7 @@
 
 import math
 
+from rooflight import elements
 from rooflight.costs.rule import Call, Work, per, rule
 
 ROTARY_STEPS = 3  # x·cos + x'·sin
@@ -11,7 +12,7 @@ ROTARY_STEPS = 3  # x·cos + x'·sin
 def rotary_embedding(call: Call) -> Work:
     """ONNX's op and ONNX Runtime's order their operands differently; in both, the tables are the other floats."""
     data = call.shape(0)
-    tables = [i for i, t in enumerate(call.kernel.inputs) if i and t and "float" in (t.dtype or "")]
+    tables = [i for i, t in enumerate(call.kernel.inputs) if i and t and elements.is_float(t.dtype)]
     tokens, half = data[-2], call.shape(tables[0])[-1]
     heads = call.attribute("num_heads", 0)
     width = data[3] if len(data) == 4 else per(data[2], heads) if heads else 2 * half
