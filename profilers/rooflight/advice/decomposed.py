@@ -12,7 +12,7 @@ _FIXES = {
     "layer_norm": "fuse-transformer",
     "attention": "fuse-transformer",
 }
-_SPLIT = 1.5  # kernels a match, on average; under it the runtime has fused the pattern itself
+_SPLIT = 2.5  # kernels a match, on average; under it the runtime has fused it (OpenVINO runs any layer norm as two)
 
 
 def find(analysis: Analysis) -> Iterator[Finding]:

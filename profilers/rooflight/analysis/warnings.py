@@ -46,7 +46,7 @@ def _remainder(analysis: Analysis) -> Iterator[str]:
     if "isolated" in timings:
         cause = "Ops replayed alone miss the fusion, overlap and cache state of the whole model."
     elif left_ms > 0:
-        cause = "The rest is spent between kernels: in the call itself, in copies and in allocation."
+        cause = "The rest is spent between kernels, in copies and allocation, or was lost to other programs."
     else:
         cause = "The traced inferences ran slower than the untraced ones, so trust shares more than times."
     total = f"{units.ms(analysis.kernel_ms)}, {units.percent(analysis.kernel_ms / latency_ms)}"

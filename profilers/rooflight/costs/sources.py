@@ -5,5 +5,6 @@ PRODUCT_OPS = frozenset({
     *("Conv", "ConvTranspose", "ConvInteger", "QLinearConv", "LSTM", "GRU", "RNN"),
     *("Attention", "MultiHeadAttention", "GroupQueryAttention"),
 })  # fmt: skip
+VIEW_OPS = frozenset({"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity"})
 # A runtime folds these into whatever is near, at no cost in arithmetic.
-PASSENGER_OPS = frozenset({"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity", "Cast", "Transpose"})
+PASSENGER_OPS = VIEW_OPS | {"Cast", "Transpose"}

@@ -13,7 +13,7 @@ def attend(heads: int, pairs: int, widths: int) -> Work:
     steps = SOFTMAX_STEPS + 1
     return Work(
         heads * pairs * (2 * widths + steps),
-        f"{heads * pairs:,} query-key pairs over all heads × (2 × {widths} for both products + {steps} for the softmax)",
+        f"{heads * pairs:,} query-key pairs, of all heads × (2 × {widths} for the products + {steps} for softmax)",
     )
 
 

@@ -24,7 +24,7 @@ layer("StridedSlice")(movement.window)
 layer("ShapeOf")(movement.metadata)
 layer("TensorIterator")(movement.control_flow)
 layer("Convert Math")(one_operation)
-layer("ScatterUpdate ScatterNDUpdate ScatterElementsUpdate")(indexing.scatter)
+layer("Reshape")(movement.alias)  # even into an output
 layer("Reduce")(reduction.one_pass)
 layer("Pooling AdaptivePooling")(reduction.pool)
 layer("Interpolate")(sampling.resize)
@@ -106,6 +106,12 @@ def gather(call: Call) -> Work:
     taken = work.reads[0] or 0
     scales = {i: per(call.size(i) * taken, call.size()) for i in range(3, len(call.kernel.inputs)) if call.has(i)}
     return replace(work, reads={**work.reads, **scales})
+
+
+@layer("ScatterUpdate ScatterNDUpdate ScatterElementsUpdate")
+def scatter(call: Call) -> Work:
+    how = "the indices, and the updates read and written: the least, as it works in place where it can"
+    return replace(indexing.scatter(call), how_bytes=how, reads={0: 0}, writes={0: call.size(2)}, aliases=((0, 0),))
 
 
 @layer("RoPE")
