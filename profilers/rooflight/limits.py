@@ -12,3 +12,4 @@ TRACE_BYTES = 2 * 1024**3  # of an imported trace, unzipped
 RUN_BYTES = 1024**3  # of a run file, unzipped
 CACHE_BYTES = 20 * 1024**3
 SWEEP_CELLS = 1000
+REPLAY_S = 60.0  # for replaying a model's ops one by one; the lightest go without

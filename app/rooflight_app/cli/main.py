@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from rooflight.errors import RooflightError
-from rooflight_app.cli import compare, fix, housekeeping, profile, show, sweep
+from rooflight_app.cli import compare, confirm, fix, housekeeping, profile, providers, show, sweep
 from rooflight_app.cli.output import printable
 
 COULD_NOT = 2
@@ -21,6 +21,8 @@ app.command("import")(show.import_trace)
 app.command()(compare.compare)
 app.command()(sweep.sweep)
 app.command()(fix.fix)
+app.command()(confirm.confirm)
+app.add_typer(providers.app, name="providers")
 app.command()(housekeeping.samples)
 app.command()(housekeeping.history)
 app.command()(housekeeping.cache)

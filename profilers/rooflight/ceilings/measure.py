@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import psutil
+from msgspec import structs
 
 from rooflight import elements, machine
 from rooflight.ceilings import probes
@@ -16,30 +17,33 @@ from rooflight.records.ceilings import DRAM, Ceilings, MemoryLevel
 from rooflight.records.run import ProviderInfo
 from rooflight.store import cache
 from rooflight.worker.job import Json
-from rooflight.worker.target import Target
+from rooflight.worker.target import CPU, EMULATED, NO_FALLBACK, Target
 from rooflight.workload import Workload
 
 _METHOD = 1  # raise it when a probe changes, so that older figures are not reused
 _DISPATCH_NODES = 400
 _BUSY_CORES = 0.3
-_OPENVINO_HINTS = {"fp16": "f16", "bf16": "bf16"}
 _Trials = dict[str, list[tuple[Probe, Target]]]  # by the figure that they measure
 _Times = dict[str, list[tuple[Probe, float]]]  # in ms, of the probes that worked
 
 
 def ceilings_for(work: Workload, provider: ProviderInfo, computed: Iterable[str]) -> tuple[Ceilings, list[str]]:
     """The ceilings for fp32 and the other dtypes that were `computed` in, and any warnings about them."""
-    # The run's own options may be for its dtype alone.
-    options = {key: value for key, value in work.target.options.items() if key != "INFERENCE_PRECISION_HINT"}
-    target = dataclasses.replace(work.target, options=options, custom_ops=(), optimization="all")
+    target = _computing(work, "fp32")
     conditions = (
         f"{provider.runtime} on {provider.device or machine.cpu_name()}, {provider.threads or 'default'} threads"
     )
-    key = json.dumps([_METHOD, platform.node(), psutil.cpu_count(), conditions, target.name, options])
+    key = json.dumps([_METHOD, platform.node(), psutil.cpu_count(), conditions, target.name, target.options])
+    # A GPU in software would take minutes over probes that are sized for a real one.
+    emulated = not target.on_cpu and not EMULATED.isdisjoint(provider.caveats)
     dtypes = {"fp32"} | set(computed) & {"fp64", "fp16", "bf16", "int8"}
 
-    memory = _cached(work, f"{key} memory", _memory_trials(target), lambda times: _memory(times, target))
-    peaks = {d: _cached(work, f"{key} {d}", _compute_trials(target, d), _peak) for d in sorted(dtypes)}
+    memory = _cached(
+        work, f"{key} memory", _memory_trials(work, target, emulated), lambda times: _memory(times, target)
+    )
+    peaks = {
+        d: _cached(work, f"{key} {d}", _compute_trials(_computing(work, d), d, emulated), _peak) for d in sorted(dtypes)
+    }
     ceilings = Ceilings(
         tuple(MemoryLevel(*level) for level in memory.get("levels", ())),
         {dtype: peak["gflops"] for dtype, peak in peaks.items() if peak.get("gflops")},
@@ -97,26 +101,28 @@ def _time(work: Workload, trials: _Trials) -> tuple[_Times, bool]:
 
 def _caches(target: Target) -> dict[str, int]:
     """The capacity of each level. A device's own caches are not known, so all its traffic is judged as DRAM."""
-    on_cpu = target.name in ("CPU", Target().name) or target.options.get("device_type") == "CPU"
-    return {f"L{each.level}": each.reach_bytes(target.threads) for each in machine.data_caches() if on_cpu}
+    return {f"L{each.level}": each.reach_bytes(target.threads) for each in machine.data_caches() if target.on_cpu}
 
 
-def _memory_trials(target: Target) -> Callable[[], _Trials]:
+def _memory_trials(work: Workload, target: Target, emulated: bool) -> Callable[[], _Trials]:
     def trials() -> _Trials:
-        fuses = target.runtime == "openvino"
-        plain = _computing(dataclasses.replace(target, optimization="none"), "fp32")
+        fuses = target.runtime == "openvino" or work.provider.compiles(target)
+        plain = dataclasses.replace(target, optimization="none", config=target.config | work.provider.unfused)
         caches = _caches(target)
         # A small op runs on one core, and so within one instance of the nearest cache.
         footprints = {name: size // 4 if name == "L1" else size // 2 for name, size in caches.items()}
         footprints[DRAM] = min(
             max(12 * max(caches.values(), default=0), 256 << 20), psutil.virtual_memory().available // 4
         )
+        streams = {name: probes.streams(size, fuses) for name, size in footprints.items()}
+        if not target.on_cpu:
+            streams = {DRAM: probes.device_streams(footprints[DRAM] // (4 if emulated else 1))}
         op = "Softmax" if fuses else "Neg"
         return {
             "dispatch": [
                 (Probe(op, probes.chain(op, n, [1, 2]), 0), plain) for n in (_DISPATCH_NODES // 10, _DISPATCH_NODES)
             ],
-            **{name: [(p, plain) for p in probes.streams(size, fuses)] for name, size in footprints.items()},
+            **{name: [(p, plain) for p in each] for name, each in streams.items()},
         }
 
     return trials
@@ -136,16 +142,16 @@ def _memory(times: _Times, target: Target) -> Json:
     return {"levels": levels[::-1], "dispatch_ms": dispatch_ms}
 
 
-def _compute_trials(target: Target, dtype: str) -> Callable[[], _Trials]:
-    return lambda: {"peak": [(probe, _computing(target, dtype)) for probe in probes.products(dtype)]}
+def _compute_trials(target: Target, dtype: str, emulated: bool) -> Callable[[], _Trials]:
+    return lambda: {"peak": [(probe, target) for probe in probes.products(dtype, emulated)]}
 
 
 def _peak(times: _Times) -> Json:
     return {"gflops": max((probe.work / ms / 1e6 for probe, ms in times["peak"]), default=None)}
 
 
-def _computing(target: Target, dtype: str) -> Target:
-    if target.runtime != "openvino":
-        return target
-    hint = {"INFERENCE_PRECISION_HINT": _OPENVINO_HINTS.get(dtype, "f32")}
-    return dataclasses.replace(target, options={**target.options, **hint})
+def _computing(work: Workload, dtype: str) -> Target:
+    """The run's own target may be for its dtype alone. A probe that fell back would measure the wrong device."""
+    target = work.provider.configure(structs.replace(work.spec, dtype=dtype, custom_ops=(), optimization="all"))
+    config = target.config if target.name == CPU else {**target.config, NO_FALLBACK: "1"}
+    return dataclasses.replace(target, config=config, resident=False)

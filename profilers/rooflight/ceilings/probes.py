@@ -44,14 +44,22 @@ def streams(footprint_bytes: int, fuses: bool) -> list[Probe]:
     return [read, add]
 
 
-def products(dtype: str) -> list[Probe]:
+def device_streams(footprint_bytes: int) -> list[Probe]:
+    """A GPU reaches its bandwidth in any elementwise op, and may be very slow at a matrix times a vector."""
+    shapes = {operands: [footprint_bytes // (operands * 4 * _ROW), _ROW] for operands in (2, 3)}
+    copy = Probe("copy", chain("Neg", 1, shapes[2]), 2 * 4 * math.prod(shapes[2]))
+    return [copy, Probe("add", chain("Add", 1, shapes[3], shapes[3]), 3 * 4 * math.prod(shapes[3]))]
+
+
+def products(dtype: str, small: bool = False) -> list[Probe]:
     """Matrix products and convolutions at sizes that kernels are tuned for, to compute in `dtype`."""
     shapes = (
         ("MatMul", [1536, 1024], [1024, 1024], 2 * 1536 * 1024 * 1024),
         ("MatMul", [3072, 256], [256, 768], 2 * 3072 * 256 * 768),
         ("Conv", [1, 256, 50, 50], [256, 256, 3, 3], 2 * 48 * 48 * 256 * 256 * 9),
     )
-    return [Probe(op, _product(op, dtype, data, weight), flops) for op, data, weight, flops in shapes]
+    chosen = [("MatMul", [256, 512], [512, 512], 2 * 256 * 512 * 512)] if small else shapes
+    return [Probe(op, _product(op, dtype, data, weight), flops) for op, data, weight, flops in chosen]
 
 
 def _product(op: str, dtype: str, data: list[int], weight: list[int]) -> onnx.ModelProto:

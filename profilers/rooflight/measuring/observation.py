@@ -6,6 +6,7 @@ from pathlib import Path
 from rooflight.jobs.runner import Reply
 from rooflight.records.kernel import Kernel
 from rooflight.records.run import ProviderInfo, Startup
+from rooflight.worker.job import Json
 from rooflight.workload import Workload
 
 _BUSY_CORES = 0.3
@@ -24,6 +25,13 @@ class Observation:
 
 def outputs_file(work: Workload) -> Path | None:
     return work.runner.folder() / "outputs.npz" if work.checked else None
+
+
+def provider_info(work: Workload, described: Json) -> ProviderInfo:
+    """From what the worker's session says of itself."""
+    caveats = (*described.get("caveats", ()), *work.provider.caveats(work.target))
+    device, runtime, threads = (described[key] for key in ("device", "runtime", "threads"))
+    return ProviderInfo(work.spec.provider, work.provider.name, device, runtime, threads, caveats)
 
 
 def busy_warnings(reply: Reply) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """Observes a workload on OpenVINO, through its layer counters."""
 
-from rooflight.measuring.observation import Observation, busy_warnings, outputs_file
-from rooflight.records.run import ProviderInfo, Startup
+from rooflight.measuring.observation import Observation, busy_warnings, outputs_file, provider_info
+from rooflight.records.run import Startup
 from rooflight.traces.openvino import build_kernels
 from rooflight.workload import Workload
 
@@ -12,7 +12,7 @@ def observe(work: Workload) -> Observation:
     reply = work.runner.run("rooflight.worker.openvino_profile:profile", request, work.target)
     result = reply.result
     return Observation(
-        ProviderInfo(work.spec.provider, work.provider.name, result["device"], result["runtime"], result["threads"]),
+        provider_info(work, result),
         tuple(result["latencies_ms"]),
         tuple(build_kernels(result["layers"], result["readings"], work.provider.name)),
         Startup(result["load_ms"], result["compile_ms"], result["first_run_ms"]),

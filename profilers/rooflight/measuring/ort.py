@@ -1,20 +1,22 @@
 """Observes a workload on a synchronous ONNX Runtime provider, through its trace."""
 
 from pathlib import Path
+from typing import Literal
 
 from rooflight import limits
 from rooflight.ceilings.probes import chain
-from rooflight.measuring.observation import Observation, busy_warnings, outputs_file
+from rooflight.measuring.observation import Observation, busy_warnings, outputs_file, provider_info
 from rooflight.model.describe import describe
 from rooflight.model.skeleton import read_skeleton
 from rooflight.providers.registry import our_name
 from rooflight.records.kernel import Tensor, Timing
-from rooflight.records.run import ProviderInfo, Startup
+from rooflight.records.run import Startup
 from rooflight.traces.ort_events import parse_trace
-from rooflight.traces.ort_kernels import build_kernels, calibrate
+from rooflight.traces.ort_kernels import Placement, build_kernels, calibrate
+from rooflight.worker.job import Json
 from rooflight.workload import Workload
 
-_CHAIN_NODES = 250
+_CHAIN_NODES = 150
 _EVENT_BUDGET = 100_000  # each takes about a kilobyte of memory and of disk
 _TOO_LONG = (
     f"One inference makes more events than ONNX Runtime can record (about {limits.TRACE_EVENTS:,}), so the time of "
@@ -23,14 +25,23 @@ _TOO_LONG = (
 
 
 def observe(work: Workload) -> Observation:
+    return traced(work, _placement, "structure")[0]
+
+
+def traced(
+    work: Workload, placement: Placement, executed: Literal["structure", "whole"] | None, timed: bool = True
+) -> tuple[Observation, Json]:
+    """Also gives the worker's own result. `executed` says how much of the executed graph it is to write out."""
     chain_path = work.runner.folder() / "chain.onnx"
     chain_path.write_bytes(chain("Neg", _CHAIN_NODES, [1]).SerializeToString())
     nodes = work.model.graph.nodes
     loops = any(node.bodies and node.op != "If" for node in nodes)
-    outputs = outputs_file(work)
+    outputs = outputs_file(work) if timed else None
     request = {
         "work": work.as_json(),
         "runs": work.spec.runs,
+        "timed": timed,
+        "executed": executed,
         "nodes": None if loops else len(nodes),
         "event_budget": _EVENT_BUDGET,
         "chain": str(chain_path),
@@ -44,13 +55,13 @@ def observe(work: Workload) -> Observation:
     trace = parse_trace(Path(result["trace"]).read_bytes())
     kernels = build_kernels(
         trace.inferences[-result["traced_runs"] :],
-        _placement,
-        describe(read_skeleton(Path(result["executed"]))),
+        placement,
+        describe(read_skeleton(Path(result["executed"]))) if executed else None,
         [Tensor(info.name, info.dtype, info.shape) for info in work.plan.infos if _is_plain(work, info.name)],
         calibrate(calibration.inferences[2:], result["calibration"]["untraced_ms"]),
     )
-    return Observation(
-        ProviderInfo(work.spec.provider, work.provider.name, None, result["runtime"], result["threads"]),
+    seen = Observation(
+        provider_info(work, result),
         tuple(result["latencies_ms"]),
         tuple(kernels),
         Startup(trace.load_ms, trace.compile_ms, result["first_run_ms"]),
@@ -58,6 +69,7 @@ def observe(work: Workload) -> Observation:
         outputs,
         (*busy_warnings(reply), *([] if trace.inferences else [_TOO_LONG])),
     )
+    return seen, result
 
 
 def _placement(ort_name: str) -> tuple[str, Timing]:

@@ -11,13 +11,15 @@ from rooflight.costs.context import Context
 from rooflight.costs.precision import compute_dtype
 from rooflight.costs.rules import cost_of
 from rooflight.jobs.lock import exclusive
-from rooflight.measuring import openvino, ort
+from rooflight.measuring import device, openvino, ort
 from rooflight.measuring.observation import Observation
 from rooflight.measuring.prepare import Outputs, converted, first_accepted, workspace
+from rooflight.measuring.startup import with_cached_start
 from rooflight.model.file import ModelFile
 from rooflight.model.weights import weight_bytes
 from rooflight.records.run import Accuracy, ModelInfo, Run
 from rooflight.records.spec import RunSpec
+from rooflight.replay.rotary import rotary_probes
 from rooflight.traces.sources import attribute_sources
 from rooflight.worker.values import load_values
 from rooflight.workload import Workload
@@ -34,6 +36,7 @@ def measure(spec: RunSpec, control: Control, check_outputs: bool = False) -> Run
             seen = _observe(work)
             accuracy = _accuracy(references, seen)
         run = _record(work, seen, accuracy)
+        run = replace(run, rotary_probes=rotary_probes(work, run.kernels))
         ceilings, warnings = ceilings_for(work, run.provider, _computed_dtypes(run))
     return replace(run, ceilings=ceilings.overridden(spec.dram_gbps, spec.gflops), warnings=(*run.warnings, *warnings))
 
@@ -73,7 +76,9 @@ def model_info(model: ModelFile) -> ModelInfo:
 
 
 def _observe(work: Workload) -> Observation:
-    return openvino.observe(work) if work.target.runtime == "openvino" else ort.observe(work)
+    if work.target.runtime == "openvino":
+        return with_cached_start(work, openvino.observe(work))
+    return ort.observe(work) if work.provider.timing == "kernel" else with_cached_start(work, device.observe(work))
 
 
 def _accuracy(references: list[Outputs], seen: Observation) -> Accuracy | None:

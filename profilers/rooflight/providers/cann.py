@@ -18,10 +18,13 @@ def _target(spec: RunSpec) -> Target:
     return replace(target, memory="cann")
 
 
+def _compiles(target: Target) -> bool:
+    return is_on(target.options.get("enable_cann_graph", "1"))
+
+
 def _with_cache(target: Target, folder: Path) -> Target | None:
     """It keeps compiled partitions in the working folder, which the worker makes `folder`."""
-    compiles = is_on(target.options.get("enable_cann_graph", "1"))
-    return replace(target, options={**target.options, "dump_om_model": "1"}) if compiles else None
+    return replace(target, options={**target.options, "dump_om_model": "1"}) if _compiles(target) else None
 
 
 PROVIDER = Provider(
@@ -33,6 +36,7 @@ PROVIDER = Provider(
     needs="an Ascend NPU, and the CANN toolkit with its set_env.sh sourced",
     systems=("linux",),
     wheels={"onnxruntime-cann": ("onnxruntime-cann>=1.24,<2", "numpy<2")},
+    compiles=_compiles,
     with_cache=_with_cache,
     caveats=lambda target: (UNTRIED,),
 )

@@ -48,6 +48,7 @@ PROVIDER = Provider(
         "onnxruntime-openvino": ("onnxruntime-openvino==1.24.1", "openvino==2025.4.1; sys_platform == 'win32'"),
         "onnxruntime-ep-openvino": ("onnxruntime-ep-openvino>=1.8,<2", "onnxruntime>=1.24,<2"),
     },
+    compiles=lambda target: True,
     with_cache=_with_cache,
     caveats=openvino.caveats,
 )

@@ -1,4 +1,4 @@
-"""Any other ONNX Runtime provider, by its own name. Nothing is assumed of it, so its ops are replayed."""
+"""Any other ONNX Runtime provider, by its own name. Nothing is assumed of it, so its ops are replayed as a compiler's are."""
 
 import re
 
@@ -18,4 +18,4 @@ def by_name(name: str) -> Provider | None:
             raise RooflightError(f"{name} chooses its device by an option of its own, such as --option device_id=0.")
         return base_target(spec, name)
 
-    return Provider(name, name, target, name, "host", caveats=lambda target: (UNTRIED,))
+    return Provider(name, name, target, name, "host", compiles=lambda target: True, caveats=lambda target: (UNTRIED,))

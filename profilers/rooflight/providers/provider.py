@@ -32,6 +32,7 @@ class Provider:
     systems: tuple[str, ...] = tuple(_SYSTEMS)  # that it has wheels for
     wheels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # with their requirements; the default first
     unfused: dict[str, str] = field(default_factory=dict)  # session entries that keep it from fusing the graph
+    compiles: Callable[[Target], bool] = lambda target: False  # whether it makes opaque partitions of a graph
     with_cache: Callable[[Target, Path], Target | None] | None = None  # turns on its compile cache, in this folder
     caveats: Callable[[Target], tuple[str, ...]] = lambda target: ()
 

@@ -80,6 +80,7 @@ class Startup(Record, frozen=True):
     compile_ms: float | None = None
     first_run_ms: float | None = None
     cached_compile_ms: float | None = None  # a second start, from the provider's compile cache
+    cached_first_run_ms: float | None = None  # some providers compile in the first run
 
 
 class RotaryProbe(Record, frozen=True):

@@ -14,9 +14,8 @@ import onnxruntime as ort
 
 from rooflight.worker import trivial
 from rooflight.worker.job import LOG, Json, ProviderAbsent, ProviderFailed
-from rooflight.worker.target import CPU, OPENVINO_EP, Target
+from rooflight.worker.target import CPU, NO_FALLBACK, OPENVINO_EP, SOFTWARE, WINE, Target
 
-NO_FALLBACK = "session.disable_cpu_ep_fallback"
 _LOGGED_ERROR = re.compile(r"\[E:onnxruntime[^\]]*\] ([^\n\x1b]+)")
 
 
@@ -50,8 +49,8 @@ def describe(target: Target) -> Json:
     name = device.name if device else f"{target.memory} device {number}" if number else None
     return {
         "runtime": f"ONNX Runtime {ort.__version__}{plugin}",
-        "device": "software adapter" if software else None if target.on_cpu else name or target.device or target.name,
-        "caveats": ["software adapter"] * software + ["under Wine"] * under_wine,
+        "device": SOFTWARE if software else None if target.on_cpu else name or target.device or target.name,
+        "caveats": [SOFTWARE] * software + [WINE] * under_wine,
     }
 
 

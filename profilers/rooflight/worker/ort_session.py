@@ -14,7 +14,7 @@ from rooflight import elements
 from rooflight.errors import RooflightError
 from rooflight.worker import ort_provider, trivial
 from rooflight.worker.job import Json
-from rooflight.worker.target import HOST, Target
+from rooflight.worker.target import HOST, RECORD_ASSIGNMENT, Target
 from rooflight.worker.values import NARROW, Value, element_name, raw_dtype
 
 WEIGHTS = "executed.data"  # beside the executed graph
@@ -101,6 +101,15 @@ class OrtSession:
 
     def describe(self) -> Json:
         return {**ort_provider.describe(self._target), "threads": self._target.threads}
+
+    def assignment(self) -> list[tuple[str, list[str]]]:
+        """Each group of nodes that a provider took, where the target asks for it and the runtime is new enough."""
+        if RECORD_ASSIGNMENT not in self._target.config or not hasattr(
+            self._session, "get_provider_graph_assignment_info"
+        ):
+            return []
+        groups = self._session.get_provider_graph_assignment_info()
+        return [(group.ep_name, [node.name for node in group.get_nodes()]) for group in groups]
 
     def end_trace(self) -> Path:
         """From here on the session runs untraced, at full speed."""

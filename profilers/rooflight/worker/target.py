@@ -4,6 +4,10 @@ from dataclasses import dataclass, field
 
 CPU, OPENVINO_EP = "CPUExecutionProvider", "OpenVINOExecutionProvider"
 HOST = "cpu"
+SOFTWARE, WINE = "software adapter", "under Wine"  # caveats
+EMULATED = frozenset({SOFTWARE, WINE})
+# Session entries of ONNX Runtime.
+NO_FALLBACK, RECORD_ASSIGNMENT = "session.disable_cpu_ep_fallback", "session.record_ep_graph_assignment_info"
 
 
 @dataclass(frozen=True)

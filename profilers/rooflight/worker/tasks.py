@@ -6,8 +6,8 @@ import numpy as np
 
 from rooflight.worker import timing
 from rooflight.worker.job import Job, Json
-from rooflight.worker.session import load, open_session
-from rooflight.worker.target import Target
+from rooflight.worker.session import Session, load, open_session
+from rooflight.worker.target import HOST, Target
 from rooflight.worker.values import Value, raw_dtype, save_values
 
 
@@ -29,11 +29,17 @@ def probes(job: Job) -> Json:
         try:
             session = open_session(Target(**probe["target"]), Path(probe["model"]))
             session.pin({name: _filled(dtype, shape) for name, (dtype, shape) in probe["inputs"].items()})
-            results.append({**session.describe(), "ms": min(timing.repeat(session.run, 3, probe["seconds"]))})
+            results.append({**session.describe(), "ms": _best_ms(session, Target(**probe["target"]), probe["seconds"])})
         except Exception as error:
             results.append({"error": str(error)})
         session = None  # type: ignore[assignment]  # or its threads would spin beside the next one's
     return {"probes": results}
+
+
+def _best_ms(session: Session, target: Target, seconds: float) -> float:
+    if target.memory == HOST:
+        return min(timing.repeat(session.run, 3, seconds))
+    return timing.best_queued_ms(session.run, session.wait, seconds)
 
 
 def _filled(dtype: str, shape: list[int]) -> Value:

@@ -11,6 +11,7 @@ _LEAST_RUNS, _MOST_RUNS = 10, 2000
 _LEAST_S, _BUDGET_S, _SLOW_BUDGET_S = 0.3, 3.0, 20.0
 _TIGHT = 0.02  # the width of the median's interval, as a share of the median
 _REPORT_EVERY_S = 0.2
+_LEAST_BATCH_MS, _SLOW_BATCHES_MS, _MOST_QUEUED = 2.0, 1500.0, 256
 
 
 def time_ms(call: Call) -> float:
@@ -63,3 +64,35 @@ def untraced(call: Call, runs: int | None, report: Callable[[str, float], None])
     """Latencies after a warm-up."""
     repeat(call, 1, 0.05)
     return latencies_ms(call, runs, lambda done: report("Timing the model", min(done, 1)))
+
+
+def batch_ms(run: Call, wait: Call, count: int) -> float:
+    """The time to queue `count` runs and see them all done."""
+    began = time.perf_counter()
+    for _ in range(count):
+        run()
+    wait()
+    return (time.perf_counter() - began) * 1000
+
+
+def slopes_ms(run: Call, wait: Call, seconds: float) -> list[float]:
+    """What one more queued run adds to a batch. The cost of submitting and waiting is in both batches, and cancels."""
+    short_ms, extra = [batch_ms(run, wait, 1)], 2
+    end = time.perf_counter() + seconds
+    while (first_ms := batch_ms(run, wait, 1 + extra)) < max(
+        2.5 * short_ms[0], _LEAST_BATCH_MS
+    ) and extra < _MOST_QUEUED:
+        extra = 1 + extra if short_ms[0] > 10 * _LEAST_BATCH_MS else 2 * extra
+        short_ms[0] = min(short_ms[0], batch_ms(run, wait, 1))
+    long_ms = [first_ms]
+    while time.perf_counter() < end or (len(long_ms) < 3 and sum(long_ms) < _SLOW_BATCHES_MS):
+        short_ms.append(batch_ms(run, wait, 1))
+        long_ms.append(batch_ms(run, wait, 1 + extra))
+    return [(each - statistics.median(short_ms)) / extra for each in long_ms]
+
+
+def best_queued_ms(run: Call, wait: Call, seconds: float) -> float:
+    """A run's share of the best long batch. Unlike a slope, noise cannot make it shorter than the truth."""
+    one_ms = batch_ms(run, wait, 1)
+    count = max(1, min(int(10 * _LEAST_BATCH_MS / one_ms), _MOST_QUEUED))
+    return min(one_ms, min(repeat(lambda: batch_ms(run, wait, count), 1, seconds)) / count)

@@ -1,0 +1,56 @@
+"""`rooflight providers`: what can run here, and how to get the rest."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from rooflight_app.cli.options import AsJson
+from rooflight_app.cli.output import print_json, print_table, say
+
+if TYPE_CHECKING:
+    from rooflight.providers.survey import ProviderStatus
+
+app = typer.Typer(rich_markup_mode=None)
+
+
+@app.callback(invoke_without_command=True)
+def providers(
+    context: typer.Context,
+    python: Annotated[str | None, Option(metavar="PATH", help="Look in this interpreter instead.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the providers that run here, and why the rest do not."""
+    if context.invoked_subcommand is not None:
+        return
+    from rooflight.providers.survey import survey
+
+    statuses = survey(python=python)
+    if as_json:
+        print_json(statuses)
+        return
+    ready = [(s.name, s.runtime or "", _devices(s), s.timing, ", ".join(s.caveats)) for s in statuses if s.available]
+    print_table("Available", ("provider", "runtime", "devices", "what is timed", "caveats"), ready)
+    print_table("Not available", ("provider", "why"), [(s.name, s.reason or "") for s in statuses if not s.available])
+
+
+@app.command()
+def install(
+    name: Annotated[str, Argument(metavar="NAME", help="The provider.")],
+    wheel: Annotated[str | None, Option(metavar="PACKAGE", help="Another of the wheels that carry it.")] = None,
+) -> None:
+    """Put a provider's wheel into a private environment, which profiles on that provider then use."""
+    from rooflight.providers.install import install as install_provider
+    from rooflight.views.progress import progress_bar
+
+    with progress_bar() as control:
+        status = install_provider(name, control, wheel)
+    say(f"Installed in {status.python}")
+    if status.available:
+        say(f"{status.title} runs, on {status.runtime}. Use it with --provider {status.name}.")
+    else:
+        say(f"warning: {status.reason}", "yellow")
+
+
+def _devices(status: "ProviderStatus") -> str:
+    return ", ".join(each.id if each.name == each.id else f"{each.id} ({each.name})" for each in status.devices)

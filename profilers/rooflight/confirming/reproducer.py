@@ -1,0 +1,74 @@
+"""Saves a kernel or a pattern as a small model with its inputs, for a bug report."""
+
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from rooflight.analysis.results import Analysis
+from rooflight.confirming.isolate import as_executed, as_written, reopened
+from rooflight.confirming.subject import one_instance
+from rooflight.control import Control
+from rooflight.errors import RooflightError
+from rooflight.model import weights
+from rooflight.replay.excerpt import Excerpt, tensor_info, with_fixed_steering
+from rooflight.replay.operands import run_excerpt
+from rooflight.store.home import write_atomically
+from rooflight.worker.values import element_name
+from rooflight.workload import Workload
+
+
+def save_reproducer(analysis: Analysis, kernel_indices: Sequence[int], path: Path, control: Control) -> list[Path]:
+    """Writes the model at `path` and its real inputs beside it, as `--inputs` takes them. Gives both files.
+
+    It holds the model's own nodes, so that any runtime loads it, unless the kernel is one that the runtime added.
+    """
+    path = Path(path).expanduser()
+    if path.suffix != ".onnx":
+        raise RooflightError(f"A reproducer is an ONNX model, so {path.name} must end in .onnx.")
+    subject = one_instance(analysis, kernel_indices)
+    kernels = [member.kernel for member in subject.members]
+    with reopened(analysis.run, control) as work:
+        if path.exists() and path.samefile(work.model.path):
+            raise RooflightError(f"{path} is the model itself. Choose another name.")
+        excerpt = as_written(work, kernels) or as_executed(work, kernels)
+        if excerpt is None:
+            raise RooflightError(
+                f"{subject.name} was added by the runtime, and has no ONNX form. Choose another kernel."
+            )
+        excerpt = _with_output_types(work, with_fixed_steering(excerpt))
+        excerpt.proto.doc_string = f"{subject.name}, from {analysis.run.model.name}"
+        if weights.weight_bytes(excerpt.proto) >= weights.SINGLE_FILE_BYTES:
+            raise RooflightError(f"The weights of {subject.name} are too large for one file. Choose fewer kernels.")
+        folder = work.runner.folder()
+        weights.save_model(excerpt.proto, excerpt.folder, folder / "model.onnx")
+        _save_inputs(excerpt, folder / "inputs.npz")
+        files = {path.with_suffix(".inputs.npz"): folder / "inputs.npz", path: folder / "model.onnx"}
+        for place, draft in files.items():
+            write_atomically(place, draft.read_bytes())
+    return [*reversed(files)]
+
+
+def _with_output_types(work: Workload, excerpt: Excerpt) -> Excerpt:
+    """ONNX requires them. Running it finds them, and proves that it runs."""
+    outputs, typed = run_excerpt(work, excerpt), excerpt.edited()
+    for info in typed.proto.graph.output:
+        if isinstance(value := outputs[info.name], np.ndarray):
+            info.CopyFrom(tensor_info(info.name, element_name(value), value.shape))
+    return typed
+
+
+def _save_inputs(excerpt: Excerpt, path: Path) -> None:
+    """NumPy cannot store the narrow float types, and float32 holds each of their values exactly."""
+    arrays = {}
+    for name, value in excerpt.feeds.items():
+        if not isinstance(value, np.ndarray):
+            raise RooflightError(f"Input '{name}' is not a tensor, so it cannot be saved. Choose another kernel.")
+        arrays[name] = (
+            value.astype(str) if value.dtype.kind == "O" else value if value.dtype.isbuiltin == 1 else value.astype("f")
+        )
+    with zipfile.ZipFile(path, "w") as archive:  # numpy.savez would take an input named "file" for its own argument
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array)

@@ -1,0 +1,95 @@
+"""Values for an excerpt's inputs: real ones from a run of the model, or stand-ins of the same shape."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import ml_dtypes  # noqa: F401  # teaches NumPy the names of the narrow types
+import numpy as np
+from msgspec import structs
+from numpy.typing import NDArray
+
+from rooflight import elements
+from rooflight.errors import Cancelled, RooflightError
+from rooflight.model.describe import SMALL_SIZE
+from rooflight.records.kernel import Kernel, Tensor
+from rooflight.replay.excerpt import Cutter, Excerpt
+from rooflight.worker.target import Target
+from rooflight.worker.values import Value, load_values
+from rooflight.workload import Workload
+
+# The work of these depends on the values of their data, not only on its shape.
+_DATA_DEPENDENT = {"NonZero", "Unique", "NonMaxSuppression", "TopK", "RoiAlign", "GridSample", "DeformConv"}
+
+
+def steers(kernel: Kernel, tensor: Tensor) -> bool:
+    """Whether its values decide what the kernel does: indices, masks, lengths, shapes and scales."""
+    data = elements.is_float(tensor.dtype) or tensor.dtype in ("int8", "uint8", "int4", "uint4")
+    return not data or (tensor.size or 0) <= SMALL_SIZE or kernel.op in _DATA_DEPENDENT
+
+
+def capture(work: Workload, model: Cutter, names: Collection[str]) -> dict[str, Value]:
+    """The values that they take in one inference. Those inside an If or a Loop are out of reach, and left out."""
+    feeds = load_values(work.feeds)
+    captured = {name: feeds[name] for name in names if name in feeds}
+    wanted = [name for name in names if name in model.outermost]
+    if not wanted:
+        return captured
+    excerpt = model.cut(wanted, feeds)
+    for node in excerpt.proto.graph.node:
+        if node.op_type.startswith("Memcpy"):  # the runtime places its own
+            node.op_type = "Identity"
+    return captured | run_excerpt(work, excerpt)
+
+
+def run_excerpt(work: Workload, excerpt: Excerpt) -> dict[str, Value]:
+    """Its outputs, from the CPU provider, or else from the workload's own, which alone may have its ops."""
+    saved = excerpt.save(work.runner.folder(), "excerpt")
+    runner = replace(work.runner, control=work.runner.control.within("Capturing operands"))
+    spec = structs.replace(work.spec, share_kv=False)
+    alone = replace(work, spec=spec, runner=runner, path=Path(saved["model"]), feeds=Path(saved["feeds"]))
+    try:
+        return replace(alone, target=on_cpu(work.target, "none")).outputs()[0]
+    except Cancelled:
+        raise
+    except RooflightError:
+        return replace(alone, target=isolating(work)).outputs()[0]
+
+
+def unfused(work: Workload) -> Target:
+    """The workload's target, kept from fusing the whole graph."""
+    return replace(work.target, config=work.target.config | work.provider.unfused)
+
+
+def isolating(work: Workload) -> Target:
+    """The workload's target, set to run an excerpt just as it is written."""
+    return replace(unfused(work), optimization="none", resident=False)
+
+
+def on_cpu(target: Target, optimization: str) -> Target:
+    """The CPU provider of the same runtime build."""
+    python = target.python if target.runtime == "onnxruntime" else None
+    return Target(threads=target.threads, optimization=optimization, custom_ops=target.custom_ops, python=python)
+
+
+def value_for(kernel: Kernel, tensor: Tensor, captured: dict[str, Value]) -> Value:
+    """The captured value, unless its shape is not the traced one, as in a model whose lengths are random."""
+    value = captured.get(tensor.name)
+    if isinstance(value, np.ndarray) and tensor.shape is not None and value.shape != tensor.shape:
+        return np.resize(value, tensor.shape)
+    if value is not None:
+        return value
+    if tensor.data is None and not elements.is_float(tensor.dtype) and steers(kernel, tensor):
+        raise RooflightError(f"The values of '{tensor.name}', which steer it, could not be captured.")
+    return stand_in(tensor)
+
+
+def stand_in(tensor: Tensor) -> NDArray[Any]:
+    """Floats are positive and of order one, so that no op meets a NaN, a denormal or an overflow."""
+    if tensor.shape is None or elements.bits(tensor.dtype) is None:
+        raise RooflightError(f"The shape or type of '{tensor.name}' is not known.")
+    if tensor.data is not None:
+        return np.array(tensor.data, tensor.dtype).reshape(tensor.shape)
+    period = np.random.default_rng(0).uniform(0.1, 1, 4099) * (1 if elements.is_float(tensor.dtype) else 8)
+    return np.resize(period.astype(tensor.dtype), tensor.shape)
