@@ -23,16 +23,18 @@ _HINTS: tuple[tuple[str, Meaning], ...] = (
 )
 
 
-def declared_shape(flow: Flow, name: str) -> tuple[Dim, ...]:
-    """With a rank that suits its use, if the model gives none."""
+def declared_shape(flow: Flow, name: str, given: tuple[int, ...] | None) -> tuple[Dim, ...]:
+    """If the model gives no rank, it is that of the given shape, or one that suits the input's use."""
     if (shape := flow.graph.value(name).shape) is not None:
         return shape
+    if given is not None:
+        return (None,) * len(given)
     convolution = _convolution(flow.uses(name))
     return (None,) * (len(_kernel(flow, convolution.node)) or 4 if convolution else 2)
 
 
-def meanings(flow: Flow, name: str, role: Role) -> list[Meaning]:
-    shape, uses = declared_shape(flow, name), flow.uses(name)
+def meanings(flow: Flow, name: str, shape: tuple[Dim, ...], role: Role) -> list[Meaning]:
+    uses = flow.uses(name)
     found: list[Meaning] = ["batch" if axis == 0 else "sequence" for axis in range(len(shape))]
     if len(shape) == 1 and role.kind in (Kind.DATA, Kind.POSITIVE, Kind.INDICES, Kind.POSITIONS):
         found = ["sequence"]
@@ -42,9 +44,19 @@ def meanings(flow: Flow, name: str, role: Role) -> list[Meaning]:
         hinted = (meaning for pattern, meaning in _HINTS if isinstance(dim, str) and re.search(pattern, dim.lower()))
         found[axis] = next(hinted, found[axis])
     if shape and role.kind in (Kind.DATA, Kind.POSITIVE):
-        for axis, meaning in (_of_convolved(flow, shape, uses) or _of_last_axis(flow, name, uses)).items():
+        for axis, meaning in (_of_convolved(flow, shape, uses) or _of_last_axis(flow, name, len(shape), uses)).items():
             found[axis] = meaning
+        if len(shape) == 3:
+            found[:2] = _of_recurrent(uses) or found[:2]
     return found
+
+
+def _of_recurrent(uses: list[Use]) -> list[Meaning]:
+    """Recurrent ops put the batch second, after time or, for a state, after the direction."""
+    for use in uses:
+        if use.node.op in ("LSTM", "GRU", "RNN") and not (use.route.transposed or use.node.attributes.get("layout")):
+            return ["batch" if use.operand else "sequence", "batch"]
+    return []
 
 
 def _convolution(uses: list[Use]) -> Use | None:
@@ -92,14 +104,14 @@ def _side_for_positions(flow: Flow, first: Node, spatial: int) -> int | None:
     return None
 
 
-def _of_last_axis(flow: Flow, name: str, uses: list[Use]) -> dict[int, Meaning]:
+def _of_last_axis(flow: Flow, name: str, rank: int, uses: list[Use]) -> dict[int, Meaning]:
     if any(use.slot == ("STFT", 0) for use in uses):
-        return {min(1, len(declared_shape(flow, name)) - 1): "audio"}
+        return {min(1, rank - 1): "audio"}
     for use in uses:
         if not use.route.rearranged and (size := _features(flow, use)):
             return {-1: size}
     waveform = elements.is_float(flow.graph.value(name).dtype) and re.search("audio|wav|pcm", name.lower())
-    return {-1: "audio"} if waveform and len(flow.shape(name)) <= 2 else {}
+    return {-1: "audio"} if waveform and rank <= 2 else {}
 
 
 def _features(flow: Flow, use: Use) -> int | None:

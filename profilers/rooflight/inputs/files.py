@@ -21,8 +21,9 @@ from rooflight.inputs.room import check_room
 from rooflight.records.graph import Graph
 
 Content = NDArray[Any] | list[NDArray[Any]]
+_DAMAGE: tuple[type[Exception], ...]
 _DAMAGE = (ValueError, TypeError, KeyError, EOFError, SyntaxError, RuntimeError, MemoryError, OverflowError)
-_DAMAGE += (DecodeError, zipfile.BadZipFile, zlib.error, tokenize.TokenError)  # type: ignore[assignment]
+_DAMAGE += (DecodeError, zipfile.BadZipFile, zlib.error, tokenize.TokenError)
 
 
 class Given(NamedTuple):

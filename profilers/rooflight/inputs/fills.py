@@ -65,6 +65,9 @@ def fill_for(role: Role, dtype: str, shape: tuple[int, ...], context: Context) -
             return _choice(role.candidates or _WORDS, dtype, shape, context.guess)
         case Kind.POSITIVE:
             return Fill("random, from 0.5 to 1.5", lambda rng: rng.random(shape, np.float32) + 0.5)
+        case Kind.EMBEDDING:
+            scale = max(1, shape[-1]) ** -0.5
+            return Fill("random, of about unit length", lambda rng: rng.standard_normal(shape, np.float32) * scale)
         case Kind.INDICES if role.limit and not context.guess.cautious:
             limit = min(role.limit, ml_dtypes.iinfo(numpy_type(dtype)).max + 1)
             return Fill(f"random indices under {limit}", lambda rng: rng.integers(limit, size=shape))

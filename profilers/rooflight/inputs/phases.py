@@ -13,6 +13,7 @@ def size_decoder(decoder: Decoder, sizes: Sizes, spec: RunSpec, default: Origin)
     """Makes the tokens, the cache and the mask agree. By default, one token is decoded after 128."""
     new, cached, total = (_known(sizes, axes) for axes in (decoder.new[:1], decoder.cached, decoder.total))
     phase = spec.phase or ("prefill" if new and new.value > 1 else "decode")
+    _check_tokens(spec, least=int(phase == "prefill"))
     asked = " ".join(f"--{name} {value}" for name, value in (("phase", spec.phase), ("tokens", spec.tokens)) if value)
     if spec.tokens is not None:
         wanted = Size(spec.tokens, "given", asked)
@@ -42,7 +43,9 @@ def size_decoder(decoder: Decoder, sizes: Sizes, spec: RunSpec, default: Origin)
             sizes.set(axis, size)
     for axis, value in decoder.fixed.items():
         sizes.set(axis, Size(value, "preset"))
-    return Decoding(phase, new.value, cached.value)
+    tokens, position = decoder.new[0]
+    batch = sizes.get((tokens, 0)) if position else None
+    return Decoding(phase, new.value, cached.value, batch.value if batch else 1)
 
 
 def size_sequences(axes: list[Axis], sizes: Sizes, spec: RunSpec) -> None:
@@ -52,6 +55,7 @@ def size_sequences(axes: list[Axis], sizes: Sizes, spec: RunSpec) -> None:
             "--phase decode needs a KV cache, and this model has no past inputs that it hands back as outputs. "
             "Leave --phase out, or export the model with its cache."
         )
+    _check_tokens(spec, least=1)
     if spec.tokens is not None and not axes:
         raise RooflightError(
             "--tokens needs an open sequence dimension, and this model has none. Use --dim or --shape."
@@ -59,6 +63,11 @@ def size_sequences(axes: list[Axis], sizes: Sizes, spec: RunSpec) -> None:
     if spec.tokens is not None:
         for axis in axes:
             sizes.require(axis, Size(spec.tokens, "given", f"--tokens {spec.tokens}"))
+
+
+def _check_tokens(spec: RunSpec, least: int) -> None:
+    if spec.tokens is not None and spec.tokens < least:
+        raise RooflightError(f"--tokens {spec.tokens} leaves nothing to do. Give {least} or more.")
 
 
 def _check_mask(decoder: Decoder, sizes: Sizes, total: Size, new: int, cached: int) -> None:

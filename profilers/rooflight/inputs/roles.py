@@ -12,6 +12,7 @@ from rooflight.inputs.flow import Flow, Use, operand
 class Kind(Enum):
     DATA = auto()
     POSITIVE = auto()  # under a root or a logarithm, or a divisor
+    EMBEDDING = auto()  # a speaker's or a style's, beside token ids
     INDICES = auto()
     POSITIONS = auto()
     ONES = auto()  # a mask that keeps everything, a scale, a repeat count
@@ -54,7 +55,17 @@ _VOCABULARIES = ("keys_", "cats_", "pool_", "classes_", "string_vocabulary", "in
 _FEW = 4  # a float input of so few elements is a setting, not data
 
 
-def role_of(flow: Flow, name: str) -> Role:
+def roles_of(flow: Flow) -> dict[str, Role]:
+    roles = {name: _role(flow, name) for name in flow.graph.inputs}
+    if any(role.kind is Kind.INDICES for role in roles.values()):
+        for name, role in roles.items():
+            shape, floating = flow.shape(name), elements.is_float(flow.graph.value(name).dtype)
+            if role.kind is Kind.DATA and floating and len(shape) == 2 and isinstance(shape[1], int):
+                roles[name] = Role(Kind.EMBEDDING)
+    return roles
+
+
+def _role(flow: Flow, name: str) -> Role:
     value, uses = flow.graph.value(name), flow.uses(name)
     if value.kind == "map" or value.dtype == "string":
         return Role(Kind.CHOICE, candidates=_vocabulary(uses))
@@ -83,9 +94,9 @@ def _integer_role(flow: Flow, name: str, uses: list[Use], flat: bool) -> Role:
     limit = min(filter(None, limits), default=None)
     if flat and ("Attention", 3) in slots:  # in one dimension, its mask holds lengths
         return Role(Kind.LENGTH)
-    if kind := next((kind for kind, known in _BY_SLOT.items() if slots & known), None):
-        if not limits or kind is Kind.POSITIONS:
-            return Role(kind, limit)
+    kind = next((kind for kind, known in _BY_SLOT.items() if slots & known), None)
+    if kind and (not limits or kind is Kind.POSITIONS):
+        return Role(kind, limit)
     if _hints(name, r"(^|[^a-z])pos(ition)?s?($|[^a-z])") or _becomes_angles(flow, uses):
         return Role(Kind.POSITIONS, limit)
     if limits:

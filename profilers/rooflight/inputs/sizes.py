@@ -1,4 +1,4 @@
-"""Gives every axis of every input a size: the user's word first, then a sample's presets, then a guess."""
+"""The sizes of the inputs' axes, where each came from, and the conflicts between them."""
 
 import re
 from typing import Literal, NamedTuple
@@ -34,6 +34,14 @@ class Sizes:
         if isinstance(dim, int):
             return Size(dim, "preset", "the model")
         return self._axes.get(axis) or (self.named.get(dim) or self._sum(dim) if dim else None)
+
+    def of(self, name: str) -> list[Size]:
+        """Those of an input's axes that have a size."""
+        return [size for index in range(len(self.declared[name])) if (size := self.get((name, index)))]
+
+    def dims(self) -> dict[str, int]:
+        named = ((dim, axis) for axis in self.open_axes() if isinstance(dim := self.dim(axis), str))
+        return {dim: size.value for dim, axis in named if (size := self.named.get(dim) or self.get(axis))}
 
     def dim(self, axis: Axis) -> Dim:
         return self.declared[axis[0]][axis[1]]
