@@ -87,11 +87,12 @@ class _Mapping:
     def share_lowered(self) -> None:
         """A node without a kernel of its own is lowered to several, and only the last writes a name that we know."""
         for index in reversed(range(len(self._kernels))):
-            kernel = self._kernels[index]
-            lowered = {name for name in self.sources[index] if self._graph.by_name[name].op != kernel.op}
+            kernel, nodes = self._kernels[index], [self._graph.by_name[name] for name in self.sources[index]]
+            inner = {name for node in nodes for name in node.outputs}
+            lowered = {node.name for node in nodes if node.op != kernel.op and inner.isdisjoint(node.inputs)}
             for tensor in kernel.inputs if len(lowered) == 1 else ():
-                writer = self._writer.get(tensor.name) if tensor else None
-                if writer is not None and not self.sources[writer] and not self.added[writer]:
+                writer = self._behind_added(self._writer.get(tensor.name)) if tensor else None
+                if writer is not None and not self.sources[writer]:
                     self.sources[writer] = set(lowered)
 
     def _give(self, node: Node, index: int) -> None:
