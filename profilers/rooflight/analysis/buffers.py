@@ -13,6 +13,7 @@ class Buffer:
     constant: bool
     born: int | None  # the step that writes it; None for weights and the model's inputs, which outlive an inference
     last: int  # the last step that needs it
+    returned: bool = False  # it is one of the model's outputs, so it is not recycled
 
 
 def assign_buffers(
@@ -27,7 +28,8 @@ def assign_buffers(
         if tensor.name not in by_name:
             by_name[tensor.name] = shared or Buffer(tensor.nbytes, tensor.constant, step if written else None, step)
         buffer = by_name[tensor.name]
-        buffer.last = len(kernels) - 1 if tensor.name in outputs else max(buffer.last, step)
+        buffer.returned |= tensor.name in outputs
+        buffer.last = len(kernels) - 1 if buffer.returned else step
         return buffer
 
     operands = []

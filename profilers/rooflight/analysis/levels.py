@@ -46,10 +46,15 @@ class _Memory:
 
     def __init__(self, capacities: Sequence[int]) -> None:
         self.caches = [_Cache(capacity) for capacity in capacities]
+        self.inwards = list(enumerate(self.caches))[::-1]
         self.freed: list[tuple[object, int]] = []  # the most recent last
 
     def use(self, key: object, nbytes: int) -> int:
-        return [*(cache.touch(key, nbytes) for cache in self.caches), True].index(True)
+        level = len(self.caches)
+        for nearer, cache in self.inwards:
+            if cache.touch(key, nbytes):
+                level = nearer
+        return level
 
     def allocate(self, key: object, nbytes: int) -> int:
         held, needed = [0] * len(self.caches), nbytes
@@ -76,7 +81,7 @@ def levels_of(
         return [(None,) * len(moved) for moved in traffic]
 
     def fitting(nbytes: int) -> int:
-        return [*(nbytes <= capacity for capacity in capacities), True].index(True)
+        return next((level for level, capacity in enumerate(capacities) if nbytes <= capacity), len(caches))
 
     buffers = [
         (*operands, Buffer(cost.inner_bytes, True, None, 0)) if cost.inner_bytes else operands
@@ -86,10 +91,10 @@ def levels_of(
     levels = []
     for kernel, moved, found, loop_bytes in zip(kernels, traffic, reused, _loop_bytes(kernels, traffic), strict=True):
         # A replayed kernel runs alone, over and over, and of a nameless operand no more is known than that.
-        alone = fitting(sum(filter(None, moved)))
+        alone = names[fitting(sum(filter(None, moved)))]
         farthest = fitting(loop_bytes) if loop_bytes else len(caches)
-        depths = (alone if kernel.timing == "isolated" or at is None else min(at, farthest) for at in found)
-        levels.append(tuple(names[depth] if nbytes else None for depth, nbytes in zip(depths, moved, strict=True)))
+        placed = [alone if kernel.timing == "isolated" or at is None else names[min(at, farthest)] for at in found]
+        levels.append(tuple([level if nbytes else None for level, nbytes in zip(placed, moved, strict=True)]))
     return levels
 
 
@@ -98,7 +103,7 @@ def _simulate(
 ) -> list[list[int | None]]:
     dying: dict[int, list[Buffer]] = {}
     for buffer in dict.fromkeys(itertools.chain.from_iterable(buffers)):
-        if buffer and buffer.born is not None:
+        if buffer and buffer.born is not None and not buffer.returned:
             dying.setdefault(buffer.last, []).append(buffer)
     memory = _Memory(capacities)
     for inference in range(2):
@@ -109,7 +114,7 @@ def _simulate(
             for buffer, nbytes in zip(operands, moved, strict=True):
                 if buffer is None or not nbytes:
                     depths.append(None)
-                elif buffer.born is None:
+                elif buffer.born is None or buffer.returned:
                     depths.append(memory.use(buffer, nbytes))
                 elif buffer in sizes:
                     depths.append(memory.use((buffer, inference), nbytes))

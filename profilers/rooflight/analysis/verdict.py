@@ -1,7 +1,6 @@
 """What limits a kernel: the largest of its bandwidth, compute and dispatch times."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from rooflight.analysis.results import Bound, Verdict
 from rooflight.records.ceilings import Ceilings
@@ -51,22 +50,22 @@ class Roofs:
 
 def named(times: Verdict) -> Verdict:
     """With the bound that its largest time names."""
-    limits: dict[Bound, float | None] = {
-        "bandwidth": times.bandwidth_ms,
-        "compute": times.compute_ms,
-        "overhead": times.overhead_ms,
+    limits: dict[float | None, Bound] = {
+        times.overhead_ms: "overhead",
+        times.compute_ms: "compute",
+        times.bandwidth_ms: "bandwidth",
+        0: "unknown",
     }
-    bound = max(limits, key=lambda limit: limits[limit] or 0) if roof_ms(times) else "unknown"
-    return Verdict(bound, None, times.bandwidth_ms, times.compute_ms, times.overhead_ms, times.level)
+    return _with(times, limits[roof_ms(times)])
 
 
 def judged(times: Verdict, time_ms: float | None, resolved: bool = True) -> Verdict:
     """Set against the measured time. Without one there is no verdict, and with too short a one no efficiency."""
     if not time_ms:
-        return replace(times, bound="unknown")
+        return _with(times, "unknown")
     if times.bound == "unknown" or not resolved:
         return times
-    return replace(times, efficiency=roof_ms(times) / time_ms)
+    return _with(times, times.bound, roof_ms(times) / time_ms)
 
 
 def roof_ms(times: Verdict) -> float:
@@ -77,6 +76,10 @@ def roof_ms(times: Verdict) -> float:
 def rate(amount: int | None, time_ms: float | None) -> float | None:
     """In billions a second."""
     return amount / time_ms / 1e6 if amount is not None and time_ms else None
+
+
+def _with(times: Verdict, bound: Bound, efficiency: float | None = None) -> Verdict:
+    return Verdict(bound, efficiency, times.bandwidth_ms, times.compute_ms, times.overhead_ms, times.level)
 
 
 def _usable(figure: float | None) -> bool:

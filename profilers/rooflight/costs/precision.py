@@ -56,9 +56,11 @@ def conversion_step(kernel: Kernel) -> Literal["cast", "quantize"] | None:
     """Whether the kernel only changes its data's type. Casts between integers and masks are the model's own logic."""
     if kernel.op in _QUANTIZERS or kernel.added == "quantize":
         return "quantize"
+    if kernel.op not in _CASTS and kernel.added != "cast":
+        return None
     ends = [tensor for tensor in (*kernel.inputs[:1], *kernel.outputs[:1]) if tensor]
     between_floats = all(elements.is_float(end.dtype) for end in ends) and len({end.dtype for end in ends}) == 2
-    return "cast" if between_floats and (kernel.op in _CASTS or kernel.added == "cast") else None
+    return "cast" if between_floats else None
 
 
 def _misreported(kernel: Kernel) -> bool:
