@@ -50,7 +50,16 @@ _TABLES |= {(op, 1): 0 for op in ("GatherND", "ScatterND", "ArrayFeatureExtracto
 _TABLES |= {("EmbedLayerNormalization", ids): table for ids, table in ((0, 2), (1, 4), (8, 3))}
 _TABLES |= {("RotaryEmbedding", 1): 2, ("RotaryEmbedding", 3): 1, ("GroupQueryAttention", 9): 7}
 _COMPARISONS = {"Less", "LessOrEqual", "Greater", "GreaterOrEqual"}
-_MASKING = {("Where", 0), ("And", 0), ("And", 1), ("Not", 0), ("CumSum", 0), ("ReduceSum", 0), ("Compress", 1)}
+_MASKING = {
+    ("Sub", 1),
+    ("Where", 0),
+    ("And", 0),
+    ("And", 1),
+    ("Not", 0),
+    ("CumSum", 0),
+    ("ReduceSum", 0),
+    ("Compress", 1),
+}
 _VOCABULARIES = ("keys_", "cats_", "pool_", "classes_", "string_vocabulary", "int64_vocabulary")
 _FEW = 4  # a float input of so few elements is a setting, not data
 
@@ -101,7 +110,7 @@ def _integer_role(flow: Flow, name: str, uses: list[Use], flat: bool) -> Role:
         return Role(Kind.POSITIONS, limit)
     if limits:
         return Role(Kind.INDICES, limit)
-    if not flat and (_hints(name, "mask") or slots & _MASKING or any(use.route.scale < 0 for use in uses)):
+    if not flat and (_hints(name, "mask") or slots & _MASKING):
         return Role(Kind.ZEROS if _hints(name, "pad") else Kind.ONES)
     if flat and _hints(name, r"(past|cache).*len|offset"):
         return Role(Kind.CACHED)
