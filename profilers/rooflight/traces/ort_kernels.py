@@ -28,6 +28,7 @@ class _Calls:
     """All that the trace says of one node."""
 
     exclusive_us: list[float]  # by inference
+    device_us: dict[int, float] = field(default_factory=dict)  # likewise, where the device timed it
     count: int = 0
     children: int = 0  # events directly inside its own
     latest: list[Event] = field(default_factory=list)  # those of the last inference that it ran in
@@ -56,13 +57,16 @@ def build_kernels(
     for (name, index, op), calls in _gather(inferences).items():
         event = calls.latest[len(calls.latest) // 2]  # where shapes grow from trip to trip, the middle one is typical
         provider, timing = placement(event.args.provider)
+        times_us = calls.exclusive_us
+        if calls.device_us:
+            timing, times_us = "device", list(calls.device_us.values())
         per_inference = calls.count / len(inferences)
         kernel = Kernel(
             name if name and name not in names else f"{name or op} #{index or len(kernels)}",
             op,
             provider,
             timing,
-            tuple(time_us / 1000 for time_us in calls.exclusive_us),
+            tuple(time_us / 1000 for time_us in times_us),
             calls=per_inference,
             tracer_ms=per_inference * tracer.inside_ms + calls.children / len(inferences) * tracer.outside_ms,
             resolution_ms=per_inference * _RESOLUTION_MS,
@@ -76,8 +80,9 @@ def build_kernels(
 def _gather(inferences: Sequence[Inference]) -> dict[tuple[str, str | int, str], _Calls]:
     gathered: dict[tuple[str, str | int, str], _Calls] = {}
     for number, inference in enumerate(inferences):
-        ended: list[Event] = []  # not yet claimed by an If or Loop around them
+        by_thread: dict[int | str, list[Event]] = defaultdict(list)
         for event in inference.nodes:
+            ended = by_thread[event.tid]  # and not yet claimed by an If or Loop around them
             key = (event.name.removesuffix(KERNEL_SUFFIX), event.args.node_index, event.args.op_name)
             calls = gathered.get(key) or gathered.setdefault(key, _Calls([0] * len(inferences)))
             if calls.latest_in is not inference:
@@ -85,6 +90,8 @@ def _gather(inferences: Sequence[Inference]) -> dict[tuple[str, str | int, str],
             calls.latest.append(event)
             calls.count += 1
             calls.exclusive_us[number] += event.dur
+            if event.device_us is not None:
+                calls.device_us[number] = calls.device_us.get(number, 0) + event.device_us
             while ended and ended[-1].ts > event.ts:
                 calls.exclusive_us[number] -= ended.pop().dur
                 calls.children += 1

@@ -1,0 +1,1 @@
+"""Profiles that were recorded elsewhere."""
