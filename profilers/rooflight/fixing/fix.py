@@ -31,7 +31,7 @@ class Candidate:
     notes: tuple[str, ...] = ()
 
 
-# Each by a name for it, made only when called. The trial keeps the fastest whose outputs match.
+# By name, the most promising first. Each is made only when called, and the trial stops at the first that helps.
 Variants = dict[str, Callable[[], Candidate]]
 
 

@@ -69,25 +69,28 @@ class _Trial:
             self.warnings.append(f"Not checked, as two runs of the model as given differ there: {', '.join(random)}.")
 
     def attempt(self, fix: str, subject: Subject) -> None:
-        """Tries each of the fix's variants, and goes on from the fastest if it is to be kept."""
+        """Tries the fix's variants until one is faster. If it was asked for, the least slow one will do."""
         try:
             variants = FIXES[fix](replace(subject, work=_within(subject.work, fix)))
         except NotApplicable as why:
             self.attempts.append(Attempt(fix, "", "not applicable", str(why)))
             return
-        tried = [self._try(fix, name, make) for name, make in variants.items()]
-        gains = {index: attempt.gain for index, (attempt, _) in enumerate(tried) if attempt.gain}
-        worthy = [index for index, gain in gains.items() if subject.asked_for or gain.verdict == "faster"]
-        winner = max(worthy, key=lambda index: gains[index].speedup, default=None)
-        for index, (attempt, work) in enumerate(tried):
-            if index == winner and work:
-                self.best = replace(work, runner=self.as_given.runner, spec=self.as_given.spec)
-                helps = gains[index].verdict == "faster"
-                reason = "It is faster." if helps else "It is not measurably faster, but you asked for it."
-                attempt = replace(attempt, outcome="kept", reason=reason)
-            elif index in worthy:
-                attempt = replace(attempt, outcome="outdone", reason="Another variant is faster.")
+        matching = []
+        for name, make in variants.items():
+            attempt, work = self._try(fix, name, make)
             self.attempts.append(attempt)
+            if attempt.gain and work:
+                if attempt.gain.verdict == "faster":
+                    self._keep(len(self.attempts) - 1, work, "It is faster.")
+                    return
+                matching.append((attempt.gain.speedup, len(self.attempts) - 1, work))
+        if matching and subject.asked_for:
+            _, index, work = max(matching)
+            self._keep(index, work, f"{self.attempts[index].reason} You asked for it, and its outputs match.")
+
+    def _keep(self, index: int, work: Workload, reason: str) -> None:
+        self.attempts[index] = replace(self.attempts[index], outcome="kept", reason=reason)
+        self.best = replace(work, runner=self.as_given.runner, spec=self.as_given.spec)
 
     def _try(self, fix: str, name: str, make: Callable[[], Candidate]) -> _Tried:
         if not has_evidence(list(self.reference.values())):

@@ -44,6 +44,7 @@ def cut_of(reader: Reader, name: str) -> Cut | None:
         return None
     size = _last_size(reader, whole)
     if node.op == "Split":
+        size = sum(reader.integers(node, "split", 1) or [size])
         span = _split_span(reader, node, reader.source(name), size)
     else:
         span = _slice_span(reader, node, size) if node.op == "Slice" else _gather_span(reader, node, size)

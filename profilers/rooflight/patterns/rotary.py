@@ -169,8 +169,9 @@ def _flat_ends(reader: Reader, rotation: Rotation) -> tuple[str, str]:
 def widened(reader: Reader, rotation: Rotation) -> tuple[str, str] | None:
     """The whole input and output of a partial rotation: one that leads a vector whose remainder is passed on."""
     x, output = _flat_ends(reader, rotation)
-    lead = cut_of(reader, x) if rotation.x.width is None else None
-    whole, stop = (lead.whole, lead.stop) if lead and (lead.start, lead.step) == (0, 1) else (x, rotation.x.width)
+    lead, width = cut_of(reader, x), rotation.x.width
+    leads = lead and (lead.start, lead.step) == (0, 1) and width in (None, lead.stop)
+    whole, stop = (lead.whole, lead.stop) if lead and leads else (x, width)
     joins = [(rotation.rest, output)] if rotation.rest else []
     for user in () if rotation.rest else reader.users(output):
         if user.op == "Concat" and reader.source(user.inputs[0]) == output and joined(reader, user):

@@ -15,11 +15,11 @@ def variants(subject: Subject) -> Variants:
     exact = fuse(work.model, standard)
     if not exact.fused:
         raise NotApplicable(" ".join(_left(exact)) or "The model has no decomposed rotary embedding.")
-    found: Variants = {"fused rotary embedding": partial(_candidate, work, exact, standard, assumed=False)}
+    found: Variants = {}
     if exact.unproven and work.plan.has_given_values:  # guessed values would say nothing of the real tables
         hopeful = fuse(work.model, standard, assume_equal_halves=True)
         found["fused, assuming equal halves"] = partial(_candidate, work, hopeful, standard, assumed=True)
-    return found
+    return found | {"fused": partial(_candidate, work, exact, standard, assumed=False)}
 
 
 def _candidate(work: Workload, fusion: Fusion, standard: bool, assumed: bool) -> Candidate:

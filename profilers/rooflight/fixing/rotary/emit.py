@@ -11,6 +11,7 @@ from math import prod
 from rooflight import elements
 from rooflight.fixing.editor import Editor
 from rooflight.fixing.rotary.plan import Plan
+from rooflight.patterns.cuts import cut_of
 from rooflight.patterns.reader import Reader
 
 Size = int | str  # a number, or the name of a value of one int64
@@ -27,7 +28,7 @@ class Emitter:
     def emit(self, plan: Plan) -> None:
         self._editor.replace(plan.output)
         rotation, heads = plan.rotation, plan.heads
-        sizes = [self._size(plan.x, axis) for axis in range(plan.leading)]
+        sizes = [self._size(self._uncut(plan.x), axis) for axis in range(plan.leading)]
         half = plan.half or self._half(plan)
         width = self._size(plan.x, plan.leading) if plan.passes_rest else self._product([half, 2])
         groups = (sizes[: heads.start], sizes[heads.start : heads.stop], sizes[heads.stop :])
@@ -88,6 +89,11 @@ class Emitter:
     def _half(self, plan: Plan) -> Size:
         size = self._size(plan.x, plan.leading)
         return size if plan.rotation.x.paired else self._op("Div", self._vector([size]), self._vector([2]))
+
+    def _uncut(self, name: str) -> str:
+        """A value with the same leading sizes. Inference loses their names at a Slice with run-time bounds."""
+        cut = cut_of(self._reader, name)
+        return self._uncut(cut.whole) if cut and not cut.squeezed and self._reader.maker(name, "Slice") else name
 
     def _size(self, name: str, axis: int) -> Size:
         shape = self._reader.shape(name)
