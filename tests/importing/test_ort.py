@@ -136,6 +136,14 @@ def test_the_model_restores_pre_packed_weights(tmp_path):
     assert [(info.name, info.shape) for info in run.inputs] == [("x", (3, 64))]
 
 
+def test_a_lone_partition_is_costed_from_the_model(tmp_path):
+    event = synthetic_node("part", 1, 50, "OpenVINO", rows=3)
+    event["args"]["op_name"] = "OpenVINO-EP-subgraph_1"
+    proto = model([node("MatMul", "x w", "y")], [value("x", ["n", 8])], [value("y", ["n", 8])], [weight("w", 8, 8)])
+    (result,) = analyse(imported(tmp_path, [event, synthetic_run(0)], model=str(saved(proto, tmp_path)))).kernels
+    assert (result.bytes, result.flops) == (4 * (24 + 64 + 24), 2 * 3 * 8 * 8)
+
+
 def test_another_model_is_not_used(tmp_path):
     run = imported(tmp_path, TEXT, model=str(saved(dense(), tmp_path)))
     assert run.graph.nodes == ()

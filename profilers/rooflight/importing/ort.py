@@ -19,8 +19,6 @@ from rooflight.traces.ort_devices import join_device_events, loose_kernels
 from rooflight.traces.ort_events import KERNEL_SUFFIX, Event, Inference, Trace, split
 from rooflight.traces.ort_kernels import build_kernels
 
-_QUOTED = re.compile(r"\(#\d+ '(.*?)'\)")  # DirectML names a fusion "fused op (#0 'conv') + (#1 'relu')"
-
 
 def recognises(text: str) -> bool:
     return re.match(r"\s*[\[{]", text) is not None
@@ -34,12 +32,11 @@ def read(text: str, name: str) -> Recording:
     if cut_short or trace.truncated:
         warnings.append("The trace is truncated. What it holds of its last, unfinished run is left out or incomplete.")
     try:
-        kernels = [_with_hints(kernel) for kernel in build_kernels(kept, _placement)]
+        kernels = _without_host_times(build_kernels(kept, _placement))
     except msgspec.DecodeError as error:
         raise RooflightError(
             f"{name} is damaged: a node's shapes are unreadable ({error}). Record it again."
         ) from error
-    kernels = _without_host_times(kernels)
     device = next((kernel.provider for kernel in kernels if kernel.provider != "cpu"), "unknown")
     kernels += loose_kernels(loose, trace.inferences or kept, kept, device)
     return Recording("ONNX Runtime", kernels, warnings, Startup(trace.load_ms, trace.compile_ms))
@@ -96,10 +93,6 @@ def _placement(ort_name: str) -> tuple[str, Timing]:
         return our_name(ort_name), find_provider(ort_name).timing
     except RooflightError:
         return ort_name or "unknown", "host"
-
-
-def _with_hints(kernel: Kernel) -> Kernel:
-    return replace(kernel, source_nodes=tuple(_QUOTED.findall(kernel.name)))
 
 
 def _without_host_times(kernels: list[Kernel]) -> list[Kernel]:

@@ -53,7 +53,8 @@ def _salvage(text: str, name: str) -> tuple[list[Event], bool]:
 
 def _one_by_one(text: str) -> tuple[list[str], bool]:
     """Raises for damage anywhere but at the end."""
-    decoder, found = json.JSONDecoder(), []
+    decoder = json.JSONDecoder()
+    found: list[str] = []
     opening = _START.match(text)
     at = opening.end() if opening else 0
     listed = text[:at].endswith("[")  # or else there is an event on each line

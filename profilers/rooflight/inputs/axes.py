@@ -75,7 +75,7 @@ def _of_convolved(flow: Flow, shape: tuple[Dim, ...], uses: list[Use]) -> dict[i
     channels = kernel[0] if use.node.op == "ConvTranspose" else kernel[1] * use.node.attributes.get("group", 1)
     spatial = len(kernel) - 2
     if spatial == 1 and channels <= 2:
-        return {-1: "audio"} | ({1: channels} if len(shape) == 3 else {})
+        return {1: channels, 2: "audio"} if len(shape) == 3 else {-1: "audio"}
     if len(shape) != len(kernel):
         return {}
     usual: Meaning = "sequence" if spatial == 1 else "image" if channels <= 3 and spatial == 2 else "features"

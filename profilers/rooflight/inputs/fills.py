@@ -69,11 +69,16 @@ def fill_for(role: Role, dtype: str, shape: tuple[int, ...], context: Context) -
             scale = max(1, shape[-1]) ** -0.5
             return Fill("random, of about unit length", lambda rng: rng.standard_normal(shape, np.float32) * scale)
         case Kind.INDICES if role.limit and not context.guess.cautious:
-            limit = min(role.limit, ml_dtypes.iinfo(numpy_type(dtype)).max + 1)
+            limit = min(role.limit, _bounds(dtype)[1] + 1)
             return Fill(f"random indices under {limit}", lambda rng: rng.integers(limit, size=shape))
         case Kind.INDICES:
             return _all(0, "all zeros, which any table has a row for")
     return _random(dtype, shape, context.guess)
+
+
+def _bounds(dtype: str) -> tuple[int, int]:
+    count = 1 << (elements.bits(dtype) or 0)
+    return (0, count - 1) if dtype.startswith("u") else (-count // 2, count // 2 - 1)
 
 
 def _all(number: float, description: str) -> Fill:
@@ -106,7 +111,6 @@ def _random(dtype: str, shape: tuple[int, ...], guess: Guess) -> Fill:
         return Fill("random, standard normal", lambda rng: rng.standard_normal(shape, np.float32))
     if guess.cautious:
         return _all(0, "all zeros")
-    bounds = ml_dtypes.iinfo(numpy_type(dtype))
     # Narrow integers are pixels or quantised values. Wide ones may be divisors, so they skip zero.
-    low, high = (int(bounds.min), int(bounds.max)) if bounds.bits <= 8 else (1, _SMALL_INTEGERS)
+    low, high = _bounds(dtype) if (elements.bits(dtype) or 0) <= 8 else (1, _SMALL_INTEGERS)
     return Fill(f"random, from {low} to {high}", lambda rng: rng.integers(low, high + 1, shape, np.int16))

@@ -34,15 +34,17 @@ class TooDeepError(DecodeError):  # type: ignore[misc]
 
 def read_skeleton(path: Path) -> onnx.ModelProto:
     """Raises DecodeError if the file is not a whole protobuf message."""
+    model = onnx.ModelProto()
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         try:
-            return onnx.ModelProto.FromString(_strip(data, 0, len(data), "model", path.name))
+            model.ParseFromString(_strip(data, 0, len(data), "model", path.name))
         except IndexError as error:
             raise TruncatedError from error
         except (RecursionError, DecodeError) as error:
             if "depth" in str(error).lower():
                 raise TooDeepError from error
             raise
+    return model
 
 
 def _strip(data: mmap.mmap, start: int, end: int, message: str, location: str) -> bytes:

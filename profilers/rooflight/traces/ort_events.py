@@ -60,7 +60,11 @@ class Trace:
 
 
 def parse_trace(data: bytes) -> Trace:
-    return split(msgspec.json.decode(data, type=list[Event]))
+    return split(decode_events(data))
+
+
+def decode_events(data: bytes) -> list[Event]:
+    return msgspec.json.decode(data, type=list[Event])
 
 
 def split(events: Iterable[Event]) -> Trace:

@@ -53,7 +53,8 @@ def build_kernels(
     tracer = tracer or TracerCost()
     finder = _NodeFinder(executed or Graph())
     known = {tensor.name: tensor for tensor in (*feeds, *_constants(executed or Graph()))}
-    kernels, names = [], set()
+    kernels: list[Kernel] = []
+    names = set()
     for (name, index, op), calls in _gather(inferences).items():
         event = calls.latest[len(calls.latest) // 2]  # where shapes grow from trip to trip, the middle one is typical
         provider, timing = placement(event.args.provider)
@@ -61,6 +62,7 @@ def build_kernels(
         if calls.device_us:
             timing, times_us = "device", list(calls.device_us.values())
         per_inference = calls.count / len(inferences)
+        cost = TracerCost() if calls.device_us else tracer  # the tracer works on the host
         kernel = Kernel(
             name if name and name not in names else f"{name or op} #{index or len(kernels)}",
             op,
@@ -68,7 +70,7 @@ def build_kernels(
             timing,
             tuple(time_us / 1000 for time_us in times_us),
             calls=per_inference,
-            tracer_ms=per_inference * tracer.inside_ms + calls.children / len(inferences) * tracer.outside_ms,
+            tracer_ms=per_inference * cost.inside_ms + calls.children / len(inferences) * cost.outside_ms,
             resolution_ms=per_inference * _RESOLUTION_MS,
             start_ms=(calls.latest[0].ts - calls.latest_in.start_us) / 1000 if calls.latest_in else None,
         )
