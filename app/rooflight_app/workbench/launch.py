@@ -38,12 +38,10 @@ def launch(port: int | None, open_browser: bool, host: str = "127.0.0.1") -> Non
     access.listen_on(host)
 
     import streamlit as st
-    from streamlit import net_util
 
     from rooflight_app.workbench.app import main
 
-    # Streamlit would ask a public service for this machine's address when a foreign page tries to connect.
-    net_util.get_external_ip = net_util.get_internal_ip = lambda: None  # type: ignore[assignment]
+    stop_address_lookups()
 
     @asynccontextmanager
     async def lifespan(_: object) -> AsyncIterator[None]:
@@ -55,6 +53,13 @@ def launch(port: int | None, open_browser: bool, host: str = "127.0.0.1") -> Non
     place = {"server.address": host, "server.port": port, "server.allowedHosts": hosts}
     with suppress(KeyboardInterrupt):
         st.App(main, lifespan=lifespan).run(config=_SETTINGS | theme.SETTINGS | place)
+
+
+def stop_address_lookups() -> None:
+    """Streamlit would ask a public service for this machine's address when a foreign page tries to connect."""
+    from streamlit import net_util
+
+    vars(net_util).update(get_external_ip=lambda: None, get_internal_ip=lambda: None)
 
 
 def _free_port(host: str, port: int | None) -> int:

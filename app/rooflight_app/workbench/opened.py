@@ -1,6 +1,7 @@
 """Stored runs, analysed once and kept in memory so that a change of view is quick."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from functools import lru_cache
 
 from rooflight import units
@@ -18,6 +19,7 @@ from rooflight.views.blocks import Lens, View
 from rooflight_app.workbench import access
 
 _NEAR = 6  # how many like runs are read in a search
+_unstored: dict[str, "Opened"] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +33,17 @@ class Opened:
         return self.analysis.run
 
 
+def keep(run: Run) -> str:
+    """Gives its id. A run that the disk has no room for still opens, from memory, and can be exported."""
+    if (kept := history.try_to_keep(run)) is not run:
+        analysis = analyse(kept)
+        _unstored[run.id] = Opened(Entry(run.id), analysis, advise(analysis))
+    return run.id
+
+
 def open_run(run_id: str) -> Opened:
+    if run_id in _unstored:
+        return _unstored[run_id]
     for entry in history.entries():
         if entry.id == run_id:
             return _open(entry)
@@ -69,8 +81,17 @@ def latest_on(spec: RunSpec) -> Ceilings | None:
 
 def caption(entry: Entry) -> str:
     """For a list of runs."""
-    when = entry.created[5:19].replace("T", " ")
-    return " · ".join([entry.label or entry.model, entry.provider, entry.dtype, units.ms(entry.latency_ms), when])
+    return " · ".join(
+        [entry.label or entry.model, entry.provider, entry.dtype, units.ms(entry.latency_ms), when(entry)[5:]]
+    )
+
+
+def when(entry: Entry) -> str:
+    """In this machine's time zone."""
+    try:
+        return f"{datetime.fromisoformat(entry.created).astimezone():%Y-%m-%d %H:%M:%S}"
+    except (ValueError, OverflowError, OSError):
+        return entry.created
 
 
 def _setting(run: Run) -> object:

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-from rooflight.views.palette import ACCENT
-
 ASSETS = Path(__file__).parent / "assets"
 SETTINGS = {
     "theme.baseFontSize": 15,
@@ -14,7 +12,7 @@ SETTINGS = {
     "theme.light.secondaryBackgroundColor": "#f5f6f9",
     "theme.light.textColor": "#1d2029",
     "theme.light.borderColor": "#dddfe6",
-    "theme.dark.primaryColor": ACCENT,
+    "theme.dark.primaryColor": "#8874ee",
     "theme.dark.backgroundColor": "#12141a",
     "theme.dark.secondaryBackgroundColor": "#1c1f28",
     "theme.dark.textColor": "#e6e8ee",

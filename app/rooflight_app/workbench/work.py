@@ -18,16 +18,15 @@ from rooflight.measuring.prepare import prepare
 from rooflight.measuring.profile import measure
 from rooflight.records.ceilings import Ceilings
 from rooflight.records.spec import RunSpec
-from rooflight.store import cache, history
+from rooflight.store import cache
 from rooflight_app.workbench.access import permit
+from rooflight_app.workbench.opened import keep
 
 
 def profile(specs: Sequence[RunSpec], control: Control) -> str:
     """Measures and keeps each, and gives the last one's id."""
     runs = [measure(permit(s), control.within(str(s.phase).capitalize()) if len(specs) > 1 else control) for s in specs]
-    for run in runs:
-        history.keep(run)
-    return runs[-1].id
+    return [keep(run) for run in runs][-1]
 
 
 def ceilings(spec: RunSpec, control: Control) -> Ceilings:
@@ -55,8 +54,7 @@ def trace(path: Path, model: str | None, dram_gbps: float | None, gflops: float 
     control.report("Reading the trace")
     run = import_trace(path, model, dram_gbps, gflops)
     control.check()
-    history.keep(run)
-    return run.id
+    return keep(run)
 
 
 def reproducer(analysis: Analysis, indices: Sequence[int], control: Control) -> list[Path]:

@@ -34,6 +34,7 @@ class Block:
 
     group: Group
     members: tuple[KernelResult, ...]
+    holds_rotary: bool = False  # attention that does its rotary embedding itself
 
     @property
     def bound(self) -> Bound:
@@ -102,7 +103,15 @@ class View:
         return shown + [block for block in rest if block.rotary], [block for block in rest if not block.rotary]
 
     def block(self, group: Group) -> Block:
-        return Block(group, tuple(self.analysis.kernels[index] for index in group.kernels))
+        members = tuple(self.analysis.kernels[index] for index in group.kernels)
+        return Block(group, members, any(not self._rotating.isdisjoint(each.kernel.source_nodes) for each in members))
+
+    @cached_property
+    def _rotating(self) -> set[str]:
+        inside = (
+            pattern for pattern in self.analysis.patterns if pattern.form == "inside_attention" and pattern.estimate
+        )
+        return {node for pattern in inside for match in pattern.matches for node in match.nodes}
 
 
 def time_by_bound(kernels: Iterable[KernelResult]) -> dict[Bound, float]:

@@ -46,7 +46,7 @@ class ComparisonReport(Displayable):
         return f"<ComparisonReport: {self._comparison.headline}>"
 
     def _repr_html_(self) -> str:
-        from rooflight.views.panels import panel, style
+        from rooflight.views.panels import panel, styled
 
         comparison = self._comparison
-        return style() + panel("comparison", comparison) + panel("remarks", comparison.differences, comparison.warnings)
+        return styled(panel("comparison", comparison), panel("remarks", comparison.differences, comparison.warnings))

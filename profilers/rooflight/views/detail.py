@@ -6,8 +6,9 @@ from rooflight import units
 from rooflight.analysis.results import Analysis, KernelResult
 from rooflight.confirming.results import Confirmation
 from rooflight.views.blocks import Block
-from rooflight.views.facts import Row, Tile, count, shape
+from rooflight.views.facts import Row, count, shape
 from rooflight.views.palette import COLOURS, INK
+from rooflight.views.tiles import Tile
 
 _TIMINGS = {
     "kernel": "a synchronous kernel, in place",

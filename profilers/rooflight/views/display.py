@@ -29,7 +29,7 @@ class Displayable(ABC):
         from rooflight.views.panels import panel
 
         display = import_module("IPython.display").display
-        display({"text/html": str(self._repr_html_()), "text/plain": repr(self)}, raw=True)
+        display({"text/html": self._repr_html_(), "text/plain": repr(self)}, raw=True)
         for name in self._SHOWN:
             display({"text/html": str(panel("section", CHARTS[name].TITLE, CHARTS[name].HOW_TO_READ))}, raw=True)
             # Not `show()`, which opens a browser when IPython runs in a terminal.

@@ -1,23 +1,14 @@
 """What is said of a whole run, in words and formatted figures."""
 
-from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from collections.abc import Iterable
 
 from rooflight import units
-from rooflight.analysis.memory import live_activations
-from rooflight.analysis.results import Analysis, KernelResult
-from rooflight.comparing.results import Sweep
+from rooflight.analysis.headline import describe
+from rooflight.analysis.results import Analysis
 from rooflight.records.ceilings import Ceilings
-from rooflight.records.run import Accuracy, Decoding, InputInfo, Run
-from rooflight.views.cells import swept_sizes
+from rooflight.records.run import Decoding, InputInfo, Run
 
 Row = dict[str, str]
-
-
-class Tile(NamedTuple):
-    name: str
-    figure: str
-    note: str = ""
 
 
 def title(run: Run) -> str:
@@ -50,68 +41,6 @@ def count(number: int, noun: str) -> str:
 
 def shape(dims: tuple[int, ...] | None) -> str:
     return units.UNKNOWN if dims is None else "×".join(map(str, dims)) or "scalar"
-
-
-def tokens_per_s(analysis: Analysis) -> float | None:
-    decoding, latency_ms = analysis.run.decoding, analysis.latency.median
-    return decoding.batch * decoding.new_tokens / latency_ms * 1000 if decoding and latency_ms else None
-
-
-def headline_tiles(analysis: Analysis) -> list[Tile]:
-    run = analysis.run
-    partial = analysis.costed_share is not None and analysis.costed_share < 0.95
-    note = f"known for {units.percent(analysis.costed_share)} of time" if partial else "modelled, per inference"
-    tiles = [
-        latency_tile(analysis),
-        Tile("Kernel time", units.ms(analysis.kernel_ms or None), f"in {count(len(analysis.kernels), 'kernel')}"),
-        Tile("Traffic", units.size(_total(analysis, lambda kernel: kernel.bytes)), note),
-    ]
-    if run.accuracy:
-        return [*tiles, error_tile(run.accuracy)]
-    return [*tiles, Tile("Arithmetic", units.flops(_total(analysis, lambda kernel: kernel.flops)), note)]
-
-
-def latency_tile(analysis: Analysis) -> Tile:
-    latency, runs = analysis.latency, len(analysis.run.latencies_ms)
-    note = f"{count(runs, 'run')}: too few for an interval" if runs else "not in a trace"
-    if latency.low is not None:
-        note = f"95%: {units.ms(latency.low)} to {units.ms(latency.high)}"
-    return Tile("Latency", units.ms(latency.median), note)
-
-
-def error_tile(accuracy: Accuracy) -> Tile:
-    if accuracy.non_finite:
-        return Tile("Output error", "NaN or Inf", f"in {count(accuracy.non_finite, 'value')}")
-    if accuracy.relative_l2 is None:
-        return Tile("Output error", units.UNKNOWN, "not comparable")
-    return Tile("Output error", units.number(accuracy.relative_l2, 2), "relative L2")
-
-
-def phase_tiles(analysis: Analysis) -> list[Tile]:
-    return [
-        Tile("Tokens a second", units.number(tokens_per_s(analysis))),
-        latency_tile(analysis)._replace(note=""),
-        Tile("Traffic", units.size(_total(analysis, lambda kernel: kernel.bytes))),
-    ]
-
-
-def latency_tiles(analysis: Analysis) -> list[Tile]:
-    times = analysis.run.latencies_ms
-    return [
-        latency_tile(analysis),
-        Tile("90th percentile", units.ms(analysis.latency.p90), f"of {count(len(times), 'run')}"),
-        Tile("Fastest", units.ms(min(times, default=None))),
-        Tile("Slowest", units.ms(max(times, default=None))),
-        Tile("First run", units.ms(analysis.run.startup.first_run_ms), "warm-up, not counted"),
-    ]
-
-
-def memory_tiles(analysis: Analysis) -> list[Tile]:
-    return [
-        Tile("Weights", units.size(analysis.run.model.weight_bytes), "of the model as given"),
-        Tile("Activations", units.size(max(live_activations(analysis), default=None)), "modelled, at their peak"),
-        Tile("Worker's peak", units.size(analysis.run.peak_memory_bytes), "measured, with the runtime and the tracer"),
-    ]
 
 
 def sections(analysis: Analysis) -> dict[str, Row]:
@@ -149,13 +78,6 @@ def ceilings(known: Ceilings) -> Row:
     return found | {"Dispatch floor": units.ms(known.dispatch_ms), "Origin": origin}
 
 
-def ceiling_tiles(known: Ceilings) -> list[list[Tile]]:
-    """A row for memory, and a row for arithmetic."""
-    memory = [Tile(level.name, units.number(level.gbps), "GB/s") for level in known.levels]
-    arithmetic = [Tile(dtype, units.number(peak), "GFLOP/s") for dtype, peak in known.gflops.items()]
-    return list(filter(None, [memory, arithmetic]))
-
-
 def inputs(infos: Iterable[InputInfo]) -> list[Row]:
     return [
         {
@@ -184,6 +106,17 @@ def patterns(analysis: Analysis) -> list[Row]:
     ]
 
 
+def estimates(analysis: Analysis) -> list[str]:
+    """Patterns that have no kernel of their own, and so no bar."""
+    return [
+        f"{describe(each.total)} This is an estimate, and lies within the attention kernels' time."
+        if each.total.time_ms is not None
+        else describe(each.total)
+        for each in analysis.patterns
+        if each.estimate
+    ]
+
+
 def off_device(analysis: Analysis) -> list[Row]:
     """Host-device copies and ops that fell back to the CPU, slowest first."""
     used = analysis.run.provider.used
@@ -198,28 +131,6 @@ def off_device(analysis: Analysis) -> list[Row]:
         }
         for result in sorted(strays, key=lambda result: -(result.time_ms or 0))
     ]
-
-
-def sweep_headline(sweep: Sweep) -> str:
-    measured = [cell for cell in sweep.cells if cell.analysis]
-    resumed = sum(cell.resumed for cell in measured)
-    text = f"{len(measured)} of {count(len(sweep.cells), 'cell')} measured" + f", {resumed} by an earlier sweep" * bool(
-        resumed
-    )
-    if not measured or swept_sizes(sweep):
-        return f"{text}."
-    best = min(measured, key=lambda cell: cell.latency_ms or float("inf"))
-    error = units.number(best.output_error, 2)
-    return f"{text}. The fastest is {best.name}: {units.ms(best.latency_ms)}, with an output error of {error}."
-
-
-def failed_cells(sweep: Sweep) -> list[str]:
-    return [f"{cell.name}: {cell.error}" for cell in sweep.cells if cell.error]
-
-
-def _total(analysis: Analysis, amount: Callable[[KernelResult], int | None]) -> int | None:
-    known = [each for each in map(amount, (k for k in analysis.kernels if k.counted)) if each is not None]
-    return sum(known) if known else None
 
 
 def _machine(run: Run) -> Row:

@@ -15,6 +15,7 @@ ACCENT = "#7c66e3"  # for all that is not a verdict
 BETTER = "#1f9e89"
 WORSE = "#d1508f"
 INK = "#7d8492"  # text and lines, where the page's own colour is not known
+CLEAR = "rgba(0, 0, 0, 0)"
 FAINT = "rgba(125, 132, 146, 0.18)"
 
 

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from rooflight import units
 from rooflight.advice.finding import Finding
 from rooflight.analysis.results import Analysis
-from rooflight.views import facts
+from rooflight.views import facts, tiles
 from rooflight.views.palette import COLOURS, NAMES
 
 
@@ -28,7 +28,12 @@ def panel(macro: str, *arguments: Any) -> Markup:
 def overview(analysis: Analysis, findings: Sequence[Finding]) -> Markup:
     """The answer, the findings and the warnings: what a notebook's display and the HTML export open with."""
     run = analysis.run
-    return panel("overview", analysis, facts.title(run), facts.chips(run), facts.headline_tiles(analysis), findings)
+    return panel("overview", analysis, facts.title(run), facts.chips(run), tiles.headline(analysis), findings)
+
+
+def styled(*parts: Markup) -> str:
+    """Panels that bring their style with them, as a notebook needs."""
+    return "".join([style(), *parts])
 
 
 def style() -> Markup:

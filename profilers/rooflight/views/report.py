@@ -88,4 +88,4 @@ class Report(Displayable):
     def _repr_html_(self) -> str:
         from rooflight.views import panels
 
-        return panels.style() + panels.overview(self._analysis, self._findings)
+        return panels.styled(panels.overview(self._analysis, self._findings))

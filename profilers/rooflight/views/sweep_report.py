@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from rooflight.comparing.results import Sweep
-from rooflight.views import facts
+from rooflight.views.cells import failures, headline
 from rooflight.views.display import Displayable, choose
 from rooflight.views.summary import summarise_sweep
 
@@ -38,10 +38,9 @@ class SweepReport(Displayable):
         return choose(SWEEP_CHARTS, name).draw(self._sweep)
 
     def __repr__(self) -> str:
-        return f"<SweepReport: {facts.sweep_headline(self._sweep)}>"
+        return f"<SweepReport: {headline(self._sweep)}>"
 
     def _repr_html_(self) -> str:
-        from rooflight.views.panels import panel, style
+        from rooflight.views.panels import panel, styled
 
-        failed = facts.failed_cells(self._sweep)
-        return style() + panel("headline", facts.sweep_headline(self._sweep)) + panel("remarks", (), failed)
+        return styled(panel("headline", headline(self._sweep)), panel("remarks", (), failures(self._sweep)))

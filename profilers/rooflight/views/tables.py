@@ -1,6 +1,7 @@
 """Results as DataFrames. Unknown is missing, never zero."""
 
 from collections.abc import Iterable, Sequence
+from string import ascii_uppercase
 from typing import Any
 
 import pandas as pd
@@ -8,7 +9,7 @@ import pandas as pd
 from rooflight import units
 from rooflight.advice.finding import Finding
 from rooflight.analysis.results import Analysis
-from rooflight.comparing.results import Comparison, Sweep
+from rooflight.comparing.results import Comparison, Side, Sweep
 from rooflight.views.blocks import Block
 from rooflight.views.facts import Row
 
@@ -108,6 +109,24 @@ def aligned(comparison: Comparison) -> pd.DataFrame:
     return typed(rows, columns)
 
 
+def side_by_side(comparison: Comparison, side: int) -> pd.DataFrame:
+    """One run's blocks beside the baseline's, under headings for people."""
+
+    def how(each: Side) -> str:
+        if not each.kernels:
+            return "no kernels"
+        return f"{len(each.kernels):,} × {_few(each.ops)} · {_few(each.compute_dtypes)} · {_few(each.providers)}"
+
+    letter = ascii_uppercase[side]
+    columns = {"Block": _TEXT, "A (ms)": _REAL, f"{letter} (ms)": _REAL, "Change (ms)": _REAL}
+    columns |= {"Kernels in A": _TEXT, f"Kernels in {letter}": _TEXT}
+    rows = (
+        (b.name, b.sides[0].time_ms, b.sides[side].time_ms, b.delta_ms(side), how(b.sides[0]), how(b.sides[side]))
+        for b in comparison.blocks
+    )
+    return typed(rows, columns)
+
+
 def cells(sweep: Sweep) -> pd.DataFrame:
     columns = {"name": _TEXT, "provider": _TEXT, "dtype": _TEXT, "dims": "object", "tokens": _WHOLE, "threads": _WHOLE}
     columns |= {
@@ -175,8 +194,9 @@ def _few(names: Iterable[str]) -> str:
 
 
 def _notes(block: Block) -> str:
+    rotary = block.rotary and "rotary" not in block.group.name.casefold()
     unresolved = all(member.unresolved for member in block.members)
-    return ", ".join(["rotary embedding"] * block.rotary + block.flags + ["too short to time"] * unresolved)
+    return ", ".join(["rotary"] * rotary + block.flags + ["too short to time"] * unresolved)
 
 
 def _millions(amount: int | None) -> float | None:

@@ -39,10 +39,17 @@ def apply(spec: RunSpec) -> RunSpec:
             ui.panel("soft", access.SHARED_NOTE)
             return spec
         with st.container(horizontal=True):
+            device = st.text_input("Device", placeholder="If it is not listed above")
             options = st.text_area("Provider options", placeholder="KEY=VALUE, one a line", height=68)
             python = st.text_input("Another Python, with its own ONNX Runtime", placeholder="Path of the interpreter")
             libraries = st.text_area("Custom op libraries", placeholder="Paths, one a line", height=68)
-    return replace(spec, options=_options(options), python=python.strip() or None, custom_ops=_lines(libraries))
+    return replace(
+        spec,
+        device=device.strip() or spec.device,
+        options=_options(options),
+        python=python.strip() or None,
+        custom_ops=_lines(libraries),
+    )
 
 
 def _number(label: str, least: float, placeholder: str) -> Any:

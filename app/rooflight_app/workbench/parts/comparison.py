@@ -6,21 +6,10 @@ import streamlit as st
 
 from rooflight import units
 from rooflight.comparing.results import Comparison
-from rooflight.views import facts, tables
+from rooflight.views import facts, tables, tiles
 from rooflight.views.charts import standings, waterfall
 from rooflight_app.workbench import routes
 from rooflight_app.workbench.parts import ui
-
-_HEADINGS = {
-    "block": st.column_config.TextColumn("Block", width=260),
-    "run": "Run",
-    "time_ms": st.column_config.NumberColumn("Time (ms)", format="%.3f"),
-    "delta_ms": st.column_config.NumberColumn("Against A (ms)", format="%+.3f"),
-    "kernels": "Kernels",
-    "ops": st.column_config.TextColumn("Ops", width=280),
-    "providers": "Ran on",
-    "compute_dtypes": "Computed in",
-}
 
 
 def show(comparison: Comparison) -> None:
@@ -35,9 +24,15 @@ def show(comparison: Comparison) -> None:
         ui.panel("remarks", comparison.differences, comparison.warnings)
     others = comparison.names[1:]
     name = st.selectbox("Set against A", others, width=400) if len(others) > 1 else others[0]
-    ui.chart(waterfall, waterfall.draw(comparison, comparison.names.index(name)), "waterfall")
+    side = comparison.names.index(name)
+    ui.chart(waterfall, waterfall.draw(comparison, side), "waterfall")
     ui.panel("section", "Block by block", "The same work in every run, however each one fused it.")
-    st.dataframe(tables.aligned(comparison), hide_index=True, column_config=_HEADINGS, placeholder=units.UNKNOWN)
+    table = tables.side_by_side(comparison, side)
+    formats = {
+        name: st.column_config.NumberColumn(format="%+.3f" if "Change" in name else "%.3f")
+        for name in table.columns[1:4]
+    }
+    st.dataframe(table, hide_index=True, column_config=formats, placeholder=units.UNKNOWN)
 
 
 def _side(comparison: Comparison, number: int) -> None:
@@ -47,6 +42,6 @@ def _side(comparison: Comparison, number: int) -> None:
         ui.panel("section", f"{ascii_uppercase[number]}: {facts.title(run)}")
         routes.link("Results", "Open", run=run.id)
     ui.panel("chip_row", facts.chips(run), run.provider.caveats)
-    ui.panel("phase", facts.headline_tiles(analysis)[1:], analysis.bound_shares)
+    ui.panel("phase", tiles.headline(analysis)[1:], analysis.bound_shares)
     if analysis.dtype_truth:
         ui.panel("soft", analysis.dtype_truth)

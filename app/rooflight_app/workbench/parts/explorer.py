@@ -7,7 +7,7 @@ import streamlit as st
 
 from rooflight import units
 from rooflight.analysis.groups import Grouping, total
-from rooflight.views import facts, reproduce, tables
+from rooflight.views import facts, reproduce, tables, tiles
 from rooflight.views.blocks import Block, Lens, View
 from rooflight.views.charts import bandwidth, latency, memory, roofline, time, timeline, treemap
 from rooflight.views.charts.catalogue import Chart
@@ -18,7 +18,7 @@ from rooflight_app.workbench.parts import op_detail, ui
 Point = dict[str, Any]
 _ROWS = {12: "Top 12", 40: "Top 40", 150: "Top 150"}
 _COLUMNS = {
-    "Name": st.column_config.TextColumn(width=250),
+    "Name": st.column_config.TextColumn(width=225),
     "Op": st.column_config.TextColumn(width=130),
     "Time (ms)": st.column_config.NumberColumn(format="%.3f"),
     "Share": st.column_config.ProgressColumn(
@@ -104,13 +104,15 @@ def _ops(view: View) -> None:
     for kind, column in zip((time, bandwidth), st.columns(2, gap="medium"), strict=True):
         with column:
             _chart(kind, view, find)
+    for estimate in facts.estimates(view.analysis):
+        ui.panel("message", estimate)
     _chart(roofline, view, find)
     shown = f"{len(view.kernels):,} of {facts.count(len(view.analysis.kernels), 'kernel')}"
     ui.panel("section", "Kernels", f"{shown}. Click a heading to sort; click a row, a bar or a point for its detail.")
     key = f"table {op_detail.round_number()}"
     table = tables.sortable(view.blocks)
     st.dataframe(
-        table.assign(Verdict=[[bound] for bound in table["Verdict"]]),
+        table.assign(Verdict=table["Verdict"].str.split()),
         key=key,
         hide_index=True,
         column_config=_COLUMNS,
@@ -143,12 +145,12 @@ def _timeline(view: View) -> None:
 
 
 def _latency(view: View) -> None:
-    ui.panel("tiles", facts.latency_tiles(view.analysis))
+    ui.panel("tiles", tiles.latency(view.analysis))
     ui.chart(latency, latency.draw(view), "latency")
 
 
 def _memory(view: View) -> None:
-    ui.panel("tiles", facts.memory_tiles(view.analysis))
+    ui.panel("tiles", tiles.memory(view.analysis))
     _chart(memory, view, lambda point: _one_kernel(view, point))
 
 

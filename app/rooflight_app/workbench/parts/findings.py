@@ -20,7 +20,17 @@ _LOSSY = "narrow-dtype"
 
 def show(opened: Opened) -> None:
     found = opened.findings
-    ui.panel("section", "What would make it faster")
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        ui.panel("section", "What would make it faster")
+        off = bool(access.why_not_again(opened.run)) or progress.running(_key(opened))
+        if st.button(
+            "Try all fixes",
+            disabled=off,
+            size="small",
+            help="Tries each in turn, and keeps those that measurably help.",
+        ):
+            budgets = [st.session_state.get(f"budget page {number}") for number in range(len(found))]
+            _begin(opened, (), min(filter(None, budgets), default=None))
     for finding in found[:_AT_FIRST]:
         card(opened, finding, "page")
     if rest := found[_AT_FIRST:]:
@@ -43,9 +53,7 @@ def card(opened: Opened, finding: Finding, place: str) -> None:
             )
             budget = _budget(key) if finding.fix == _LOSSY and not refusal else None
     if pressed and not refusal:
-        progress.begin_as(
-            _key(opened), f"Trying {finding.fix}", partial(work.fix, opened.run.spec, (finding.fix,), budget)
-        )
+        _begin(opened, (finding.fix,), budget)
 
 
 def trial(opened: Opened, place: str) -> None:
@@ -54,7 +62,13 @@ def trial(opened: Opened, place: str) -> None:
         return
     with st.container(border=True):
         if result := progress.outcome(_key(opened), place):
-            _result(opened, *result, place)
+            _result(opened, place, *result)
+
+
+def _begin(opened: Opened, only: tuple[str, ...], budget: float | None) -> None:
+    progress.begin_as(
+        _key(opened), f"Trying {', '.join(only) or 'all fixes'}", partial(work.fix, opened.run.spec, only, budget)
+    )
 
 
 def _key(opened: Opened) -> str:
@@ -74,7 +88,7 @@ def _budget(key: str) -> float | None:
     )
 
 
-def _result(opened: Opened, report: FixReport, files: list[Path], place: str) -> None:
+def _result(opened: Opened, place: str, report: FixReport, files: list[Path]) -> None:
     faster = report.gain is not None and report.gain.verdict == "faster"
     ui.panel("message", report.headline, "success" if faster else "note")
     ui.panel("table", [_row(attempt) for attempt in report.attempts])

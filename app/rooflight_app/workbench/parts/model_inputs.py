@@ -26,6 +26,9 @@ class Edits:
     shapes: dict[str, str] = field(default_factory=dict)
     count: int = 0  # goes into the tables' keys, so that they start afresh from the new plan
 
+    def reset(self) -> None:
+        self.dims, self.shapes, self.count = {}, {}, self.count + 1
+
 
 def sized(spec: RunSpec) -> RunSpec:
     edits = _edits(spec.model)
@@ -53,9 +56,7 @@ def show(model: ModelFile, spec: RunSpec) -> None:
         for warning in plan.warnings:
             ui.panel("soft", warning)
     if edits.dims or edits.shapes:
-        st.button(
-            "Reset the sizes", on_click=lambda: (edits.dims.clear(), edits.shapes.clear()), icon=":material/undo:"
-        )
+        st.button("Reset the sizes", on_click=edits.reset, icon=":material/undo:")
     else:
         ui.panel("soft", "Double-click a shape or a size to change it.")
 

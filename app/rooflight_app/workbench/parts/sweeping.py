@@ -2,6 +2,7 @@
 
 import re
 from functools import partial
+from typing import Any
 
 import streamlit as st
 
@@ -11,13 +12,13 @@ from rooflight.comparing.sweep import Axes, sweep
 from rooflight.errors import RooflightError
 from rooflight.inputs.plan import plan_inputs
 from rooflight.records.spec import DTYPES, Phase, RunSpec
-from rooflight.views import facts, tables
+from rooflight.views import cells, tables
 from rooflight.views.charts import curves, front, matrix
 from rooflight_app.workbench import access
 from rooflight_app.workbench.parts import model_picker, progress, target_picker, ui
 
 _PHASES: dict[str, Phase] = {"tokens, in prefill": "prefill", "cached tokens, in decode": "decode"}
-_HEADINGS = {
+_HEADINGS: dict[str, Any] = {
     "name": "Cell",
     "latency_ms": st.column_config.NumberColumn("Latency (ms)", format="%.3f"),
     "output_error": st.column_config.NumberColumn("Output error", format="%.2g"),
@@ -29,7 +30,7 @@ _HEADINGS = {
 
 def show() -> None:
     key = progress.key_in("sweep")
-    left, right = st.columns([11, 9])
+    left, right = st.columns(2)
     with left, st.container(border=True, height="stretch"):
         source = model_picker.pick()
     with right, st.container(border=True, height="stretch"), ui.failures():
@@ -68,8 +69,8 @@ def _counts(text: str) -> list[int]:
 
 
 def _results(result: Sweep) -> None:
-    ui.panel("headline", facts.sweep_headline(result))
-    if failed := facts.failed_cells(result):
+    ui.panel("headline", cells.headline(result))
+    if failed := cells.failures(result):
         ui.panel("remarks", (), failed)
     ui.chart(matrix, matrix.draw(result), "matrix")
     ui.chart(front, front.draw(result), "front")

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from rooflight.providers.survey import ProviderStatus, survey
 from rooflight.records.spec import DTYPES, RunSpec
+from rooflight_app.workbench import access
 from rooflight_app.workbench.parts import ui
 
 _surveyed = cache(survey)
@@ -32,20 +33,23 @@ def available() -> list[str]:
 def pick(spec: RunSpec) -> RunSpec:
     with st.spinner("Looking for providers"):
         known = statuses()
+    labels = {name: f"{name}: {each.title if each.available else 'not available'}" for name, each in known.items()}
     with st.container(horizontal=True):
-        labels = {
-            name: f"{name}: {status.title if status.available else 'not available'}" for name, status in known.items()
-        }
         name = st.selectbox(
-            "Provider", list(known), format_func=labels.__getitem__, key="provider", persist_state="session"
+            "Provider",
+            list(known),
+            format_func=lambda name: labels.get(name, name),
+            accept_new_options=not access.is_shared(),  # another interpreter may have others
+            key="provider",
+            persist_state="session",
         )
-        status, device = known[name], None
-        if len(status.devices) > 1:
+        status, device = known.get(name), None
+        if status and len(status.devices) > 1:
             devices = {each.id: f"{each.id}: {each.name}" for each in status.devices}
             device = st.selectbox("Device", list(devices), None, devices.__getitem__, placeholder="Its default")
-    if status.reason:
+    if status and status.reason:
         ui.panel("message", status.reason, "warning")
-    elif status.caveats:
+    elif status and status.caveats:
         ui.panel("chip_row", (), status.caveats)
     dtype = st.pills("Dtype", DTYPES, default="as-is", required=True, key="dtype", persist_state="session")
     return replace(spec, provider=name, device=device, dtype=dtype)

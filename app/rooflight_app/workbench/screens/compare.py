@@ -10,6 +10,7 @@ from rooflight.comparing.duel import compare_now
 from rooflight.comparing.results import Comparison
 from rooflight.records.spec import DTYPES, RunSpec
 from rooflight.store import history
+from rooflight.store.history import Entry
 from rooflight_app.workbench import access
 from rooflight_app.workbench.opened import Opened, caption, open_run
 from rooflight_app.workbench.parts import comparison, model_picker, progress, sweeping, target_picker, ui
@@ -25,35 +26,35 @@ def show() -> None:
 
 
 def _stored() -> None:
-    captions = {entry.id: caption(entry) for entry in history.entries() if not entry.problem}
-    if len(captions) < 2:
-        ui.panel(
-            "empty",
-            "Fewer than two runs are stored",
-            "Profile another, or use Measure now to race two dtypes or providers.",
-        )
+    entries = {entry.id: entry for entry in history.entries() if not entry.problem}
+    if len(entries) < 2:
+        ui.panel("empty", "Fewer than two runs are stored", "Profile another, or race two under Measure now.")
         return
-    asked = [run_id for run_id in dict.fromkeys(st.query_params.get_all("runs")) if run_id in captions]
-    others = [run_id for run_id in captions if run_id not in asked]
-    default = asked if len(asked) > 1 else [others[0], *asked] if asked else others[1::-1]
-    chosen = st.multiselect(
-        "Runs; the first is the baseline, A",
-        list(captions),
-        default,
-        captions.__getitem__,
-        key="compared",
-        select_all=False,
-    )
+    row = st.container(horizontal=True, vertical_alignment="bottom", wrap=False)
+    with row:
+        captions = {run_id: caption(entry) for run_id, entry in entries.items()}
+        label = "Runs; the first is the baseline, A"
+        chosen = st.multiselect(
+            label, list(entries), _default(entries), captions.__getitem__, key="compared", select_all=False
+        )
     if len(chosen) < 2:
         ui.panel("empty", "Choose two or more runs", "They may differ in provider, dtype, size or model.")
         return
     st.query_params["runs"] = chosen
     runs, key = tuple(map(open_run, chosen)), f"race-{'-'.join(chosen)}"
-    if not any(access.why_not_again(each.run) for each in runs) and st.button(
-        "Measure these again, interleaved", disabled=progress.running(key)
-    ):
+    again = not any(access.why_not_again(each.run) for each in runs)
+    if again and row.button("Measure again, interleaved", disabled=progress.running(key)):
         progress.begin_as(key, "Comparing", partial(compare_now, [each.run.spec for each in runs]))
     comparison.show(progress.outcome(key) or _compared(runs))
+
+
+def _default(entries: dict[str, Entry]) -> list[str]:
+    """The runs in the URL. One alone, or else the newest, is set against the newest other run of its model."""
+    asked = [run_id for run_id in dict.fromkeys(st.query_params.get_all("runs")) if run_id in entries]
+    if len(asked) > 1:
+        return asked
+    mine = entries[(asked or list(entries))[0]]
+    return [min((e for e in entries.values() if e is not mine), key=lambda e: e.model != mine.model).id, mine.id]
 
 
 @lru_cache(maxsize=2)
@@ -63,7 +64,7 @@ def _compared(runs: tuple[Opened, ...]) -> Comparison:
 
 def _now() -> None:
     key = progress.key_in("duel")
-    left, right = st.columns([11, 9])
+    left, right = st.columns(2)
     with left, st.container(border=True, height="stretch"):
         source = model_picker.pick()
     with right, st.container(border=True, height="stretch", vertical_alignment="distribute"), ui.failures():

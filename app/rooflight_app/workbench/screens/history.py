@@ -1,7 +1,5 @@
 """History: every stored run, and the way in for runs and traces from elsewhere."""
 
-from datetime import datetime
-
 import pandas as pd
 import streamlit as st
 
@@ -10,7 +8,7 @@ from rooflight.store import history
 from rooflight.store.history import Entry
 from rooflight.views import facts
 from rooflight_app.workbench import routes
-from rooflight_app.workbench.opened import open_run
+from rooflight_app.workbench.opened import open_run, when
 from rooflight_app.workbench.parts import bring_in, exports, ui
 
 
@@ -36,7 +34,7 @@ def _runs(entries: list[Entry]) -> None:
             "Provider": [entry.provider for entry in entries],
             "Dtype": [entry.dtype for entry in entries],
             "Latency (ms)": pd.Series([entry.latency_ms for entry in entries], dtype=float),
-            "When": [_local(entry.created) for entry in entries],
+            "When": [when(entry) for entry in entries],
         }
     )
     event = st.dataframe(
@@ -87,10 +85,3 @@ def _delete(chosen: list[Entry]) -> None:
                 history.delete(entry.id)
             routes.remember("run", None)
             st.rerun()
-
-
-def _local(created: str) -> str:
-    try:
-        return f"{datetime.fromisoformat(created).astimezone():%Y-%m-%d %H:%M:%S}"
-    except (ValueError, OverflowError, OSError):
-        return created

@@ -9,7 +9,7 @@ from rooflight.control import Control
 from rooflight.providers.install import install
 from rooflight.providers.survey import ProviderStatus
 from rooflight.records.spec import RunSpec
-from rooflight.views import facts
+from rooflight.views import tiles
 from rooflight.views.charts import standings
 from rooflight_app.workbench import access, routes, work
 from rooflight_app.workbench.opened import latest_on
@@ -62,7 +62,7 @@ def _race() -> None:
 
 
 def _ready(status: ProviderStatus) -> None:
-    ui.panel("facts", {"Runtime": status.runtime or "unknown", "Ops are timed as": status.timing})
+    ui.panel("facts", {"Runtime": status.runtime or "unknown", "Timing": status.timing})
     for number, device in enumerate(status.devices or [None]):
         spec = RunSpec("", status.name, device=device.id if device and len(status.devices) > 1 else None)
         key = f"ceilings-{status.name}-{number}"
@@ -71,8 +71,7 @@ def _ready(status: ProviderStatus) -> None:
             if st.button("Measure ceilings", key=key, size="small", disabled=progress.running(key)):
                 progress.begin_as(key, "Measuring ceilings", partial(work.ceilings, spec))
         if ceilings := progress.outcome(key) or latest_on(spec):
-            for tiles in facts.ceiling_tiles(ceilings):
-                ui.panel("tiles", tiles, True)
+            ui.panel("tiles", tiles.ceilings(ceilings), True)
 
 
 def _absent(status: ProviderStatus) -> None:

@@ -1,13 +1,15 @@
 """Results: the answer first, then the means to explore it."""
 
 from functools import partial
+from typing import get_args
 
 import streamlit as st
 from msgspec.structs import replace
 
 from rooflight.records.run import Run
+from rooflight.records.spec import Phase
 from rooflight.store import history
-from rooflight.views import facts
+from rooflight.views import facts, tiles
 from rooflight_app.workbench import access, routes, work
 from rooflight_app.workbench.opened import Opened, open_run, other_phase
 from rooflight_app.workbench.parts import explorer, exports, findings, progress, ui
@@ -24,7 +26,7 @@ def show() -> None:
     _heading(opened)
     columns = st.columns([11, 9] if opened.findings else 1)
     with columns[0], st.container(border=True, height="stretch"):
-        ui.panel("answer", opened.analysis, facts.headline_tiles(opened.analysis))
+        ui.panel("answer", opened.analysis, tiles.headline(opened.analysis))
     if opened.findings:
         with columns[1], st.container(border=True, height="stretch", gap="xsmall"):
             findings.show(opened)
@@ -47,7 +49,7 @@ def _heading(opened: Opened) -> None:
 
 def _phases(opened: Opened) -> None:
     by_phase = {each.run.decoding.phase: each for each in (opened, other_phase(opened)) if each and each.run.decoding}
-    for phase, column in zip(("prefill", "decode"), st.columns(2), strict=True):
+    for phase, column in zip(get_args(Phase), st.columns(2), strict=True):
         with column, st.container(border=True, height="stretch", gap="xsmall"):
             each = by_phase.get(phase)
             if each is None or each.run.decoding is None:
@@ -62,10 +64,10 @@ def _phases(opened: Opened) -> None:
                     size="small",
                 ):
                     routes.go("Results", run=each.run.id)
-            ui.panel("phase", facts.phase_tiles(each.analysis), each.analysis.bound_shares)
+            ui.panel("phase", tiles.phase(each.analysis), each.analysis.bound_shares)
 
 
-def _measure_other(run: Run, phase: str) -> None:
+def _measure_other(run: Run, phase: Phase) -> None:
     assert run.decoding
     key, refusal = f"phase-{run.id}", access.why_not_again(run)
     ui.panel("section", phase.capitalize(), refusal or "Not measured yet. The two phases meet different limits.")

@@ -9,7 +9,7 @@ from rooflight import units
 from rooflight.records.ceilings import DRAM, MemoryLevel
 from rooflight.views.blocks import Block, View
 from rooflight.views.charts import frame
-from rooflight.views.palette import FAINT, INK, WORSE, colour_of
+from rooflight.views.palette import CLEAR, FAINT, INK, WORSE, colour_of
 
 TITLE = "Bandwidth per op"
 HOW_TO_READ = "Modelled bytes over measured time. A grey track ends at the most that the op's memory allows."
@@ -44,20 +44,14 @@ def draw(view: View) -> go.Figure:
     across: dict[str, Any] = {"title": {"text": "Achieved bandwidth (GB/s)"}, "range": [0, right]}
     if ceilings.dram_gbps and reach > _LINEAR_REACH * ceilings.dram_gbps > 0:
         across = frame.log_axis("Achieved bandwidth (GB/s, log scale)", ceilings.dram_gbps / 30, right)
-    bars = {
-        "type": "bar",
-        "orientation": "h",
-        "y": list(range(len(blocks))),
-        "hovertext": list(map(frame.describe, blocks)),
-        "hoverinfo": "text",
-        "customdata": [block.members[0].index for block in blocks],
-    }
+    hovers, picks = list(map(frame.describe, blocks)), {"customdata": [block.members[0].index for block in blocks]}
     colours = [colour_of(block.bound, view.lens.highlight) for block in blocks]
     spare = [""] * bool(rest)  # as many rows as the time chart has, so that the two line up side by side
     return frame.figure(
         [
-            bars | {"name": "ceiling", "x": tracks, "marker": {"color": FAINT, "line": {"width": 0}}},
-            bars | {"name": "achieved", "x": rates, "marker": {"color": colours, "line": {"width": 0}}},
+            frame.row_bars([right] * len(blocks), CLEAR, hovers) | picks,  # makes the whole row easy to point at
+            frame.row_bars(tracks, FAINT, hovers) | picks | {"name": "ceiling"},
+            frame.row_bars(rates, colours, hovers) | picks | {"name": "achieved"},
             {"type": "scatter", "x": [None], "y": [0], "yaxis": "y2"},  # an axis is drawn only if it has a trace
         ],
         frame.rows_height(len(blocks) + len(spare)),

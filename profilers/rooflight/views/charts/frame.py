@@ -1,13 +1,14 @@
 """What all charts share: their look, and text that Plotly shows as typed."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import plotly.graph_objects as go
 
 from rooflight import units
 from rooflight.views.blocks import Block
-from rooflight.views.palette import FAINT, INK, NAMES
+from rooflight.views.palette import ACCENT, CLEAR, FAINT, INK, NAMES
 
 # Plotly offers to upload a chart unless it is told not to.
 CONFIG = {"displaylogo": False, "showSendToCloud": False, "responsive": True}
@@ -24,14 +25,19 @@ def figure(traces: list[dict[str, Any]], height: int, **layout: Any) -> go.Figur
     base = {
         "template": _TEMPLATE,
         "height": height,
-        "paper_bgcolor": "rgba(0,0,0,0)",
-        "plot_bgcolor": "rgba(0,0,0,0)",
+        "paper_bgcolor": CLEAR,
+        "plot_bgcolor": CLEAR,
         "margin": {"l": 8, "r": 8, "t": 34, "b": 44},
         "font": {"size": 13},
         "hovermode": "closest",
         "hoverlabel": {"align": "left", "bgcolor": "#23262e", "bordercolor": "#555b68", "font": {"color": "#f2f3f5"}},
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"},
-        "modebar": {"remove": ["sendChartToCloud", "select", "lasso", "zoomIn", "zoomOut", "autoScale"]},
+        "modebar": {
+            "bgcolor": CLEAR,
+            "color": INK,
+            "activecolor": ACCENT,
+            "remove": ["sendChartToCloud", "select", "lasso", "zoomIn", "zoomOut", "autoScale"],
+        },
     }
     return go.Figure(traces, base | layout)
 
@@ -55,7 +61,7 @@ def hover(title: str, *lines: str) -> str:
 def label(block: Block, width: int = 34) -> str:
     name = plain(block.group.name, width)
     if not block.rotary:
-        return name
+        return name + " <b>· rotary inside</b>" * block.holds_rotary
     return f"<b>{name}</b>" if "rotary" in block.group.name.casefold() else f"{name} <b>· rotary</b>"
 
 
@@ -92,6 +98,18 @@ def rows_height(rows: int) -> int:
     return 90 + ROW_PX * max(rows, 2)
 
 
+def row_bars(lengths: Sequence[float | None], colour: str | list[str], hovers: list[str]) -> dict[str, Any]:
+    return {
+        "type": "bar",
+        "orientation": "h",
+        "x": lengths,
+        "y": list(range(len(lengths))),
+        "marker": {"color": colour, "line": {"width": 0}},
+        "hovertext": hovers,
+        "hoverinfo": "text",
+    }
+
+
 def row_notes(ends: list[float], texts: list[str]) -> dict[str, Any]:
     """Text after the end of each row's bar."""
     return {
@@ -119,6 +137,6 @@ def log_axis(title: str, low: float, high: float) -> dict[str, Any]:
         "type": "log",
         "range": [math.log10(low), math.log10(high)],
         "tickvals": ticks,
-        "ticktext": [f"{tick:,.6g}" for tick in ticks],
+        "ticktext": [f"{tick:,.9g}" for tick in ticks],
         "showgrid": True,
     }

@@ -18,7 +18,7 @@ def draw(view: View) -> go.Figure:
     if not times:
         return frame.empty("Latency is unknown: this run holds no untraced timings.")
     runs = {
-        "type": "scatter" if len(times) < 5000 else "scattergl",
+        "type": "scatter",
         "mode": "markers",
         "x": list(range(1, len(times) + 1)),
         "y": times,
@@ -29,7 +29,7 @@ def draw(view: View) -> go.Figure:
         "type": "histogram",
         "y": times,
         "xaxis": "x2",
-        "nbinsy": 40,
+        "nbinsy": min(60, 8 + len(times) // 3),
         "marker": {"color": faded(ACCENT, 0.55)},
         "hovertemplate": "%{x} runs at %{y} ms<extra></extra>",
     }
@@ -40,7 +40,7 @@ def draw(view: View) -> go.Figure:
         bargap=0.08,
         margin={"l": 8, "r": 110, "t": 24, "b": 44},
         xaxis={"title": {"text": "Run, in order"}, "domain": [0, 0.76], "showgrid": False},
-        xaxis2={"title": {"text": "Runs (count)"}, "domain": [0.79, 1], "anchor": "y", "showgrid": False},
+        xaxis2={"title": {"text": "Runs (count)"}, "domain": [0.79, 1], "anchor": "y", "showgrid": False, "nticks": 3},
         yaxis={"title": {"text": "Latency (ms)"}},
     )
     across = {"xref": "paper", "x0": 0, "x1": 1, "layer": "below"}

@@ -88,7 +88,7 @@ def _marks(view: View, data: list[Point], bound: Bound) -> dict[str, Any]:
                 SYMBOLS[bound] + "-open-dot" * ("isolated" in point.block.timings and bound != "unknown")
                 for point in data
             ],
-            "line": {"width": 1.5, "color": colour},
+            "line": {"width": 1, "color": "rgba(0, 0, 0, 0.35)"},
         },
         "hovertext": [frame.describe(point.block) for point in data],
         "hoverinfo": "text",
@@ -98,9 +98,13 @@ def _marks(view: View, data: list[Point], bound: Bound) -> dict[str, Any]:
 
 def _rings(data: list[Point]) -> list[dict[str, Any]]:
     """A ring round each point above its roof, and the key to hollow points."""
-    rings = []
+    rings: list[dict[str, Any]] = []
     if above := [point for point in data if point.block.above_roof]:
-        marker = {"symbol": "circle-open", "color": WORSE, "size": [_size(point) * 1.3 + 7 for point in above]}
+        marker: dict[str, Any] = {
+            "symbol": "circle-open",
+            "color": WORSE,
+            "size": [_size(point) * 1.3 + 7 for point in above],
+        }
         rings.append(
             {
                 "name": "Above its roof",
@@ -151,7 +155,7 @@ def _line(name: str, x: list[float], y: list[float], colour: str, main: bool) ->
 
 def _name(data: list[Point], plane: Plane) -> None:
     """Rotary embedding and the slowest blocks, as far as there is room."""
-    for point in data[:_LABELS]:
+    for point in data[: 4 * _LABELS]:
         plane.keep_clear(point.intensity, point.gflops, _size(point) / 2)
     rotary = [point for point in data if point.block.rotary][:1]
     for point in [*rotary, *(point for point in data[:_LABELS] if point not in rotary)]:

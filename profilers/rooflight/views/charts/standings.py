@@ -35,15 +35,8 @@ def rows(comparison: Comparison) -> list[Row]:
 def draw(comparison: Comparison) -> go.Figure:
     data = rows(comparison)
     ends = [row.latency_ms or 0 for row in data]
-    bars = {
-        "type": "bar",
-        "orientation": "h",
-        "x": [row.latency_ms for row in data],
-        "y": list(range(len(data))),
-        "marker": {"color": [row.colour for row in data], "line": {"width": 0}},
-        "hovertext": [frame.hover(row.name, units.ms(row.latency_ms), row.note) for row in data],
-        "hoverinfo": "text",
-    }
+    hovers = [frame.hover(row.name, units.ms(row.latency_ms), row.note) for row in data]
+    bars = frame.row_bars([row.latency_ms for row in data], [row.colour for row in data], hovers)
     notes = [f"<b>{units.ms(row.latency_ms)}</b> · {row.note}" for row in data]
     return frame.figure(
         [bars, frame.row_notes(ends, notes)],

@@ -1,6 +1,7 @@
 """Where the time goes."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import plotly.graph_objects as go
 
@@ -8,7 +9,7 @@ from rooflight import units
 from rooflight.analysis.results import Bound
 from rooflight.views.blocks import View, time_by_bound
 from rooflight.views.charts import frame
-from rooflight.views.palette import NAMES, colour_of
+from rooflight.views.palette import CLEAR, COLOURS, colour_of
 
 TITLE = "Time per op"
 HOW_TO_READ = "Longer is slower. Each bar is split by what limits the kernels in it."
@@ -47,32 +48,29 @@ def draw(view: View) -> go.Figure:
     data = rows(view)
     if not data:
         return frame.empty("No kernels to show.")
+    ends = [sum(row.times_ms.values()) for row in data]
+    right = max(end / max(0.35, 1 - len(row.note) / 50) for end, row in zip(ends, data, strict=True)) or 1
     bars = [
-        {
-            "type": "bar",
-            "orientation": "h",
-            "name": name.removesuffix("-bound"),
-            "x": [row.times_ms[bound] for row in data],
-            "y": list(range(len(data))),
-            "marker": {"color": colour_of(bound, view.lens.highlight), "line": {"width": 0}},
-            "hovertext": [row.hover for row in data],
-            "hoverinfo": "text",
-            "customdata": [row.kernel for row in data],
-        }
-        for bound, name in NAMES.items()
+        _bars(data, [row.times_ms[bound] for row in data], colour_of(bound, view.lens.highlight))
+        | {"name": bound.capitalize()}
+        for bound in COLOURS
         if any(row.times_ms[bound] for row in data)
     ]
-    ends = [sum(row.times_ms.values()) for row in data]
-    room = 1.1 + max(len(row.note) for row in data) / 45
+    # An unseen bar fills each row, so that even the shortest one is easy to point at.
+    fill = _bars(data, [right - end for end in ends], CLEAR) | {"showlegend": False}
     return frame.figure(
-        [*bars, frame.row_notes(ends, [frame.plain(row.note) for row in data])],
+        [*bars, fill, frame.row_notes(ends, [frame.plain(row.note) for row in data])],
         frame.rows_height(len(data)),
         barmode="stack",
         bargap=0.3,
         showlegend=True,
-        xaxis={"title": {"text": "Time per inference (ms)"}, "range": [0, max(ends) * room or 1], "fixedrange": True},
+        xaxis={"title": {"text": "Time per inference (ms)"}, "range": [0, right], "fixedrange": True},
         yaxis=frame.rows_axis([row.label for row in data]),
     )
+
+
+def _bars(data: list[Row], lengths: list[float], colour: str) -> dict[str, Any]:
+    return frame.row_bars(lengths, colour, [row.hover for row in data]) | {"customdata": [row.kernel for row in data]}
 
 
 def _amount(view: View, time_ms: float | None) -> str:

@@ -1,5 +1,7 @@
 """One inference from start to end, with a lane for each device."""
 
+import math
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,7 +12,7 @@ import plotly.graph_objects as go
 
 from rooflight import units
 from rooflight.analysis.results import KernelResult
-from rooflight.views.blocks import View, main_bound
+from rooflight.views.blocks import View, main_bound, time_by_bound
 from rooflight.views.charts import frame
 from rooflight.views.palette import ACCENT, INK, NAMES, colour_of, faded
 
@@ -63,46 +65,29 @@ def draw(view: View) -> go.Figure:
         return frame.empty("No timed kernels to show.")
     devices = list(dict.fromkeys(span.lane for span in work))
     depth = _layer_depth(view)
-    layers = spans(view, lambda kernel: "/".join(kernel.module.split("/")[:depth]), float("inf"))
+    layers = spans(view, lambda kernel: "/".join(kernel.module.split("/")[:depth]), math.inf)
     layers = [span for span in layers if span.lane and span.end_ms - span.start_ms > total_ms / 300]
-    rotary = [s for s in spans(view, lambda kernel: kernel.pattern or "", float("inf")) if s.lane == "rotary_embedding"]
+    rotary = [span for span in spans(view, lambda k: k.pattern or "", math.inf) if span.lane == "rotary_embedding"]
     lanes = (
         ["modules"] * bool(layers)
         + [frame.plain(name, 30) for name in devices]
         + ["<b>rotary embedding</b>"] * bool(rotary)
     )
-    traces = []
+    traces, times_ms = [], time_by_bound(view.kernels)
     for bound, name in NAMES.items():
         if chosen := [span for span in work if main_bound(span.kernels) == bound]:
             rows = [bool(layers) + devices.index(span.lane) for span in chosen]
-            share = units.percent(view.analysis.share(sum(span.end_ms - span.start_ms for span in chosen)))
+            share = units.percent(view.analysis.share(times_ms[bound]))
             traces.append(
                 _bars(view, chosen, rows, colour_of(bound, view.lens.highlight))
                 | {"name": frame.plain(f"{name} · {share}")}
             )
     if layers:
-        shades = [faded(INK, 0.3 if number % 2 else 0.16) for number in range(len(layers))]
-        text = [frame.plain(span.lane.rpartition("/")[2], 30) for span in layers]
-        hovers = [frame.hover(span.lane, _amount(view, span)) for span in layers]
-        style = {
-            "text": text,
-            "textposition": "inside",
-            "insidetextanchor": "middle",
-            "textangle": 0,
-            "textfont": {"color": INK},
-        }
-        traces.append(
-            _bars(view, layers, [0] * len(layers), shades)
-            | style
-            | {"hovertext": hovers, "customdata": None, "showlegend": False, "width": 0.5}
-        )
+        traces.append(_layers(view, layers))
     if rotary:
-        shown = rotary[: view.lens.marks]
         marker = {"color": ACCENT, "line": {"width": 1, "color": ACCENT}}  # the outline keeps a short span visible
-        traces.append(
-            _bars(view, shown, [len(lanes) - 1] * len(shown), ACCENT)
-            | {"showlegend": False, "marker": marker, "width": 0.5}
-        )
+        marks = _bars(view, rotary, [len(lanes) - 1] * len(rotary), ACCENT)
+        traces.append(marks | {"showlegend": False, "marker": marker, "width": 0.5})
     return frame.figure(
         traces,
         110 + 75 * len(lanes),
@@ -113,6 +98,22 @@ def draw(view: View) -> go.Figure:
         xaxis={"title": {"text": "Kernel time since the start of the inference (ms)"}, "range": [0, total_ms]},
         yaxis=frame.rows_axis(lanes),
     )
+
+
+def _layers(view: View, layers: list[Span]) -> dict[str, Any]:
+    """A repeated layer goes by its number alone, which fits."""
+    shades = [faded(INK, 0.3 if number % 2 else 0.14) for number in range(len(layers))]
+    return _bars(view, layers, [0] * len(layers), shades) | {
+        "text": [frame.plain(re.sub(r".*[._](?=\d+$)", "", span.lane.rpartition("/")[2]), 30) for span in layers],
+        "textposition": "inside",
+        "insidetextanchor": "middle",
+        "textangle": 0,
+        "textfont": {"color": INK},
+        "hovertext": [frame.hover(span.lane, _amount(view, span)) for span in layers],
+        "customdata": None,
+        "showlegend": False,
+        "width": 0.5,
+    }
 
 
 def _layer_depth(view: View) -> int:
@@ -128,26 +129,18 @@ def _layer_depth(view: View) -> int:
 
 def _bars(view: View, data: list[Span], rows: list[int], colour: str | list[str]) -> dict[str, Any]:
     slowest = [max(span.kernels, key=lambda kernel: kernel.time_ms or 0) for span in data]
-    return {
-        "type": "bar",
-        "orientation": "h",
-        "base": [span.start_ms for span in data],
-        "x": [span.end_ms - span.start_ms for span in data],
-        "y": rows,
-        "width": 0.86,
-        "marker": {"color": colour, "line": {"width": 0}},
-        "hovertext": [
-            frame.hover(
-                kernel.kernel.name,
-                kernel.kernel.op + f", with {len(span.kernels) - 1:,} shorter kernels" * (len(span.kernels) > 1),
-                _amount(view, span),
-                NAMES[kernel.verdict.bound],
-            )
-            for span, kernel in zip(data, slowest, strict=True)
-        ],
-        "hoverinfo": "text",
-        "customdata": [kernel.index for kernel in slowest],
-    }
+    hovers = [
+        frame.hover(
+            kernel.kernel.name,
+            kernel.kernel.op + f", with {len(span.kernels) - 1:,} shorter kernels" * (len(span.kernels) > 1),
+            _amount(view, span),
+            NAMES[kernel.verdict.bound],
+        )
+        for span, kernel in zip(data, slowest, strict=True)
+    ]
+    place = {"base": [span.start_ms for span in data], "y": rows, "width": 0.86}
+    lengths = [span.end_ms - span.start_ms for span in data]
+    return frame.row_bars(lengths, colour, hovers) | place | {"customdata": [kernel.index for kernel in slowest]}
 
 
 def _amount(view: View, span: Span) -> str:

@@ -1,5 +1,6 @@
 """Time by module, nested as the model is, with repeated layers folded together."""
 
+import textwrap
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -73,7 +74,7 @@ def draw(view: View) -> go.Figure:
         "labels": [_label(tile) for tile in data],
         "values": [tile.block.group.time_ms if tile.leaf else 0 for tile in data],
         "marker": {
-            "colors": [colour_of(tile.block.bound, highlight) if tile.leaf else faded(INK, 0.1) for tile in data],
+            "colors": [colour_of(tile.block.bound, highlight) if tile.leaf else faded(INK, 0.07) for tile in data],
             "line": {"width": 0},
             "pad": {"t": 24, "l": 5, "r": 5, "b": 5},
             "cornerradius": 4,
@@ -89,5 +90,8 @@ def draw(view: View) -> go.Figure:
 
 
 def _label(tile: Tile) -> str:
-    name, share = frame.plain(tile.label, 44), frame.plain(units.percent(tile.block.group.share))
-    return f"{name.replace(': ', '<br>', 1)}<br><b>{share}</b>" if tile.leaf else f"<b>{name}</b> · {share}"
+    share = frame.plain(units.percent(tile.block.group.share))
+    if not tile.leaf:
+        return f"<b>{frame.plain(tile.label, 44)}</b> · {share}"
+    lines = textwrap.wrap(tile.label, 16, break_long_words=False, break_on_hyphens=False)
+    return "<br>".join([*(frame.plain(line, 30) for line in lines[:4]), f"<b>{share}</b>"])

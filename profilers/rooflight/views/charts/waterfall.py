@@ -26,7 +26,8 @@ def steps(comparison: Comparison, side: int = 1) -> list[Step]:
     """The first and last are the two totals. Blocks that are small, or unknown on one side, share one step."""
     before_ms, after_ms = comparison.analyses[0].kernel_ms, comparison.analyses[side].kernel_ms
     deltas = [(block, delta) for block in comparison.blocks if (delta := block.delta_ms(side))]
-    largest = sorted(deltas, key=lambda pair: -abs(pair[1]))[:_STEPS]
+    least_ms = sum(abs(delta) for _, delta in deltas) / 100
+    largest = sorted((pair for pair in deltas if abs(pair[1]) >= least_ms), key=lambda pair: -abs(pair[1]))[:_STEPS]
     found, at_ms = [Step(comparison.names[0], 0, before_ms)], before_ms
     for block, delta_ms in largest:
         found.append(Step(block.name, at_ms, delta_ms, (_side(block, 0, "Before"), _side(block, side, "After"))))
@@ -43,18 +44,9 @@ def draw(comparison: Comparison, side: int = 1) -> go.Figure:
     notes = ["+" * (i not in totals and step.delta_ms > 0) + units.ms(step.delta_ms) for i, step in enumerate(data)]
     colours = [faded(INK, 0.55) if i in totals else WORSE if s.delta_ms > 0 else BETTER for i, s in enumerate(data)]
     ends = [max(step.start_ms, step.start_ms + step.delta_ms) for step in data]
-    bars = {
-        "type": "bar",
-        "orientation": "h",
-        "base": [step.start_ms for step in data],
-        "x": [step.delta_ms for step in data],
-        "y": list(range(len(data))),
-        "marker": {
-            "color": colours,
-            "line": {"width": [int(i not in totals) for i in range(len(data))], "color": colours},
-        },
-        "hovertext": [frame.hover(step.name, note, *step.lines) for step, note in zip(data, notes, strict=True)],
-        "hoverinfo": "text",
+    hovers = [frame.hover(step.name, note, *step.lines) for step, note in zip(data, notes, strict=True)]
+    bars = frame.row_bars([step.delta_ms for step in data], colours, hovers) | {
+        "base": [step.start_ms for step in data]
     }
     labels = [frame.plain(step.name, 44) for step in data]
     return frame.figure(

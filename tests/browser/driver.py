@@ -1,0 +1,78 @@
+"""Starts the real workbench and a real Chromium. The benchmark and the README's screenshot use it too."""
+
+import os
+import re
+import shutil
+import socket
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from tests.cli.command import COMMAND
+
+WAIT_MS = 240_000  # generous: the machine may be loaded, and a measurement may have to wait its turn
+CHART = ".js-plotly-plot"
+
+
+class Server(NamedTuple):
+    url: str
+    process: subprocess.Popen
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def workbench(home, *arguments):
+    environment = {**os.environ, "ROOFLIGHT_HOME": str(home)}
+    command = [*COMMAND, "--no-browser", *(arguments or ("--port", str(free_port())))]
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            greeting = process.stdout.readline()
+            assert "http://" in greeting, "The workbench did not start."
+            yield Server(re.search(r"http://\S+", greeting)[0], process)
+        finally:
+            process.terminate()
+            try:
+                process.wait(20)
+            finally:
+                process.kill()
+
+
+def find_chromium(playwright):
+    """The system's, or else Playwright's own, or else None."""
+    found = [*map(shutil.which, ("chromium", "chromium-browser", "google-chrome")), playwright.chromium.executable_path]
+    return next((path for path in found if path and Path(path).exists()), None)
+
+
+def new_page(browser, theme="light", height=900, **options):
+    page = browser.new_context(viewport={"width": 1280, "height": height}, color_scheme=theme, **options).new_page()
+    page.set_default_timeout(WAIT_MS)
+    return page
+
+
+def settle(page):
+    """Waits until the page's script has run to its end."""
+    page.wait_for_selector(".rl")
+    page.wait_for_timeout(400)
+    page.wait_for_selector('[data-test-script-state="notRunning"]')
+
+
+def button(page, name):
+    """By its label, which an icon's name may lead."""
+    return page.get_by_role("button", name=re.compile(rf"^(\w+ icon )?{re.escape(name)}$"))
+
+
+def choose(page, text):
+    """Clicks a pill or a segment."""
+    page.get_by_test_id("stButtonGroup").get_by_text(text, exact=True).click()
+    settle(page)
+
+
+def wait_for_charts(page):
+    """Fails at once if the page shows a failure in their place."""
+    found = page.wait_for_selector(f"{CHART} .bars, .rl-message.failure")
+    assert found.get_attribute("role") != "alert", found.inner_text()
