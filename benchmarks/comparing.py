@@ -1,0 +1,36 @@
+"""How often a comparison is right: `python -m benchmarks.comparing MODELS_DIR`.
+
+The model is MiniLM on batches of 32 tokens, so that a batch of 5 against 4 is 25% more work.
+"""
+
+from collections import Counter
+
+from benchmarks.common import model_path, print_table
+from rooflight.analysis.analyse import analyse
+from rooflight.comparing.compare import compare_runs
+from rooflight.comparing.duel import race_workloads
+from rooflight.control import Control
+from rooflight.measuring.prepare import prepare
+from rooflight.measuring.profile import measure
+from rooflight.records.spec import RunSpec
+
+RACES, GATES = 20, 5
+
+
+def spec(batch):
+    return RunSpec(model_path("MiniLM"), dims={"batch_size": batch, "sequence_length": 32})
+
+
+def rows():
+    for case, batch in (("itself", 4), ("25% more work", 5)):
+        with prepare(spec(4), Control()) as a, prepare(spec(batch), Control()) as b:
+            verdicts = Counter(race_workloads([a, b])[0].verdict for _ in range(RACES))
+        yield f"interleaved, against {case}", ", ".join(f"{verdict}: {n} of {RACES}" for verdict, n in verdicts.items())
+    saved = [[analyse(measure(spec(batch), Control())) for batch in (4, 4, 8)] for _ in range(GATES)]
+    for side, case in enumerate(("a repeat", "twice the work")):
+        tripped = sum(compare_runs(runs).changes[side].exceeds(10) for runs in saved)
+        yield f"saved runs, against {case}", f"`--fail-over 10` tripped: {tripped} of {GATES}"
+
+
+if __name__ == "__main__":
+    print_table("Comparisons", ("case", "outcome"), rows())
