@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
+from rooflight.errors import RooflightError
 from rooflight.records.run import Run
 from rooflight.request import File, FixedOptions, Model, Options, make_spec, source_of
 from rooflight.store import history
@@ -117,11 +118,15 @@ def confirm(
     report: Report, *, kernel: str | None = None, pattern: str | None = None, progress: bool = True
 ) -> "Confirmation":
     """Tests a kernel's or a pattern's verdict, by replaying it alone beside a plain copy of the same bytes."""
-    from rooflight.confirming.choice import choose
+    from rooflight.confirming import subject
     from rooflight.confirming.confirm import confirm
 
+    if (kernel is None) == (pattern is None):
+        raise RooflightError("Give either kernel= or pattern=. The report's `kernels` and `patterns` list them.")
+    analysis = report._analysis
+    chosen = subject.pattern_named(analysis, pattern) if pattern else subject.kernel_named(analysis, kernel or "")
     with progress_bar(progress) as control:
-        return confirm(report._analysis, choose(report._analysis, kernel, pattern), control)
+        return confirm(analysis, chosen, control)
 
 
 def _all(one_or_many: object) -> list[Any]:

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import platform
+import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -13,16 +14,17 @@ from rooflight import elements, machine
 from rooflight.ceilings import probes
 from rooflight.ceilings.probes import Probe
 from rooflight.errors import Cancelled, RooflightError
+from rooflight.jobs.runner import Runner, busy_cores
 from rooflight.records.ceilings import DRAM, Ceilings, MemoryLevel
 from rooflight.records.run import ProviderInfo
 from rooflight.store import cache
 from rooflight.worker.job import Json
-from rooflight.worker.target import CPU, EMULATED, NO_FALLBACK, Target
+from rooflight.worker.target import EMULATED, Target
 from rooflight.workload import Workload
 
-_METHOD = 1  # raise it when a probe changes, so that older figures are not reused
+_METHOD = 2  # raise it when a probe changes, so that older figures are not reused
 _DISPATCH_NODES = 400
-_BUSY_CORES = 0.3
+_RETRY_S = 600  # on a machine that is always busy, measuring again for every run would gain nothing
 _Trials = dict[str, list[tuple[Probe, Target]]]  # by the figure that they measure
 _Times = dict[str, list[tuple[Probe, float]]]  # in ms, of the probes that worked
 
@@ -51,21 +53,25 @@ def ceilings_for(work: Workload, provider: ProviderInfo, computed: Iterable[str]
         conditions=conditions,
     )
     warnings = [f"A ceiling is unknown: {part['error']}" for part in (memory, *peaks.values()) if "error" in part]
-    if any(part.get("busy") for part in (memory, *peaks.values())):
-        warnings.append("The ceilings were measured on a busy machine and may be low. An idle one measures them again.")
+    if any(part.get("busy_at") for part in (memory, *peaks.values())):
+        warnings.append(
+            "The ceilings were measured on a busy machine and may be low. `rooflight cache --clear` forgets them."
+        )
     return ceilings, warnings
 
 
 def _cached(work: Workload, key: str, trials: Callable[[], _Trials], figures: Callable[[_Times], Json]) -> Json:
     def build(folder: Path) -> None:
         times, busy = _time(work, trials())
-        (folder / "figures.json").write_text(json.dumps({**figures(times), "busy": busy}), encoding="utf-8")
+        (folder / "figures.json").write_text(
+            json.dumps({**figures(times), "busy_at": busy and time.time()}), encoding="utf-8"
+        )
 
     def read() -> Json:
         return dict(json.loads((cache.entry("ceilings", key, build) / "figures.json").read_bytes()))
 
     try:
-        if cache.peek("ceilings", key) and read()["busy"] and _is_idle():
+        if cache.peek("ceilings", key) and 0 < read()["busy_at"] < time.time() - _RETRY_S and _is_idle():
             cache.forget("ceilings", key)
         return read()
     except Cancelled:
@@ -75,7 +81,7 @@ def _cached(work: Workload, key: str, trials: Callable[[], _Trials], figures: Ca
 
 
 def _is_idle() -> bool:
-    return psutil.cpu_percent(0.25) / 100 * (psutil.cpu_count() or 1) < _BUSY_CORES / 2
+    return psutil.cpu_percent(0.25) / 100 * (psutil.cpu_count() or 1) < busy_cores() / 2
 
 
 def _time(work: Workload, trials: _Trials) -> tuple[_Times, bool]:
@@ -90,13 +96,13 @@ def _time(work: Workload, trials: _Trials) -> tuple[_Times, bool]:
         model = str(folder / f"{index}.onnx")
         requests.append({"model": model, "inputs": inputs, "target": dataclasses.asdict(target), "seconds": seconds})
     # The user's limits are for their model.
-    runner = type(work.runner)(work.runner.scratch, work.runner.control)
+    runner = Runner(work.runner.scratch, work.runner.control)
     reply = runner.run("rooflight.worker.tasks:probes", {"probes": requests}, work.target)
     times: _Times = {figure: [] for figure in trials}
     for (figure, probe, _), result in zip(flat, reply.result["probes"], strict=True):
         if "ms" in result:
             times[figure].append((probe, result["ms"]))
-    return times, reply.others_cores >= _BUSY_CORES
+    return times, reply.busy
 
 
 def _caches(target: Target) -> dict[str, int]:
@@ -107,7 +113,7 @@ def _caches(target: Target) -> dict[str, int]:
 def _memory_trials(work: Workload, target: Target, emulated: bool) -> Callable[[], _Trials]:
     def trials() -> _Trials:
         fuses = target.runtime == "openvino" or work.provider.compiles(target)
-        plain = dataclasses.replace(target, optimization="none", config=target.config | work.provider.unfused)
+        plain = dataclasses.replace(target.with_entries(work.provider.unfused), optimization="none")
         caches = _caches(target)
         # A small op runs on one core, and so within one instance of the nearest cache.
         footprints = {name: size // 4 if name == "L1" else size // 2 for name, size in caches.items()}
@@ -153,5 +159,4 @@ def _peak(times: _Times) -> Json:
 def _computing(work: Workload, dtype: str) -> Target:
     """The run's own target may be for its dtype alone. A probe that fell back would measure the wrong device."""
     target = work.provider.configure(structs.replace(work.spec, dtype=dtype, custom_ops=(), optimization="all"))
-    config = target.config if target.name == CPU else {**target.config, NO_FALLBACK: "1"}
-    return dataclasses.replace(target, config=config, resident=False)
+    return dataclasses.replace(target.without_fallback(), resident=False)

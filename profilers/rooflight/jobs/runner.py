@@ -33,6 +33,15 @@ class Reply:
     peak_memory_bytes: int
     others_cores: float  # how many cores other processes kept busy meanwhile
 
+    @property
+    def busy(self) -> bool:
+        return self.others_cores >= busy_cores()
+
+
+def busy_cores() -> float:
+    """How much other work spoils a measurement. A desktop is never wholly idle."""
+    return 0.15 * max(2, psutil.cpu_count() or 1)
+
 
 @dataclass(frozen=True)
 class Runner:

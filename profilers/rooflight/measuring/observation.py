@@ -9,8 +9,6 @@ from rooflight.records.run import ProviderInfo, Startup
 from rooflight.worker.job import Json
 from rooflight.workload import Workload
 
-_BUSY_CORES = 0.3
-
 
 @dataclass(frozen=True)
 class Observation:
@@ -35,7 +33,7 @@ def provider_info(work: Workload, described: Json) -> ProviderInfo:
 
 
 def busy_warnings(reply: Reply) -> tuple[str, ...]:
-    if reply.others_cores < _BUSY_CORES:
+    if not reply.busy:
         return ()
     return (
         f"The machine was busy: other programs used {reply.others_cores:.1f} cores during the measurement, so times "
