@@ -4,8 +4,6 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
-import numpy as np
-
 from rooflight import machine, units
 from rooflight.analysis.groups import total
 from rooflight.analysis.results import Analysis, Verdict
@@ -24,7 +22,7 @@ from rooflight.worker.job import Json
 from rooflight.worker.target import CPU, Target
 from rooflight.workload import Workload
 
-IN_CACHE, OUT_OF_CACHE = "in cache", "out of cache"
+IN_CACHE, TOO_LARGE, OUT_OF_CACHE = "in cache", "run repeatedly, but too large for the cache", "out of cache"
 _SAMPLING_S = 2.0
 _DEVICE_SWEEP_BYTES = 256 << 20  # a device's caches are not known; the largest hold about 100 MB
 _ROW = 1024
@@ -44,7 +42,8 @@ def confirm(analysis: Analysis, kernel_indices: Sequence[int], control: Control)
                 f"{subject.name} was added by the runtime, and cannot run alone. Choose another kernel."
             )
         times = _race(work, target, excerpts.with_fixed_steering(excerpt), nbytes)
-    trials = (trial_of(IN_CACHE, times["warm_ms"]), trial_of(OUT_OF_CACHE, times["cold_ms"]))
+    warm = IN_CACHE if nbytes <= (_cache_bytes(target) or nbytes) else TOO_LARGE
+    trials = (trial_of(warm, times["warm_ms"]), trial_of(OUT_OF_CACHE, times["cold_ms"]))
     return conclude(subject, nbytes, total(subject.name, subject.members, analysis.kernel_ms).verdict, trials)
 
 
@@ -62,17 +61,18 @@ def conclude(subject: Subject, nbytes: int, verdict: Verdict, trials: tuple[Tria
     trial = trials[verdict.level in (DRAM, None)]
     confirmed = trial.ratio is not None and trial.ratio <= MOST_RATIO
     tiny = trial.op_ms <= trial.call_ms
-    supports = {
-        "bandwidth": confirmed,
-        "compute": not confirmed and not tiny,
-        "overhead": not confirmed,
-        "unknown": None,
-    }
+    supports = _supports(verdict, confirmed, tiny)
     indices = tuple(member.index for member in subject.members)
     text = f"{_finding(subject, nbytes, trial, confirmed)} {_meaning(verdict, confirmed, tiny)}".strip()
     return Confirmation(
-        subject.name, indices, nbytes, verdict.bound, trials, trial.condition, confirmed, supports[verdict.bound], text
+        subject.name, indices, nbytes, verdict.bound, trials, trial.condition, confirmed, supports, text
     )
+
+
+def _supports(verdict: Verdict, confirmed: bool, tiny: bool) -> bool | None:
+    if verdict.bound == "unknown" or (tiny and not confirmed and verdict.bound != "overhead"):
+        return None
+    return confirmed == (verdict.bound == "bandwidth")
 
 
 def _finding(subject: Subject, nbytes: int, trial: Trial, confirmed: bool) -> str:
@@ -95,7 +95,7 @@ def _meaning(verdict: Verdict, confirmed: bool, tiny: bool) -> str:
     if tiny and verdict.bound != "overhead":
         return "Alone, it is too short to tell what limits it."
     if verdict.bound == "bandwidth":
-        return "Its intensity is low, but its own arithmetic or its kernel holds it back: faster memory alone would not help."
+        return "Its intensity is low, but its arithmetic or its kernel holds it back: faster memory would not help."
     return f"That fits the verdict, {verdict.bound}."
 
 
@@ -114,8 +114,7 @@ def _race(work: Workload, target: Target, excerpt: Excerpt, nbytes: int) -> Json
     group = {
         name: each.save(folder, name) for name, each in {"op": excerpt, "call": excerpts.trivial(), **copies}.items()
     }
-    caches = [cache.reach_bytes(None) for cache in machine.data_caches()] if target.on_cpu else []
-    evictor = _copy("Neg", 4 * sum(caches) or _DEVICE_SWEEP_BYTES).save(folder, "evictor")
+    evictor = _copy("Neg", 4 * _cache_bytes(target) or _DEVICE_SWEEP_BYTES).save(folder, "evictor")
     request = {"stage": "Timing it beside a plain copy", "groups": [group], "evictor": evictor, "seconds": _SAMPLING_S}
     reply = work.runner.run("rooflight.worker.side_by_side:groups", {**request, "target": asdict(target)}, target)
     times: Json = reply.result["groups"][0]
@@ -126,7 +125,12 @@ def _race(work: Workload, target: Target, excerpt: Excerpt, nbytes: int) -> Json
     return times
 
 
+def _cache_bytes(target: Target) -> int:
+    """Of every level together, or 0 if they are not known."""
+    return sum(cache.reach_bytes(None) for cache in machine.data_caches() if target.on_cpu)
+
+
 def _copy(op: str, nbytes: int) -> Excerpt:
     """It reads half of these bytes and writes the other half."""
     count = max(1, nbytes // 8)
-    return excerpts.single(op, np.ones((count // _ROW, _ROW) if count > 100 * _ROW else count, np.float32))
+    return excerpts.single(op, "float32", [count // _ROW, _ROW] if count > 100 * _ROW else [count])

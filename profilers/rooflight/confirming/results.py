@@ -11,7 +11,7 @@ MOST_RATIO = 1.5  # bandwidth is the limit if the op takes at most this many tim
 class Trial:
     """The op beside a plain copy of the same bytes. Both times are medians, less `call_ms`."""
 
-    condition: str  # "in cache" or "out of cache"
+    condition: str  # "in cache" (or that it is too large for that), or "out of cache"
     op_ms: float
     copy_ms: float
     call_ms: float  # what a call that does nothing takes under this condition

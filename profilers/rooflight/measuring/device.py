@@ -14,9 +14,10 @@ from msgspec import structs
 from rooflight.errors import Cancelled, RooflightError
 from rooflight.measuring import ort
 from rooflight.measuring.observation import Observation
+from rooflight.model.describe import describe
 from rooflight.model.skeleton import read_skeleton
 from rooflight.providers.registry import our_name
-from rooflight.records.kernel import Kernel, Timing
+from rooflight.records.kernel import OPENVINO_DOMAIN, Kernel, Timing
 from rooflight.replay import opaque, placement
 from rooflight.replay.excerpt import Cutter
 from rooflight.replay.isolated import replay
@@ -37,7 +38,7 @@ class Listing:
 
 
 def observe(work: Workload) -> Observation:
-    recorded = replace(work.target, config={**work.target.config, RECORD_ASSIGNMENT: "1"})
+    recorded = work.target.with_entries({RECORD_ASSIGNMENT: "1"})
     normal, result = ort.traced(replace(work, target=recorded), _placement, executed=None)
     partitions = [structs.replace(k, timing="partition") for k in normal.kernels if _is_compiled(work, k)]
     try:
@@ -96,9 +97,10 @@ def _inside(work: Workload, partitions: list[Kernel], normal: Sequence[Kernel], 
         )
         for kernel in opaque.without_cpu_casts(proto, handed_over.kernels)
     ]
-    return Listing(
-        opaque.as_quantised_units(kernels, work.model.graph.outputs), Cutter(proto, handed_over.model.folder)
-    )
+    kernels = opaque.as_quantised_units(kernels, work.model.graph.outputs)
+    if layers := [kernel for kernel in normal if kernel.domain == OPENVINO_DOMAIN]:
+        kernels = opaque.timed_by_layers(kernels, layers, describe(proto))
+    return Listing(kernels, Cutter(proto, handed_over.model.folder))
 
 
 def _placement(ort_name: str) -> tuple[str, Timing]:
@@ -112,8 +114,8 @@ def _is_compiled(work: Workload, kernel: Kernel) -> bool:
 
 def _warnings(work: Workload, kernels: Sequence[Kernel], replayed: Sequence[Kernel]) -> Iterator[str]:
     if unknown := [kernel for kernel in replayed if not kernel.samples_ms]:
-        first = unknown[0]
-        yield f"{len(unknown)} of {len(replayed)} ops could not be replayed. The first is {first.op} '{first.name}'. {first.note}"
+        first = f"{unknown[0].op} '{unknown[0].name}'. {unknown[0].note}"
+        yield f"{len(unknown)} of {len(replayed)} ops could not be replayed. The first is {first}"
     graph = work.model.graph
     is_open = any(not isinstance(dim, int) for name in graph.inputs for dim in graph.value(name).shape or ())
     if work.provider.unfused and is_open and not any(kernel.partition for kernel in kernels):

@@ -11,9 +11,11 @@ from rooflight.model.skeleton import read_skeleton
 from rooflight.providers.registry import our_name
 from rooflight.records.kernel import Tensor, Timing
 from rooflight.records.run import Startup
-from rooflight.traces.ort_events import parse_trace
+from rooflight.traces.ort_devices import join_device_events, loose_kernels
+from rooflight.traces.ort_events import decode_events, parse_trace, split
 from rooflight.traces.ort_kernels import Placement, build_kernels, calibrate
 from rooflight.worker.job import Json
+from rooflight.worker.target import CPU
 from rooflight.workload import Workload
 
 _CHAIN_NODES = 150
@@ -52,9 +54,12 @@ def traced(
 
     work.runner.control.report("Reading the trace")
     calibration = parse_trace(Path(result["calibration"]["trace"]).read_bytes())
-    trace = parse_trace(Path(result["trace"]).read_bytes())
+    events = decode_events(Path(result["trace"]).read_bytes())
+    loose = [] if work.target.name == CPU else join_device_events(events)
+    trace = split(events)
+    kept = trace.inferences[-result["traced_runs"] :]
     kernels = build_kernels(
-        trace.inferences[-result["traced_runs"] :],
+        kept,
         placement,
         describe(read_skeleton(Path(result["executed"]))) if executed else None,
         [Tensor(info.name, info.dtype, info.shape) for info in work.plan.infos if _is_plain(work, info.name)],
@@ -63,7 +68,7 @@ def traced(
     seen = Observation(
         provider_info(work, result),
         tuple(result["latencies_ms"]),
-        tuple(kernels),
+        (*kernels, *loose_kernels(loose, trace.inferences, kept, work.provider.name)),
         Startup(trace.load_ms, trace.compile_ms, result["first_run_ms"]),
         reply.peak_memory_bytes,
         outputs,

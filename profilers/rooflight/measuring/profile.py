@@ -19,6 +19,7 @@ from rooflight.model.file import ModelFile
 from rooflight.model.weights import weight_bytes
 from rooflight.records.run import Accuracy, ModelInfo, Run
 from rooflight.records.spec import RunSpec
+from rooflight.replay.placement import with_member_sources
 from rooflight.replay.rotary import rotary_probes
 from rooflight.traces.sources import attribute_sources
 from rooflight.worker.values import load_values
@@ -47,7 +48,7 @@ def _record(work: Workload, seen: Observation, accuracy: Accuracy | None) -> Run
         spec if spec.model.startswith("sample:") else replace(spec, model=str(work.model.path)),
         model_info(work.model),
         replace(seen.provider, device=seen.provider.device or machine.cpu_name()),
-        attribute_sources(seen.kernels, work.model.graph),
+        with_member_sources(attribute_sources(seen.kernels, work.model.graph)),
         seen.latencies_ms,
         graph=work.model.graph,
         inputs=work.plan.infos,

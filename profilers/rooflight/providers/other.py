@@ -1,4 +1,4 @@
-"""Any other ONNX Runtime provider, by its own name. Nothing is assumed of it, so its ops are replayed as a compiler's are."""
+"""Any other ONNX Runtime provider, by its own name. Nothing is assumed of it, so its ops are replayed."""
 
 import re
 

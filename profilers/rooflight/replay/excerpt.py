@@ -20,7 +20,7 @@ from rooflight.worker.values import Value, element_name, save_values
 class Excerpt:
     proto: onnx.ModelProto
     folder: Path  # that its weights refer into
-    feeds: dict[str, Value]
+    feeds: dict[str, Value]  # the worker fills any other input itself
     on_host: tuple[str, ...] = ()  # the outputs that belong in the host's memory
 
     def save(self, folder: Path, name: str) -> Json:
@@ -29,7 +29,13 @@ class Excerpt:
         weights.save_model(self.proto, self.folder, model, single_file=False)
         inputs = {info.name: info.doc_string or info.name for info in self.proto.graph.input}
         save_values(feeds, self.feeds)
-        return {"model": str(model), "feeds": str(feeds), "inputs": inputs, "on_host": self.on_host}
+        types = {info.name: info.type.tensor_type for info in self.proto.graph.input if info.name in inputs.values()}
+        filled = {
+            name: [elements.from_onnx(each.elem_type), [dim.dim_value for dim in each.shape.dim]]
+            for name, each in types.items()
+            if name not in self.feeds
+        }
+        return {"model": str(model), "feeds": str(feeds), "inputs": inputs, "filled": filled, "on_host": self.on_host}
 
     def edited(self) -> "Excerpt":
         """A copy whose graph may be changed."""
@@ -132,7 +138,9 @@ def repeated(excerpt: Excerpt, times: int, own_inputs: bool) -> Excerpt:
     """
     source, result = excerpt.proto.graph, excerpt.edited()
     graph = result.proto.graph
-    private = {name for node in source.node for name in node.output if name} | set(excerpt.feeds if own_inputs else ())
+    private = {name for node in source.node for name in node.output if name} | {
+        info.name for info in source.input if own_inputs
+    }
     for copy in range(1, times):
         names = {name: f"{name}#{copy}" for name in private}
         for original in source.node:
@@ -149,14 +157,14 @@ def repeated(excerpt: Excerpt, times: int, own_inputs: bool) -> Excerpt:
     return replace(result, on_host=on_host)
 
 
-def single(op: str, value: np.ndarray[tuple[int, ...], np.dtype[np.generic]], on_host: bool = False) -> Excerpt:
-    """y = op(x)."""
-    x, y = (tensor_info(name, element_name(value), value.shape) for name in "xy")
+def single(op: str, dtype: str, shape: Sequence[int], on_host: bool = False) -> Excerpt:
+    """y = op(x), for an op to which the values of x make no difference."""
+    x, y = (tensor_info(name, dtype, shape) for name in "xy")
     graph = helper.make_graph([helper.make_node(op, ["x"], ["y"], op)], op, [x], [y])
     proto = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=9)
-    return Excerpt(proto, Path(), {"x": value}, ("y",) * on_host)
+    return Excerpt(proto, Path(), {}, ("y",) * on_host)
 
 
 def trivial() -> Excerpt:
     """It does next to nothing, so its time is the floor of any way of timing."""
-    return single("Relu", np.ones(4, np.float32))
+    return single("Relu", "float32", [4])

@@ -18,10 +18,9 @@ from rooflight.jobs.failures import tidy
 from rooflight.records.kernel import Kernel, Tensor
 from rooflight.replay import excerpt as excerpts
 from rooflight.replay.excerpt import Cutter, Excerpt
-from rooflight.replay.operands import capture, isolating, stand_in, steers, value_for
+from rooflight.replay.operands import capture, isolating, steers, type_of, value_for
 from rooflight.worker.job import Json
 from rooflight.worker.replay import RESULTS
-from rooflight.worker.target import NO_FALLBACK
 from rooflight.worker.values import Value
 from rooflight.workload import Workload
 
@@ -31,7 +30,7 @@ _GRACE_S = 60.0  # past the budget, for the op that is under way
 
 
 def replay(work: Workload, model: Cutter, kernels: Sequence[Kernel], budget_s: float = limits.REPLAY_S) -> list[Kernel]:
-    """The same kernels, with isolated times, or with no time and the reason. `model` is the graph that they are from."""
+    """The same kernels, with isolated times, or with none and the reason. `model` is the graph that holds them."""
     alike: dict[str, list[Kernel]] = {}
     for kernel in kernels:
         alike.setdefault(signature(kernel), []).append(kernel)
@@ -93,7 +92,7 @@ def kernel_excerpt(model: Cutter, kernel: Kernel, captured: dict[str, Value]) ->
     if not kernel.operands_complete:
         raise RooflightError("It is not in the graph that the runtime wrote out.")
     if _is_copy(kernel):
-        return excerpts.single(kernel.op, stand_in(_fed(kernel)[0]), kernel.op == "MemcpyToHost")
+        return excerpts.single(kernel.op, *type_of(_fed(kernel)[0]), on_host=kernel.op == "MemcpyToHost")
     feeds = {tensor.name: value_for(kernel, tensor, captured) for tensor in _fed(kernel)}
     excerpt = excerpts.with_fixed_steering(model.cut([tensor.name for tensor in kernel.outputs if tensor], feeds))
     graph = excerpt.proto.graph
@@ -121,8 +120,7 @@ def _save(work: Workload, excerpt: Excerpt, folder: Path, name: str, small: bool
 
 def _run(work: Workload, floor: Json, plans: list[Json], budget_s: float) -> Iterator[Json]:
     """One result for each plan. When an op takes the worker down, a new one goes on with the next."""
-    target = isolating(work)
-    target = replace(target, config={**target.config, NO_FALLBACK: "1"})
+    target = isolating(work).without_fallback()
     done, deadline = 0, time.monotonic() + budget_s
     unreached = f"The {budget_s:g} s for replays went to heavier ops."
     while done < len(plans) and (left_s := deadline - time.monotonic()) > 0:

@@ -10,8 +10,11 @@ from collections.abc import Sequence
 import onnx
 from msgspec.structs import replace
 
+from rooflight.costs.rules import cost_of
 from rooflight.model import walk
+from rooflight.records.graph import Graph
 from rooflight.records.kernel import Kernel, Tensor
+from rooflight.traces.sources import attribute_sources
 
 _WIDENED = "InsertedPrecisionFreeCast_"  # starts the names of the Casts around an fp16 op, and of their fp32 values
 
@@ -57,6 +60,22 @@ def as_quantised_units(kernels: Sequence[Kernel], graph_outputs: Sequence[str]) 
             outputs = tuple(tail.outputs[0] if tail else t for tail, t in zip(tails, kernel.outputs, strict=True))
             units[kernel.name] = replace(kernel, inputs=inputs, outputs=outputs)
     return [units.get(kernel.name, kernel) for kernel in kernels if kernel.name not in joined]
+
+
+def timed_by_layers(kernels: Sequence[Kernel], layers: Sequence[Kernel], graph: Graph) -> list[Kernel]:
+    """OpenVINO's own layers in place of the ops inside partitions, which are in `graph`.
+
+    The plug-in times each layer but gives no shapes, so a layer takes the operands of the heaviest op that it fused.
+    """
+    inside = {kernel.name: kernel for kernel in kernels if kernel.partition}
+    timed = []
+    for layer in attribute_sources(layers, graph):
+        if fused := [inside[name] for name in layer.source_nodes if name in inside]:
+            main = max(fused, key=lambda kernel: cost_of(kernel).flops or 0)
+            operands = {"inputs": main.inputs, "outputs": fused[-1].outputs, "operands_complete": True}
+            layer = replace(layer, op=main.op, domain=main.domain, attributes=main.attributes, **operands)
+        timed.append(layer)
+    return [*(kernel for kernel in kernels if not kernel.partition), *timed]
 
 
 def _first(tensors: Sequence[Tensor | None]) -> str:

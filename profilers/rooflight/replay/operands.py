@@ -59,7 +59,7 @@ def run_excerpt(work: Workload, excerpt: Excerpt) -> dict[str, Value]:
 
 def unfused(work: Workload) -> Target:
     """The workload's target, kept from fusing the whole graph."""
-    return replace(work.target, config=work.target.config | work.provider.unfused)
+    return work.target.with_entries(work.provider.unfused)
 
 
 def isolating(work: Workload) -> Target:
@@ -87,9 +87,14 @@ def value_for(kernel: Kernel, tensor: Tensor, captured: dict[str, Value]) -> Val
 
 def stand_in(tensor: Tensor) -> NDArray[Any]:
     """Floats are positive and of order one, so that no op meets a NaN, a denormal or an overflow."""
-    if tensor.shape is None or elements.bits(tensor.dtype) is None:
-        raise RooflightError(f"The shape or type of '{tensor.name}' is not known.")
+    dtype, shape = type_of(tensor)
     if tensor.data is not None:
-        return np.array(tensor.data, tensor.dtype).reshape(tensor.shape)
-    period = np.random.default_rng(0).uniform(0.1, 1, 4099) * (1 if elements.is_float(tensor.dtype) else 8)
-    return np.resize(period.astype(tensor.dtype), tensor.shape)
+        return np.array(tensor.data, dtype).reshape(shape)
+    period = np.random.default_rng(0).uniform(0.1, 1, 4099) * (1 if elements.is_float(dtype) else 8)
+    return np.resize(period.astype(dtype), shape)
+
+
+def type_of(tensor: Tensor) -> tuple[str, tuple[int, ...]]:
+    if tensor.shape is None or tensor.dtype is None or elements.bits(tensor.dtype) is None:
+        raise RooflightError(f"The shape or type of '{tensor.name}' is not known.")
+    return tensor.dtype, tensor.shape

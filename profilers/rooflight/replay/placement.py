@@ -36,8 +36,17 @@ def in_partitions(kernels: Sequence[Kernel], normal: Sequence[Kernel], provider:
         before |= {name: min(end, before.get(name, end)) for name in _names(kernel.inputs)}
         hidden = outputs and kernel.name not in places and kernel.provider == provider and kernel.op not in _DIRECTIONS
         found = [name for place, name in partitions.items() if after[outputs[0]] < place < end] if hidden else []
-        placed.append(replace(kernel, partition=" or ".join(found) or None))
+        placed.append(replace(kernel, partition=" or ".join(found) or kernel.partition))
     return placed[::-1]
+
+
+def with_member_sources(kernels: Sequence[Kernel]) -> tuple[Kernel, ...]:
+    """Gives each partition the source nodes of the kernels inside it."""
+
+    def sources(partition: Kernel) -> tuple[str, ...]:
+        return tuple(name for kernel in kernels if kernel.partition == partition.name for name in kernel.source_nodes)
+
+    return tuple(replace(k, source_nodes=sources(k)) if k.timing == "partition" else k for k in kernels)
 
 
 def with_boundary_copies(kernels: Sequence[Kernel], graph: Graph, provider: str) -> list[Kernel]:

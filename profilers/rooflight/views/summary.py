@@ -37,7 +37,8 @@ def summarise(analysis: Analysis, findings: Sequence[Finding]) -> Json:
             "levels": [_fields(level) for level in run.ceilings.levels],
             "dispatch_ms": run.ceilings.dispatch_ms,
         },
-        "kernels": [_kernel(result) for result in analysis.kernels],
+        "kernels": [_kernel(result) for result in analysis.kernels if result.counted],
+        "partitions": [_kernel(result) for result in analysis.kernels if not result.counted],  # their ops are above
         "patterns": [_pattern(pattern) for pattern in analysis.patterns],
         "findings": [
             {"id": f.id, "text": f.text, "recoverable_ms": f.recoverable_ms, "share": f.share, "fix": f.fix}

@@ -75,9 +75,9 @@ def _create(target: Target, model: Path | bytes, options: Any) -> Any:
         options.add_provider_for_devices([device.handle], settings)
     else:
         if target.name == OPENVINO_EP:
-            settings = {**settings, "device_type": target.device}
+            settings = {**settings, "device_type": target.device or "CPU"}
         elif target.memory == "dml" and (device or target.device):
-            settings = {**settings, "device_id": device.id if device else target.device}
+            settings = {**settings, "device_id": device.id if device else str(target.device)}
         with_cpu = target.name != CPU and NO_FALLBACK not in target.config
         providers = [(target.name, settings), *[CPU] * with_cpu]
     if target.memory == "dml":

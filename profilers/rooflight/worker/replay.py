@@ -9,6 +9,7 @@ from rooflight.worker import timing
 from rooflight.worker.job import Job, Json
 from rooflight.worker.session import Session, open_session
 from rooflight.worker.target import Target
+from rooflight.worker.tasks import filled
 from rooflight.worker.values import load_values
 
 RESULTS = "results.jsonl"  # a line for each op as it ends, so that a crash loses only the op that caused it
@@ -20,6 +21,7 @@ def pinned(target: Target, saved: Json) -> Session:
     """A session of a saved excerpt, which has run once."""
     session = open_session(target, Path(saved["model"]))
     values = load_values(Path(saved["feeds"]), raw=True)
+    values |= {name: filled(dtype, shape) for name, (dtype, shape) in saved["filled"].items()}
     session.pin({name: values[source] for name, source in saved["inputs"].items()}, saved["on_host"])
     return session
 

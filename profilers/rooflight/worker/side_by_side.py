@@ -1,7 +1,6 @@
 """Times a few small models in turn, so that the machine's drift falls on all alike."""
 
 import time
-from dataclasses import replace
 from functools import partial
 
 from rooflight.worker import timing
@@ -23,7 +22,7 @@ def groups(job: Job) -> Json:
     job.report(request["stage"])
     target = Target(**request["target"])
     # Each session has threads of its own, which would go on spinning while the next one is timed.
-    target = replace(target, config={**target.config, "session.force_spinning_stop": "1"})
+    target = target.with_entries({"session.force_spinning_stop": "1"})
     evictor = pinned(target, request["evictor"]) if request.get("evictor") else None
     return {"groups": [_group(target, group, evictor, request["seconds"]) for group in request["groups"]]}
 

@@ -1,6 +1,6 @@
 """Where and how a model is to run: plain data that a provider makes and the worker obeys."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 CPU, OPENVINO_EP = "CPUExecutionProvider", "OpenVINOExecutionProvider"
 HOST = "cpu"
@@ -32,3 +32,10 @@ class Target:
     def on_cpu(self) -> bool:
         """Whether the work is done by this machine's own cores, through their caches."""
         return self.name in (CPU, "CPU") or (self.name == OPENVINO_EP and self.device == "CPU")
+
+    def with_entries(self, entries: dict[str, str]) -> "Target":
+        return replace(self, config=self.config | entries)
+
+    def without_fallback(self) -> "Target":
+        """For a model whose time must be this provider's: it fails rather than run on the CPU."""
+        return self if self.name == CPU else self.with_entries({NO_FALLBACK: "1"})

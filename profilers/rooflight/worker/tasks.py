@@ -28,7 +28,7 @@ def probes(job: Job) -> Json:
         job.report("Measuring this machine's ceilings (once)", index / len(job.request["probes"]))
         try:
             session = open_session(Target(**probe["target"]), Path(probe["model"]))
-            session.pin({name: _filled(dtype, shape) for name, (dtype, shape) in probe["inputs"].items()})
+            session.pin({name: filled(dtype, shape) for name, (dtype, shape) in probe["inputs"].items()})
             results.append({**session.describe(), "ms": _best_ms(session, Target(**probe["target"]), probe["seconds"])})
         except Exception as error:
             results.append({"error": str(error)})
@@ -42,6 +42,6 @@ def _best_ms(session: Session, target: Target, seconds: float) -> float:
     return timing.best_queued_ms(session.run, session.wait, seconds)
 
 
-def _filled(dtype: str, shape: list[int]) -> Value:
+def filled(dtype: str, shape: list[int]) -> Value:
     """Written to, so that every page is real memory. The value keeps products clear of denormals and overflow."""
-    return np.full(shape, 1 / shape[-1] if dtype.startswith("float") else 1, raw_dtype(dtype))
+    return np.full(shape, 1 / max([1, *shape[-1:]]) if dtype.startswith("float") else 1, raw_dtype(dtype))

@@ -1,0 +1,61 @@
+"""Runs inside Wine, in a folder of models: makes every DirectML measurement that the tests look at, in one start."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+from rooflight.control import Control
+from rooflight.measuring.profile import measure
+from rooflight.records.spec import RunSpec
+from rooflight.store.runs import save
+
+TOKENS = {"sequence_length": 32}
+SPECS = {
+    "rope-fused": RunSpec("sample:rope-fused", "directml", dims=TOKENS, runs=3),
+    "rope-decomposed": RunSpec("sample:rope-decomposed", "directml", "fp16", dims=TOKENS, runs=3),
+    "conv": RunSpec("conv.onnx", "directml", "int8", runs=3),
+    "products": RunSpec("products.onnx", "directml", runs=3),
+}
+COMMANDS = {
+    "providers": ["providers", "--json"],
+    "rejected": ["profile", "rejected.onnx", "--provider", "directml"],
+}
+
+
+def command(arguments):
+    launch = [sys.executable, "-c", "from rooflight_app.cli.main import main; main()"]
+    done = subprocess.run([*launch, *arguments], capture_output=True, encoding="utf-8", stdin=subprocess.DEVNULL)
+    return {"status": done.returncode, "out": done.stdout, "err": done.stderr}
+
+
+def synchronised_ms(path):
+    """A plain run returns its output, so it has waited. This owes nothing to Rooflight's own timing."""
+    import onnxruntime as ort
+
+    session = ort.InferenceSession(path, providers=[("DmlExecutionProvider", {"device_id": 0})])
+    feeds = {"x": np.ones(session.get_inputs()[0].shape, np.float32)}
+    times_ms = []
+    for _ in range(4):
+        began = time.perf_counter()
+        session.run(None, feeds)
+        times_ms.append((time.perf_counter() - began) * 1000)
+    return min(times_ms)
+
+
+def main():
+    for name, spec in SPECS.items():
+        try:
+            save(measure(spec, Control(), check_outputs=name != "products"), Path(f"{name}.run"))
+        except Exception as error:
+            Path(f"{name}.error").write_text(repr(error), encoding="utf-8")
+    found = {name: command(arguments) for name, arguments in COMMANDS.items()}
+    found["synchronised_ms"] = {path.stem: synchronised_ms(str(path)) for path in Path().glob("product_*.onnx")}
+    Path("found.json").write_text(json.dumps(found), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
