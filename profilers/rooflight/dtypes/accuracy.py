@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from rooflight import elements
@@ -11,16 +12,21 @@ from rooflight.records.run import Accuracy
 from rooflight.worker.values import Value
 
 Arrays = list[NDArray[Any]]
+Pairs = list[tuple[NDArray[Any], NDArray[Any]]]
 _FAR = 0.5  # a relative error past which the outputs are more noise than answer
 _NOISE = 1e-4  # two runs may differ by this much through the order of a parallel sum
 _CHUNK = 1 << 20  # elements widened to float64 at a time
 
 
 def compare_outputs(reference_runs: Sequence[Mapping[str, Value]], outputs: Mapping[str, Value]) -> Accuracy:
-    """Pools every float output that can be compared. A second reference run reveals the random ones."""
+    """The figures of the float output that is furthest off. A second reference run reveals the random ones.
+
+    Outputs are not pooled, or a decoder's cache, which mostly passes through unchanged, would hide its logits.
+    """
     if not reference_runs:
         return Accuracy(note="Not comparable: the model as given does not run here.")
-    pairs: list[tuple[NDArray[Any], NDArray[Any]]] = []
+    measured: dict[str, Accuracy] = {}
+    exact: Pairs = []  # an index or a label that is off by 500 is no more wrong than one that is off by 1
     left_out: dict[str, list[str]] = {}
     non_finite = 0
     for name in reference_runs[0]:
@@ -29,20 +35,29 @@ def compare_outputs(reference_runs: Sequence[Mapping[str, Value]], outputs: Mapp
         non_finite += max(0, _count_non_finite(converted) - _count_non_finite(reference))
         if reason := _why_not(reference, repeats, converted):
             left_out.setdefault(reason, []).append(name)
-        else:
-            pairs += zip(reference, converted, strict=True)
-    # An index or a label that is off by 500 is no more wrong than one that is off by 1, so those are only counted.
-    floats = [pair for pair in pairs if _is_float(pair[0])]
-    relative_l2, max_abs, cosine = _distances(floats)
+            continue
+        pairs = list(zip(reference, converted, strict=True))
+        exact += [pair for pair in pairs if not _is_float(pair[0])]
+        if (found := _distances([pair for pair in pairs if _is_float(pair[0])])).max_abs is not None:
+            measured[name] = found
     notes = [f"Not comparable: {_some(names)} ({reason})." for reason, names in left_out.items()]
-    notes += _count_changed([pair for pair in pairs if not _is_float(pair[0])])
-    if non_finite:
-        notes.append(f"{non_finite:,} output values became NaN or Inf, and are left out of the errors.")
-    elif relative_l2 is None and max_abs is not None:
-        notes.append("The reference is all zeros, so there is no relative error.")
-    if relative_l2 is not None and relative_l2 > _FAR:
-        notes.append("The outputs are far from those of the model as given: do not use this conversion.")
-    return Accuracy(relative_l2, max_abs, cosine, non_finite, " ".join(notes))
+    notes += _count_changed(exact)
+    if non_finite:  # the values that survived are no measure of the rest
+        notes.insert(0, f"{non_finite:,} output values became NaN or Inf: do not use this conversion.")
+        return Accuracy(non_finite=non_finite, note=" ".join(notes))
+    if not measured:
+        return Accuracy(note=" ".join(notes) or "Not comparable: the outputs are empty.")
+    worst = max(measured, key=lambda name: measured[name].relative_l2 or 0)
+    return replace(measured[worst], note=" ".join([*_remarks(worst, measured), *notes]))
+
+
+def _remarks(worst: str, measured: dict[str, Accuracy]) -> Iterator[str]:
+    if (error := measured[worst].relative_l2) is None:
+        yield "The reference is all zeros, so there is no relative error."
+    elif error > _FAR:
+        yield "The outputs are far from those of the model as given: do not use this conversion."
+    if len(measured) > 1 and error:
+        yield f"The error is that of '{worst}', the worst of {len(measured):,} outputs."
 
 
 def _arrays(value: Value) -> Iterator[NDArray[Any]]:
@@ -70,11 +85,11 @@ def _same_shapes(some: Arrays, others: Arrays) -> bool:
 def _agree(first: NDArray[Any], second: NDArray[Any]) -> bool:
     if not _is_float(first):
         return np.array_equal(first, second)
-    relative_l2, max_abs, _ = _distances([(first, second)])
-    return not max_abs or (relative_l2 is not None and relative_l2 < _NOISE)
+    found = _distances([(first, second)])
+    return not found.max_abs or (found.relative_l2 is not None and found.relative_l2 < _NOISE)
 
 
-def _distances(pairs: list[tuple[NDArray[Any], NDArray[Any]]]) -> tuple[float | None, float | None, float | None]:
+def _distances(pairs: Pairs) -> Accuracy:
     """Relative L2, largest absolute difference and cosine, over the places where both are finite."""
     sums, peaks = np.zeros(4), []
     for reference, converted in pairs:
@@ -86,10 +101,10 @@ def _distances(pairs: list[tuple[NDArray[Any], NDArray[Any]]]) -> tuple[float | 
                 sums += [np.einsum("i,i", x, y) for x, y in ((difference, difference), (a, a), (b, b), (a, b))]
                 peaks.append(float(np.abs(difference).max()))
     if not peaks or not np.isfinite(sums).all():
-        return None, max(peaks, default=None), None
+        return Accuracy(max_abs=max(peaks, default=None))
     error, norm_a, norm_b = map(float, np.sqrt(sums[:3]))
     cosine = float(sums[3]) / norm_a / norm_b if norm_a and norm_b else None
-    return error / norm_a if norm_a else None, max(peaks), cosine
+    return Accuracy(error / norm_a if norm_a else None, max(peaks), cosine)
 
 
 def _chunks(array: NDArray[Any]) -> Iterator[NDArray[np.float64]]:
@@ -104,7 +119,7 @@ def _count_non_finite(arrays: Arrays) -> int:
     return sum(int(array.size - np.count_nonzero(np.isfinite(array))) for array in arrays if _is_float(array))
 
 
-def _count_changed(pairs: list[tuple[NDArray[Any], NDArray[Any]]]) -> list[str]:
+def _count_changed(pairs: Pairs) -> list[str]:
     total = sum(reference.size for reference, _ in pairs)
     changed = sum(np.count_nonzero(reference != converted) for reference, converted in pairs)
     return [f"{changed:,} of the {total:,} output values that are not floats changed."] if total else []

@@ -123,7 +123,7 @@ def _key(work: Workload) -> str:
     parts = [work.model.digest, work.spec.dtype, work.provider.name, target, work.plan.cache_pairs, _versions()]
     if work.spec.dtype in CALIBRATED:
         with work.feeds.open("rb") as file:
-            parts += [hashlib.file_digest(file, "sha256").hexdigest(), work.spec.seed, work.plan.has_given_values]
+            parts += [hashlib.file_digest(file, "sha256").hexdigest(), f"{work.spec.seed} {work.plan.has_given_values}"]
     return json.dumps(parts, sort_keys=True)
 
 

@@ -74,9 +74,9 @@ class Draft:
 
     def compute(self, source: str, op: str, inputs: Iterable[str], **attributes: Any) -> str:
         """Plans a node that restores the constant `source` from derived ones, and gives its output."""
-        first = self._owners[source].node[0]
-        self._before[first.name].insert(0, self._node(op, inputs, [self.fresh(f"{source}_restored")], attributes))
-        return self._before[first.name][0].output[0]
+        first, restored = self._owners[source].node[0], self.fresh(f"{source}_restored")
+        self._before[first.name].insert(0, self._node(op, inputs, [restored], attributes))
+        return restored
 
     def before(self, node: onnx.NodeProto, op: str, inputs: Iterable[str], *outputs: str, **attributes: Any) -> str:
         """Plans a new node just before `node`, and gives its first output. `settle` puts it there."""

@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 FLOATS = {"fp32": "float32", "fp16": "float16", "bf16": "bfloat16", "fp8": "float8_e4m3fn", "fp8-e5m2": "float8_e5m2"}
 WIDE_FLOATS = frozenset({"float64", "float32", "float16", "bfloat16"})  # those that ops compute in
+_finfo: Any = ml_dtypes.finfo
 
 
 def largest(dtype: str) -> float:
-    return float(ml_dtypes.finfo(dtype).max)
+    return float(_finfo(dtype).max)
 
 
 def overflows(array: NDArray[Any], dtype: str) -> NDArray[np.bool_]:
@@ -29,5 +30,5 @@ def rounded(array: NDArray[Any], dtype: str) -> NDArray[Any]:
     if (over := overflows(array, dtype)).any():
         result[over] = np.sign(array[over]).astype(np.float64) * largest(dtype)
     if array.size == 1 and array.item() and not result.item():  # an epsilon must not vanish
-        result[...] = np.sign(float(array.item())) * float(ml_dtypes.finfo(dtype).smallest_subnormal)
+        result[...] = np.sign(float(array.item())) * float(_finfo(dtype).smallest_subnormal)
     return result

@@ -96,14 +96,15 @@ class Retyping:
 
     def _movable(self, node: onnx.NodeProto, slots: Signature) -> set[str]:
         """The type variables that can take the new type."""
-        if "Sequence" in node.op_type or "Optional" in node.op_type or any(a.HasField("g") for a in node.attribute):
+        if _is_fixed(node):
             return set()
         pairs = [(self._was.get(name), slot) for name, slot in zip(node.input, slots.inputs, strict=True) if name]
         moving = {slot.variable for dtype, slot in pairs if dtype in self._sources and self._dtype in slot.allowed}
         moving -= {slot.variable for dtype, slot in pairs if dtype is None}
         # A float result with a variable of its own, like RandomNormalLike's, may follow an input unseen by us.
-        follows = slots.outputs[0].variable in {slot.variable for _, slot in pairs}
-        return moving if follows or self._was.get(node.output[0]) not in narrowing.WIDE_FLOATS else set()
+        bound = {slot.variable for _, slot in pairs}
+        loose = [name for name, slot in zip(node.output, slots.outputs, strict=True) if slot.variable not in bound]
+        return set() if any(self._was.get(name) in narrowing.WIDE_FLOATS for name in loose) else moving
 
     def _as(self, reader: onnx.NodeProto, name: str, dtype: str | None, forms: Forms) -> str:
         """The name of the value in this type."""
@@ -131,3 +132,9 @@ class Retyping:
         if over.any():
             self.clamped.add(name)
         return self._draft.derive(name, dtype, array)
+
+
+def _is_fixed(node: onnx.NodeProto) -> bool:
+    """Whether its types are tied to something besides its operands: a container, a body, an attribute or a width."""
+    holds = "Sequence" in node.op_type or "Optional" in node.op_type or any(a.HasField("g") for a in node.attribute)
+    return (holds and node.op_type != "ReverseSequence") or node.domain == "ai.onnx.ml" or node.op_type == "BitCast"
