@@ -122,3 +122,16 @@ def test_shapes_follow_from_the_inputs(tmp_path):
     assert [shaped.value(name).shape for name in "hy"] == [(5, 32), (8, 5)]
     assert opened.graph.value("x").shape == ("n", 64)
     assert with_shapes(opened, {"x": (5, 3, 1), "nobody": ()}).nodes == opened.graph.nodes
+
+
+def test_shapes_follow_through_shape_arithmetic_in_an_old_opset(tmp_path):
+    nodes = [
+        node("Shape", "x", "s"),
+        node("Gather", "s first", "n"),
+        node("Div", "n two", "half"),
+        node("Concat", "half rest", "target", axis=0),
+        node("Reshape", "x target", "y"),
+    ]
+    weights = [const("first", [0]), const("two", 2), const("rest", [-1])]
+    opened = open_model(saved(model(nodes, [value("x", ["n", 4])], [value("y")], weights, opset=11), tmp_path))
+    assert with_shapes(opened, {"x": (6, 4)}).value("y").shape == (3, 8)

@@ -129,11 +129,8 @@ def _limit(flow: Flow, use: Use) -> int | None:
     elif node.op in ("GatherND", "ScatterND"):
         rows = min((size for size in flow.shape(node.inputs[0]) if isinstance(size, int)), default=None)
     else:
-        default = -1 if node.op == "ArrayFeatureExtractor" else 0
-        axis = (
-            node.attributes["gather_axis"] if "gather_axis" in node.attributes else node.attributes.get("axis", default)
-        )
-        rows = flow.size(operand(node, _TABLES[use.slot]), axis)
+        axis: int = node.attributes.get("axis", -1 if node.op == "ArrayFeatureExtractor" else 0)
+        rows = flow.size(operand(node, _TABLES[use.slot]), node.attributes.get("gather_axis", axis))
     last = (rows - 1 - use.route.offset) / use.route.scale if rows and use.route.scale > 0 else math.inf
     return max(1, math.floor(last) + 1) if math.isfinite(last) else None
 

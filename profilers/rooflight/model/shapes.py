@@ -6,11 +6,12 @@ from google.protobuf.message import Error as ProtobufError
 from rooflight.model import walk
 from rooflight.model.describe import describe
 from rooflight.model.file import ModelFile
+from rooflight.model.propagate import propagate
 from rooflight.records.graph import Graph
 
 
 def with_shapes(model: ModelFile, input_shapes: dict[str, tuple[int, ...]]) -> Graph:
-    """What ONNX's shape inference cannot tell stays open; if it fails, the graph is the model's own."""
+    """What cannot be told stays open; if inference fails, the graph is the model's own."""
     proto = model.copy()
     sizes: dict[str, set[int]] = {}
     for info in proto.graph.input:
@@ -24,6 +25,7 @@ def with_shapes(model: ModelFile, input_shapes: dict[str, tuple[int, ...]]) -> G
         for dim in (dim for info in (*graph.value_info, *graph.output) for dim in info.type.tensor_type.shape.dim):
             if dim.dim_param and len(sizes.get(dim.dim_param, ())) == 1:
                 dim.dim_value = min(sizes[dim.dim_param])
+    propagate(proto)
     try:
         return describe(onnx.shape_inference.infer_shapes(proto, data_prop=True))
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ProtobufError, ValueError, RuntimeError):
