@@ -63,7 +63,7 @@ def test_tasks_become_kernels_with_device_times_and_costs(tmp_path):
         (PLAIN, "utf-8-sig"),
         (as_csv(synthetic_rows(), delimiter="\t"), "utf-16"),
         (as_csv(synthetic_rows("1200,5", "4,25", "0,5"), delimiter=";"), "cp1252"),
-        (as_csv(synthetic_rows("1.200,500", "4,250", "0"), delimiter=";"), "utf-8"),
+        (as_csv(synthetic_rows("1.200,500", "4,250", "0.5"), delimiter=";"), "utf-8"),
         (as_csv(synthetic_rows("1\u00a0200,5", "4,25", "0"), quoting=csv.QUOTE_ALL), "cp1252"),
         (as_csv(synthetic_rows("1,200.50", "4.25E+00")), "utf-8"),
         ("sep=,\nMy run,,\n\n" + PLAIN + ",,\nTotal,,1204.75\n", "utf-8"),

@@ -70,6 +70,8 @@ TEXT = json.dumps(synthetic_trace(), indent=1)
         gzip.compress(TEXT.encode()),
         gzip.compress(TEXT.encode())[:-9],
         TEXT[:-1] + ",]",
+        f"```json\n{TEXT}\n```",
+        TEXT.replace(" 4,", " 4.0,"),
         TEXT[:-1] + ', {"cat": "No',
         {"traceEvents": synthetic_trace()},
         "\n".join(map(json.dumps, synthetic_trace())),

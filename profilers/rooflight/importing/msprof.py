@@ -38,8 +38,8 @@ def read(text: str, name: str) -> Recording:
             f"{name} lacks one of the columns Op Name, OP Type and Task Duration(us). Import msprof's op_summary_*.csv."
         )
     rows, warnings = _rows(table, name, whole=text.endswith(("\n", "\r")))
-    figures = [cell for _, row in rows for key, cell in row.items() if key == column or key.endswith(("us", "ratio"))]
-    mark = decimal_mark(figures, table.delimiter)
+    figures = [cell for _, row in rows for key, cell in row.items() if key.endswith(("us", "ratio"))]
+    mark = decimal_mark([row[column] for _, row in rows], table.delimiter) or decimal_mark(figures, table.delimiter)
     tasks = []
     for line, row in rows:
         try:
@@ -57,7 +57,7 @@ def read(text: str, name: str) -> Recording:
 
 
 def _rows(table: Table, name: str, whole: bool) -> tuple[list[tuple[int, dict[str, str]]], list[str]]:
-    rows, warnings = [], []
+    rows, warnings, untyped = [], [], []
     width = max(index for index, column in enumerate(table.columns, 1) if column)
     for line, cells in table.rows:
         row = dict(zip_longest(table.columns, cells[: len(table.columns)], fillvalue=""))
@@ -65,8 +65,12 @@ def _rows(table: Table, name: str, whole: bool) -> tuple[list[tuple[int, dict[st
             warnings.append(f"The file is truncated. Its last row, on line {line}, is left out.")
         elif any(cells[len(table.columns) :]):
             raise RooflightError(f"{name}, line {line}, has more cells than there are headings. Export it again.")
-        elif row["opname"] and row["optype"]:  # and so no total or note under the table
-            rows.append((line, row))
+        elif row["optype"]:
+            rows.append((line, row | {"opname": row["opname"] or row["optype"]}))
+        else:  # a total or a note, most likely
+            untyped.append(line)
+    if untyped:
+        warnings.append(f"Rows with no OP Type are left out: {len(untyped)}, from line {untyped[0]}.")
     if not rows:
         raise RooflightError(
             f"{name} has headings but no ops. Profile a run of the model with msprof, and import that."

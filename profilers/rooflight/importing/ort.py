@@ -21,7 +21,7 @@ from rooflight.traces.ort_kernels import build_kernels
 
 
 def recognises(text: str) -> bool:
-    return re.match(r"\s*[\[{]", text) is not None
+    return re.match(r"\s*[\[{]", text) is not None or f'{KERNEL_SUFFIX}"' in text[:10_000]
 
 
 def read(text: str, name: str) -> Recording:

@@ -9,7 +9,8 @@ import msgspec
 from rooflight.errors import RooflightError
 from rooflight.traces.ort_events import Event
 
-_START = re.compile(r'\s*(\{.{0,2000}?"traceEvents"\s*:\s*)?\[|\s*', re.DOTALL)
+# The list may be wrapped, or follow a line of something else when it was pasted from a log.
+_START = re.compile(r'\s*\{.{0,2000}?"traceEvents"\s*:\s*\[|[^{]{0,2000}\[|\s*', re.DOTALL)
 _BETWEEN = re.compile(r"[\s,]*")
 # Older runtimes write a node's name as it is, with any quotes and backslashes.
 _RAW_NAME = re.compile(r'(?<="name" :")(.{0,4000}?)(?=","args" : \{)', re.DOTALL)

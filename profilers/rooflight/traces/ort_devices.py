@@ -73,11 +73,11 @@ def _launcher(event: Event, previous: Event | None, calls: dict[str, list[Event]
 
 
 def _deal(programs: list[Event], calls: list[Event]) -> None:
-    """Each call takes an equal share, counted from the end: a first run may launch extra programs."""
+    """Each call takes an equal share, counted from the end: what is left over belongs to warm-up."""
     if calls:
         share = max(1, len(programs) // len(calls))
-        for index, program in enumerate(reversed(programs)):
-            _add(calls[max(0, len(calls) - 1 - index // share)], program)
+        for index, program in enumerate(reversed(programs[-share * len(calls) :])):
+            _add(calls[-1 - index // share], program)
 
 
 def _add(node: Event, event: Event) -> None:

@@ -88,5 +88,5 @@ def split(events: Iterable[Event]) -> Trace:
 
 def operands(listed: msgspec.Raw) -> list[Tensor]:
     """The tensors in a list of types and shapes. It skips omitted inputs, pre-packed weights and sequences."""
-    entries = msgspec.json.decode(listed, type=list[dict[str, tuple[_Size, ...]]])
+    entries = msgspec.json.decode(listed, type=list[dict[str, tuple[_Size, ...]]], strict=False)
     return [Tensor("", elements.from_spelling(dtype), shape) for entry in entries for dtype, shape in entry.items()]
