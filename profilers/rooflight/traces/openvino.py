@@ -12,16 +12,18 @@ _COMPUTED: dict[str, ComputeDtype] = {
     "f64": "fp64", "f32": "fp32", "f16": "fp16", "bf16": "bf16", "f8e4m3": "fp8", "f8e5m2": "fp8",
     "i8": "int8", "u8": "int8", "i32": "int32", "i64": "int64",
 }  # fmt: skip
+_IN_PLACE = ("Reshape", "Reorder", "Concatenation", "Split")
 _Json = dict[str, Any]
 
 
 def build_kernels(layers: Sequence[_Json], readings: Sequence[_Json], provider: str) -> list[Kernel]:
     """Until they are mapped, the kernels' `source_nodes` are the names that OpenVINO recalls, which miss many."""
-    tensors = _tensors(layers, executed=set(readings[-1]["means_us"]))
+    timed = set(readings[-1]["means_us"])
+    tensors = _tensors(layers, timed)
     kernels = []
     for layer in sorted(layers, key=lambda layer: layer["order"]):
         outputs = tuple(tensors[layer["id"], port] for port in range(len(layer["outputs"])))
-        if layer["name"] not in readings[-1]["means_us"] or layer["type"] in ("Input", "Output", "Const"):
+        if layer["type"] in ("Input", "Output") or _is_in_place(layer, timed) or all(t.constant for t in outputs):
             continue
         kernel = Kernel(
             layer["name"],
@@ -47,19 +49,28 @@ def _samples_ms(name: str, readings: Sequence[_Json]) -> tuple[float, ...]:
     return tuple((later_us - us) / (later - runs) / 1000 for (runs, us), (later, later_us) in pairwise(totals))
 
 
-def _tensors(layers: Sequence[_Json], executed: set[str]) -> dict[tuple[str, int], Tensor]:
+def _is_in_place(layer: _Json, timed: set[str]) -> bool:
+    """A layer that takes under 1 µs is said not to have run either, so that alone does not tell."""
+    return (
+        layer["name"] not in timed
+        and layer["type"] in _IN_PLACE
+        and layer["primitive"].startswith(("unknown", "undef"))
+    )
+
+
+def _tensors(layers: Sequence[_Json], timed: set[str]) -> dict[tuple[str, int], Tensor]:
     """Every layer's outputs. A reshape that is done in place keeps its input's name, as it keeps its memory."""
     results = {tuple(layer["inputs"][0]): layer["name"] for layer in layers if layer["type"] == "Output"}
     tensors: dict[tuple[str, int], Tensor] = {}
     for layer in layers:
         inputs = [tensors[source, port] for source, port in layer["inputs"]]
-        skipped = layer["name"] not in executed
-        constant = layer["type"] == "Const" or (skipped and bool(inputs) and all(t.constant for t in inputs))
+        folded = layer["name"] not in timed and bool(inputs) and all(tensor.constant for tensor in inputs)
+        constant = layer["type"] == "Const" or folded
         for port, (dtype, shape) in enumerate(layer["outputs"]):
             name = layer["name"] if layer["type"] == "Input" else f"{layer['name']}:{port}"
             if result := results.get((layer["id"], port)):
                 name = result.rpartition("/sink_port")[0] or result
-            elif skipped and inputs and layer["type"] in ("Reshape", "Reorder"):
+            elif _is_in_place(layer, timed) and layer["type"] in ("Reshape", "Reorder"):
                 name = inputs[0].name
             size = None if shape is None else tuple(shape)
             tensors[layer["id"], port] = Tensor(name, elements.from_spelling(dtype), size, constant)
