@@ -1,14 +1,24 @@
 """What a dtype really did, from the types that the kernels computed in."""
 
+import math
 from collections import Counter
+from collections.abc import Iterable, Iterator
 
 from rooflight import units
 from rooflight.analysis.results import Analysis, KernelResult
 from rooflight.costs.precision import conversion_step
+from rooflight.records.graph import Graph
 
 _COMPUTES_IN = {"fp8-e5m2": "fp8", "int8-dynamic": "int8"}
-_STORED_AS = {"float16": "fp16", "bfloat16": "bf16", "int8": "int8", "uint8": "int8", "int4": "int4", "uint4": "int4"}
-_MOST = 0.5
+_STORED_AS: dict[str | None, str] = {
+    "float16": "fp16",
+    "bfloat16": "bf16",
+    "int8": "int8",
+    "uint8": "int8",
+    "int4": "int4",
+    "uint4": "int4",
+}
+_A_REAL_PART = 0.05  # of the arithmetic
 _WORTH_TELLING = 0.005  # of the kernel time
 
 
@@ -23,38 +33,49 @@ def dtype_truth(analysis: Analysis) -> str | None:
         return None
     computed, most = flops.most_common(1)[0]
     requested = run.conversion.requested if run.conversion.requested != "as-is" else run.spec.dtype
-    given = _weights_dtype(working) or _STORED_AS.get(run.conversion.stored or "")
-    asked = requested if requested != "as-is" else given or "fp32"
+    read_as = _mostly_narrow(_weights_read(working))
+    given = _mostly_narrow(_weights_declared(run.graph))
+    asked = requested if requested != "as-is" else read_as or given or "fp32"
     meant = _COMPUTES_IN.get(asked, asked)
     arithmetic = f"{units.percent(most / flops.total())} of the arithmetic runs in {computed}"
     steps = _conversions(analysis)
     if meant == "fp32":
-        if computed in ("fp16", "bf16"):
-            return f"The model is in fp32, but on {run.provider.used} {arithmetic}{steps}."
+        if computed in ("fp16", "bf16") and any(run.graph.value(name).dtype == "float32" for name in run.graph.outputs):
+            return f"The model gives fp32, but on {run.provider.used} {arithmetic}{steps}."
         return f"{arithmetic.capitalize()}{steps}." if steps else None
     if computed == meant:
         return f"{asked} is real here: {arithmetic}{steps}."
     if requested != "as-is" and not run.conversion.converted_nodes and run.conversion.label and given != meant:
-        return f"{asked} changed nothing ({run.conversion.label}): {arithmetic}{steps}."
-    if _weights_dtype(working) == meant:
+        return f"{asked} changed nothing ({run.conversion.label.rstrip('.')}): {arithmetic}{steps}."
+    if flops[meant] > _A_REAL_PART * flops.total():
+        return f"{asked} reaches only {units.percent(flops[meant] / flops.total())} of the work: {arithmetic}{steps}."
+    if read_as == meant:
         return f"{asked} narrows only the weights here, which saves memory traffic but no compute: {arithmetic}{steps}."
-    lacking = "has few kernels" if flops[meant] else "has no kernels"
-    cause = f"{run.provider.used} {lacking} for it in this model"
-    if computed != "fp32":
+    cause = f"the {run.provider.used} provider has no {meant} kernels for this model's main ops"
+    if computed != "fp32" or read_as:
         return f"{asked} is not what computes here, as {cause}: {arithmetic}{steps}."
-    return f"{asked} is no faster here because {cause}: {arithmetic} on weights widened to full size{steps}."
+    return f"{asked} is no faster here because {cause}: {arithmetic}, on weights widened to full size{steps}."
 
 
-def _weights_dtype(working: list[KernelResult]) -> str | None:
-    """The narrow type in which the kernels read most of their weights, if they do."""
-    nbytes: Counter[str | None] = Counter()
+def _weights_read(working: Iterable[KernelResult]) -> Iterator[tuple[str | None, int]]:
     for result in working:
-        stored = result.stored_dtype or ""
-        narrow = "fp8" if stored.startswith("float8") else _STORED_AS.get(stored)
         reads = zip(result.kernel.inputs, result.cost.reads, strict=True)
-        nbytes[narrow] += sum(moved or 0 for tensor, moved in reads if tensor and tensor.constant)
-    dtype, most = nbytes.most_common(1)[0]
-    return dtype if most > _MOST * nbytes.total() else None
+        yield result.stored_dtype, sum(moved or 0 for tensor, moved in reads if tensor and tensor.constant)
+
+
+def _weights_declared(graph: Graph) -> Iterator[tuple[str | None, int]]:
+    for value in graph.values.values():
+        if value.constant and value.shape:
+            yield value.dtype, math.prod(dim for dim in value.shape if isinstance(dim, int))
+
+
+def _mostly_narrow(amounts: Iterable[tuple[str | None, int]]) -> str | None:
+    """The narrow dtype that holds most of the amounts, each given with its element type, if there is one."""
+    totals: Counter[str | None] = Counter({None: 0})
+    for element, amount in amounts:
+        totals["fp8" if element and element.startswith("float8") else _STORED_AS.get(element)] += amount
+    dtype, most = totals.most_common(1)[0]
+    return dtype if 2 * most > totals.total() else None
 
 
 def _conversions(analysis: Analysis) -> str:

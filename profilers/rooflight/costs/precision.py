@@ -64,8 +64,8 @@ def conversion_step(kernel: Kernel) -> Literal["cast", "quantize"] | None:
 
 
 def _misreported(kernel: Kernel) -> bool:
-    """OpenVINO reports a layer's narrowest input type, even where that input is only a mask or a shape."""
-    if kernel.domain != OPENVINO_DOMAIN or kernel.compute_dtype not in ("int8", "int32"):
+    """OpenVINO reports a layer's narrowest input type, even where that input is only a mask, a shape or a weight."""
+    if kernel.domain != OPENVINO_DOMAIN or kernel.compute_dtype not in ("int8", "int32", "other"):
         return False
     data = kernel.outputs if kernel.op == "Eltwise" else kernel.inputs
     return any(tensor and elements.is_float(tensor.dtype) for tensor in data[:1])
