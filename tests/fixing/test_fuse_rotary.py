@@ -131,6 +131,15 @@ def test_a_partial_rotation_of_fixed_sizes_needs_no_slicing_of_x(tmp_path):
     assert {node.op_type for node in fusion.model.graph.node if "x" in node.input} == {"Shape", "RotaryEmbedding"}
 
 
+@pytest.mark.parametrize("name", ["run-time-partial", "strided-bsnd-partial", "flat-partial-products"])
+def test_a_runtime_without_partial_rotation_gets_slices(name, tmp_path):
+    how = SPELLINGS[name]
+    fusion, path = fused(rotary_model(how), tmp_path, may_pass_rest=False)
+    x, positions = normal(*how.shape(2, 5)), RNG.integers(POSITIONS, size=(2, 5))
+    assert "rotary_embedding_dim" not in [each.name for node in fusion.model.graph.node for each in node.attribute]
+    np.testing.assert_allclose(run(path, x=x, positions=positions)[0], expected(how, x, positions), atol=1e-5)
+
+
 def test_half_precision_around_single(tmp_path):
     g = Sketch()
     turned = rotate(g, Spelling(products=True), g("Cast", "x", to=TensorProto.FLOAT), np.cos(ANGLES), np.sin(ANGLES))

@@ -74,6 +74,12 @@ def test_given_tables_decide_whether_one_pass_will_do(equal, passes, tried, atte
     assert ("only for inputs" in report.kept[0].notes[0]) == equal
 
 
+def test_openvino_runs_the_fused_op_with_open_dimensions(attempt):
+    single = {"INFERENCE_PRECISION_HINT": "f32"}
+    report = attempt(rotary_model(Spelling(rest=6)), SAME, only=("fuse-rotary",), provider="openvino", options=single)
+    assert outcomes(report) == [("fuse-rotary", "kept")]
+
+
 def test_a_narrower_dtype_needs_a_budget(attempt):
     (only,) = attempt(dense(), only=("narrow-dtype",)).attempts
     assert only.outcome == "not applicable"

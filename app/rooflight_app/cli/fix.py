@@ -52,6 +52,8 @@ def _print(report: "FixReport") -> None:
         if attempt.outcome in ("rejected", "failed", "not applicable"):
             variant = f" ({attempt.change.partition(':')[0]})" if attempt.change else ""
             say(f"{attempt.id}{variant}: {attempt.outcome}. {attempt.reason}", "dim")
+    if any(attempt.id == "narrow-dtype" and attempt.predicted_ms is not None for attempt in report.attempts):
+        say("A dtype's predicted gain counts weight traffic alone, and not faster arithmetic.", "dim")
     for attempt in report.kept:
         for note in attempt.notes:
             say(f"{attempt.id}: {note}")

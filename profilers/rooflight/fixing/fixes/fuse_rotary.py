@@ -12,12 +12,13 @@ ID = "fuse-rotary"
 def variants(subject: Subject) -> Variants:
     work = subject.work
     standard = min(work.model.graph.opsets.get("", 0), work.provider.max_opset or STANDARD_OPSET) >= STANDARD_OPSET
-    exact = fuse(work.model, standard)
+    may_pass_rest = standard or not work.provider.name.startswith("openvino")
+    exact = fuse(work.model, standard, may_pass_rest)
     if not exact.fused:
         raise NotApplicable(" ".join(_left(exact)) or "The model has no decomposed rotary embedding.")
     found: Variants = {}
     if exact.unproven and work.plan.has_given_values:  # guessed values would say nothing of the real tables
-        hopeful = fuse(work.model, standard, assume_equal_halves=True)
+        hopeful = fuse(work.model, standard, may_pass_rest, assume_equal_halves=True)
         found["fused, assuming equal halves"] = partial(_candidate, work, hopeful, standard, assumed=True)
     return found | {"fused": partial(_candidate, work, exact, standard, assumed=False)}
 

@@ -77,7 +77,8 @@ class Emitter:
             entries = self._slice(entries, *bounds)
         shape = [1 if axis in plan.heads else size for axis, size in enumerate(sizes)]
         tail = [half, 1] if rotation.x.layout == "columns" else [half]
-        return self._op("Flatten", self._op("Expand", entries, self._vector(shape + tail)), axis=plan.leading)
+        # Not Flatten: OpenVINO must see a fixed width.
+        return self._reshape(self._op("Expand", entries, self._vector(shape + tail)), [self._product(shape), half])
 
     def _merge(self, turned: list[str], half: Size, interleaved: bool) -> str:
         """The first element of each pair from the first pass, and the second from the second."""

@@ -28,8 +28,13 @@ class Fusion:
     left: Counter[str]  # how many were left as they are, by the reason
 
 
-def fuse(model: ModelFile, standard: bool = False, assume_equal_halves: bool = False) -> Fusion:
-    """With `standard`, uses opset 23's op. Unless told to assume otherwise, the result is right for any inputs."""
+def fuse(
+    model: ModelFile, standard: bool = False, may_pass_rest: bool = True, assume_equal_halves: bool = False
+) -> Fusion:
+    """Unless told to assume equal halves, the result is right for any inputs.
+
+    With `standard`, it uses opset 23's op. `may_pass_rest` says that the runtime's op can do a partial rotation.
+    """
     reader, editor = Reader(_with_shapes(model)), Editor(model.copy(), "/rotary_tables")
     tables, emitter = Tables(reader, model), Emitter(editor, reader, standard)
     plans, unproven, left = [], 0, Counter[str]()
@@ -37,7 +42,7 @@ def fuse(model: ModelFile, standard: bool = False, assume_equal_halves: bool = F
         proven = not rotation.full_tables or all(
             tables.repeats(table, rotation.interleaved) for table in (rotation.cos, rotation.sin)
         )
-        plan = plan_for(reader, rotation, passes=1 if proven or assume_equal_halves else 2)
+        plan = plan_for(reader, rotation, 1 if proven or assume_equal_halves else 2, may_pass_rest)
         if editor.opset < _OLDEST_OPSET:
             left[f"the model's opset is older than {_OLDEST_OPSET}"] += 1
         elif isinstance(plan, str):

@@ -23,7 +23,7 @@ class Plan:
     passes_rest: bool = False  # x and the output are wider than the pairs, and the op copies the remainder
 
 
-def plan_for(reader: Reader, rotation: Rotation, passes: int) -> Plan | str:
+def plan_for(reader: Reader, rotation: Rotation, passes: int, may_pass_rest: bool) -> Plan | str:
     """The plan, or the obstacle in words."""
     x, dtype = rotation.x.whole, reader.graph.value(rotation.output).dtype
     leading = (reader.rank(x) or 0) - 1 - rotation.x.paired
@@ -39,7 +39,7 @@ def plan_for(reader: Reader, rotation: Rotation, passes: int) -> Plan | str:
     plan = Plan(
         rotation, _as_read(reader, rotation, x, rotation.output), rotation.output, leading, heads, half, dtype, passes
     )
-    return _with_rest(reader, plan)
+    return _with_rest(reader, plan) if may_pass_rest else plan
 
 
 def _with_rest(reader: Reader, plan: Plan) -> Plan:
