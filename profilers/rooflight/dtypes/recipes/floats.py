@@ -8,7 +8,7 @@ from rooflight.dtypes.opset import require_opset
 from rooflight.dtypes.order import Outcome
 from rooflight.dtypes.retype import Retyping
 from rooflight.dtypes.signatures import element_types
-from rooflight.dtypes.wording import count, tally
+from rooflight.dtypes.wording import count, short, tally
 from rooflight.errors import RooflightError
 
 _BF16_OPSET, _BF16_CONV_OPSET = 13, 22  # the first in which MatMul takes it, and in which Conv does
@@ -37,7 +37,13 @@ def apply(draft: Draft) -> Outcome:
         draft.notes.append(f"{count(len(retyping.clamped), 'constant')} too large for {name} stopped at {limit}.")
     if draft.input_types:
         draft.notes.append(f"The KV cache's inputs and outputs are {name} too, so that no step has to cast it.")
-    return Outcome(len(retyping.converted), f"{name} weights and activations")
+    return Outcome(len(retyping.converted), _label(name, stored_type(draft)))
+
+
+def _label(name: str, stored: str | None) -> str:
+    if stored == narrowing.FLOATS[name]:
+        return f"{name} weights and activations"
+    return f"{name} activations" + (f", with most weights still in {short(stored)}" if stored else "")
 
 
 def _make_room_for_bf16(draft: Draft) -> None:
