@@ -48,6 +48,11 @@ def find_chromium(playwright):
     return next((path for path in found if path and Path(path).exists()), None)
 
 
+def start_chromium(playwright):
+    """Without a GPU, Chromium would emulate one, on the cores that are being measured."""
+    return playwright.chromium.launch(executable_path=find_chromium(playwright), args=["--disable-gpu"])
+
+
 def new_page(browser, theme="light", height=900, **options):
     page = browser.new_context(viewport={"width": 1280, "height": height}, color_scheme=theme, **options).new_page()
     page.set_default_timeout(WAIT_MS)
@@ -62,8 +67,7 @@ def settle(page):
 
 
 def button(page, name):
-    """By its label, which an icon's name may lead."""
-    return page.get_by_role("button", name=re.compile(rf"^(\w+ icon )?{re.escape(name)}$"))
+    return page.get_by_role("button", name=name, exact=True)
 
 
 def choose(page, text):

@@ -1,0 +1,146 @@
+"""How quickly the workbench answers, in a real browser, and how reading a run grows with its size."""
+
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+from msgspec.structs import replace
+from playwright.sync_api import sync_playwright
+
+from benchmarks.common import model_path, print_table
+from rooflight.advice.rules import advise
+from rooflight.analysis.analyse import analyse
+from rooflight.control import Control
+from rooflight.measuring.profile import measure
+from rooflight.records.graph import Graph
+from rooflight.records.spec import RunSpec
+from rooflight.store import runs
+from rooflight.views import tables
+from rooflight.views.blocks import Lens, View
+from rooflight.views.charts.catalogue import RUN_CHARTS
+from tests.browser import driver
+
+REPEATS = 3
+# The control to click, and what is on the page only once the new view has been drawn.
+CHANGES = {
+    "Group by kernel": ("button:has-text('Kernel')", "[aria-label='Time per op'] .ytick:has-text('/MatMul')"),
+    "Group by module": ("button:has-text('Module')", "[aria-label='Time per op'] .ytick:has-text('*')"),
+    "Highlight bandwidth-bound": (
+        "text=Highlight bandwidth-bound",
+        "[aria-label=Roofline] .point[style*='fill-opacity: 0.2']",
+    ),
+    "Modules": ("role=tab[name='Modules']", "[aria-label=Modules] .slice"),
+    "Timeline": ("role=tab[name='Timeline']", "[aria-label=Timeline] .bars"),
+    "Latency": ("role=tab[name='Latency']", "[aria-label=Latency] .point"),
+    "Memory": ("role=tab[name='Memory']", "[aria-label='Live activations'] .js-line"),
+    "Back to the ops": ("role=tab[name='Ops']", "[aria-label=Roofline] .point"),
+}
+
+
+def first_chart_s(page, url):
+    """From the click, made as soon as the button is there."""
+    page.goto(url)
+    driver.button(page, "Profile").click()
+    began = time.perf_counter()
+    driver.wait_for_charts(page)
+    return time.perf_counter() - began
+
+
+def change_s(page, control, drawn):
+    driver.settle(page)
+    assert page.locator(drawn).count() == 0, f"{drawn} is there before the click."
+    target = page.locator(control).first
+    target.hover()
+    began = time.perf_counter()
+    page.mouse.down()
+    page.mouse.up()
+    while not page.locator(drawn).count():  # Playwright's own waits back off, and would round up
+        time.sleep(0.02)
+    return time.perf_counter() - began
+
+
+def in_the_browser(run):
+    with tempfile.TemporaryDirectory() as home, driver.workbench(home) as server, sync_playwright() as playwright:
+        page = driver.new_page(driver.start_chromium(playwright), height=1400)
+        fresh, *later = (first_chart_s(page, server.url) for _ in range(1 + REPEATS))
+        rows = [
+            ("Fresh install, ceilings included", f"{fresh:.1f}", 20),
+            ("After that", f"{statistics.median(later):.1f}", 5),
+        ]
+        print_table("From the click to the first chart", ("State", "Time (s)", "Aim (s)"), rows)
+
+        runs.save(run, Path(home, "runs", run.id + runs.SUFFIX))
+        times = {name: [] for name in CHANGES}
+        for _ in range(REPEATS):
+            page.goto(f"{server.url}/results?run={run.id}")
+            driver.wait_for_charts(page)
+            for name, selectors in CHANGES.items():
+                times[name].append(change_s(page, *selectors))
+        rows = [(name, f"{statistics.median(each):.2f}", f"{max(each):.2f}") for name, each in times.items()]
+        print_table(
+            f"Changing the view of {len(run.kernels):,} kernels (aim: 1 s)",
+            ("Change", "Median (s)", "Slowest (s)"),
+            rows,
+        )
+
+
+def repeated(run, copies):
+    """The same model several times over, each copy under names of its own."""
+    kernels, nodes, values = [], [], {}
+    for copy in range(copies):
+
+        def own(names, copy=copy):
+            return tuple(name and f"/copy{copy}{name}" for name in names)
+
+        def operands(tensors, own=own):
+            return tuple(tensor and replace(tensor, name=own([tensor.name])[0]) for tensor in tensors)
+
+        for k in run.kernels:
+            renamed = {
+                "inputs": operands(k.inputs),
+                "outputs": operands(k.outputs),
+                "source_nodes": own(k.source_nodes),
+            }
+            kernels.append(replace(k, name=own([k.name])[0], **renamed))
+        nodes += [
+            replace(n, name=own([n.name])[0], inputs=own(n.inputs), outputs=own(n.outputs)) for n in run.graph.nodes
+        ]
+        values |= zip(own(run.graph.values), run.graph.values.values(), strict=True)
+    ends = [
+        tuple(f"/copy{copy}{name}" for copy in range(copies) for name in names)
+        for names in (run.graph.inputs, run.graph.outputs)
+    ]
+    return replace(run, kernels=tuple(kernels), graph=Graph(tuple(nodes), *ends, values, run.graph.opsets))
+
+
+def reading_s(run):
+    began = time.perf_counter()
+    analysis = analyse(run)
+    advise(analysis)
+    analysed = time.perf_counter()
+    view = View(analysis, Lens(by="kernel"))
+    tables.sortable(view.blocks)
+    for chart in RUN_CHARTS.values():
+        chart.draw(view).to_json()
+    return analysed - began, time.perf_counter() - analysed
+
+
+def growth(run):
+    reading_s(run)  # imports are not what is measured
+    rows = []
+    for copies in (1, 3, 10):
+        analysis_s, charts_s = reading_s(repeated(run, copies))
+        count = copies * len(run.kernels)
+        rows.append(
+            (f"{count:,}", f"{analysis_s:.2f}", f"{charts_s:.2f}", f"{(analysis_s + charts_s) / count * 1e6:.0f}")
+        )
+    print_table(
+        "Reading a run", ("Kernels", "Analysis and advice (s)", "All charts and the table (s)", "µs a kernel"), rows
+    )
+
+
+if __name__ == "__main__":
+    smollm2 = measure(RunSpec(model_path("SmolLM2 torch"), phase="decode", tokens=128, runs=10), Control())
+    in_the_browser(smollm2)
+    growth(smollm2)
