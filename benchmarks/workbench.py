@@ -24,8 +24,8 @@ from tests.browser import driver
 REPEATS = 3
 # The control to click, and what is on the page only once the new view has been drawn.
 CHANGES = {
-    "Group by kernel": ("button:has-text('Kernel')", "[aria-label='Time per op'] .ytick:has-text('/MatMul')"),
-    "Group by module": ("button:has-text('Module')", "[aria-label='Time per op'] .ytick:has-text('*')"),
+    "Group by kernel": ("role=radio[name='Kernel']", "[aria-label='Time per op'] .ytick:has-text('/MatMul')"),
+    "Group by module": ("role=radio[name='Module']", "[aria-label='Time per op'] .ytick:has-text('*')"),
     "Highlight bandwidth-bound": (
         "text=Highlight bandwidth-bound",
         "[aria-label=Roofline] .point[style*='fill-opacity: 0.2']",
@@ -43,7 +43,14 @@ def first_chart_s(page, url):
     page.goto(url)
     driver.button(page, "Profile").click()
     began = time.perf_counter()
-    driver.wait_for_charts(page)
+    return until_s(page, f"{driver.CHART} .bars", began)
+
+
+def until_s(page, selector, began):
+    """Playwright's own waits back off, and would round up."""
+    while not page.locator(selector).count():
+        assert time.perf_counter() - began < 120, f"{selector} never came."
+        time.sleep(0.1 if time.perf_counter() - began > 1 else 0.03)
     return time.perf_counter() - began
 
 
@@ -55,9 +62,7 @@ def change_s(page, control, drawn):
     began = time.perf_counter()
     page.mouse.down()
     page.mouse.up()
-    while not page.locator(drawn).count():  # Playwright's own waits back off, and would round up
-        time.sleep(0.02)
-    return time.perf_counter() - began
+    return until_s(page, drawn, began)
 
 
 def in_the_browser(run):

@@ -37,7 +37,7 @@ def profile(page, name):
 
 
 def shown_run(page):
-    expect(page).to_have_url(re.compile("run="))
+    expect(page).to_have_url(re.compile(r"results\?run="))
     return history.get(re.search(r"run=([\w-]+)", page.url)[1])
 
 
@@ -65,8 +65,8 @@ def test_a_decoder_shows_both_phases(page):
     choose(page, "llama-gqa")
     assert profile(page, "llama-gqa").decoding.phase == "decode"
     expect(page.get_by_text("Tokens a second")).to_have_count(2)
-    button(page, "Open prefill").click()
-    expect(button(page, "Open decode")).to_be_visible()
+    button(page, "Open").click()
+    expect(page.locator(".rl-chip", has_text="prefill of 128 tokens")).to_be_visible()
     assert shown_run(page).decoding.new_tokens == 128
 
 

@@ -1,11 +1,13 @@
 """What runs on each visit and each click."""
 
 from contextlib import suppress
+from pathlib import Path
 
 import streamlit as st
 
 from rooflight.errors import RooflightError
 from rooflight.views import panels
+from rooflight.views.charts import frame
 from rooflight_app.workbench import routes
 from rooflight_app.workbench.parts import model_picker, target_picker, ui
 from rooflight_app.workbench.screens import compare, history, profile, providers, results
@@ -22,6 +24,7 @@ _SCREENS = {
 
 def warm_up() -> None:
     """Does what the first visit would wait for, while the browser is still starting."""
+    frame.empty("").to_json()  # Plotly loads most of itself on first use
     with suppress(RooflightError):  # the page will meet it again, and show it
         target_picker.statuses()
         model_picker.read(f"sample:{model_picker.DEFAULT_SAMPLE}")
@@ -40,3 +43,12 @@ def main() -> None:
     routes.register(pages)
     with ui.failures():
         st.navigation(list(pages.values()), position="top").run()
+    _preload_charts()
+
+
+def _preload_charts() -> None:
+    """The browser needs about a second to load Plotly, and can spend it while the user is still choosing."""
+    if not st.session_state.get("preloaded"):
+        st.session_state["preloaded"] = True
+        for script in Path(st.__file__).parent.glob("static/static/js/PlotlyChart.*.js"):
+            st.html(f'<script type="module" src="./static/js/{script.name}"></script>', unsafe_allow_javascript=True)

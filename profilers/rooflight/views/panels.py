@@ -1,11 +1,12 @@
 """Renders the HTML panels in templates/. They escape all that they are given, so a model's text stays text."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from rooflight import units
 from rooflight.advice.finding import Finding
@@ -40,6 +41,11 @@ def style() -> Markup:
     return Markup(f"<style>{template('style.css').render()}</style>")
 
 
+def _commands(text: str) -> Markup:
+    """Messages put Rooflight's own commands in backticks. Any others may be part of a name, and stay."""
+    return Markup(re.sub(r"`(rooflight [^`]*)`", r"<code>\1</code>", str(escape(text))))
+
+
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -49,6 +55,6 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         auto_reload=False,
     )
-    environment.filters |= {"ms": units.ms, "percent": units.percent}
+    environment.filters |= {"ms": units.ms, "percent": units.percent, "commands": _commands}
     environment.globals |= {"COLOURS": COLOURS, "NAMES": NAMES}
     return environment

@@ -49,11 +49,7 @@ def _error(accuracy: Accuracy) -> Tile:
 
 
 def phase(analysis: Analysis) -> list[Tile]:
-    return [
-        Tile("Tokens a second", units.number(tokens_per_s(analysis))),
-        _median(analysis)._replace(note=""),
-        _total(analysis, "Traffic", lambda kernel: kernel.bytes, units.size)._replace(note=""),
-    ]
+    return [Tile("Tokens a second", units.number(tokens_per_s(analysis))), _median(analysis)._replace(note="")]
 
 
 def latency(analysis: Analysis) -> list[Tile]:

@@ -7,18 +7,22 @@ from msgspec.structs import replace
 
 from rooflight import limits
 from rooflight.errors import RooflightError
+from rooflight.model.samples import PREFIX
 from rooflight.records.spec import Optimization, RunSpec
 from rooflight_app.workbench import access
 from rooflight_app.workbench.parts import ui, uploads
 
+_SAMPLE_RUNS = 20  # enough for an interval, and quick enough for an audience
+
 
 def apply(spec: RunSpec) -> RunSpec:
+    runs = _SAMPLE_RUNS if spec.model.startswith(PREFIX) else None
     with st.expander("Advanced settings"):
         with st.container(horizontal=True):
             spec = replace(
                 spec,
                 threads=_number("Threads", 1, "the runtime's choice"),
-                runs=_number("Timed runs", 1, "until steady"),
+                runs=_number("Timed runs", 1, str(runs or "until steady")) or runs,
                 seed=_number("Seed", 0, "0") or 0,
                 optimization=st.selectbox("Graph optimisation", get_args(Optimization)[::-1]),
             )

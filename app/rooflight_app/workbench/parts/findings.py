@@ -14,7 +14,6 @@ from rooflight_app.workbench import access, jobs, routes, work
 from rooflight_app.workbench.opened import Opened
 from rooflight_app.workbench.parts import exports, progress, ui
 
-_AT_FIRST = 2
 _LOSSY = "narrow-dtype"
 
 
@@ -31,9 +30,10 @@ def show(opened: Opened) -> None:
         ):
             budgets = [st.session_state.get(f"budget page {number}") for number in range(len(found))]
             _begin(opened, (), min(filter(None, budgets), default=None))
-    for finding in found[:_AT_FIRST]:
+    room = 3 if opened.run.decoding else 2  # a decoder's phases make the answer beside them taller
+    for finding in found[:room]:
         card(opened, finding, "page")
-    if rest := found[_AT_FIRST:]:
+    if rest := found[room:]:
         with st.expander(f"{len(rest)} more", type="compact"):
             for finding in rest:
                 card(opened, finding, "page")

@@ -13,7 +13,7 @@ from rooflight_app.workbench import access
 from rooflight_app.workbench.parts import ui, uploads
 from rooflight_samples import SAMPLES
 
-DEFAULT_SAMPLE = "llama-decoder"
+DEFAULT_SAMPLE = "rope-decomposed"
 
 
 def pick() -> str:

@@ -1,8 +1,9 @@
 """Starting a job from a page, and watching it."""
 
+import itertools
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import streamlit as st
@@ -10,6 +11,8 @@ import streamlit as st
 from rooflight.control import Control
 from rooflight_app.workbench import jobs, routes
 from rooflight_app.workbench.parts import ui
+
+_POLL_S = 1.0  # each redraw takes CPU time from the measurement
 
 
 def begin(slot: str, title: str, work: Callable[[Control], Any]) -> None:
@@ -45,18 +48,21 @@ def outcome(key: str, place: str = "page") -> Any:
     if job is None:
         return None
     if job.running:
-        _watch(job, f"{place} {key}")
+        _watch(job, f"{place} {key}", itertools.count())
         return None
     if job.error:
         ui.failure(job.error)
     return job.result
 
 
-@st.fragment(run_every=0.5)
-def _watch(job: jobs.Job, key: str) -> None:
+@st.fragment(run_every=_POLL_S)
+def _watch(job: jobs.Job, key: str, draws: Iterator[int]) -> None:
     if not job.running:
         st.rerun()
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         stage = "Cancelling" if job.cancel.is_set() else job.stage
         ui.panel("progress", job.title, stage, job.done, time.monotonic() - job.started)
         st.button("Cancel", key=f"cancel {key}", on_click=job.cancel.set, disabled=job.cancel.is_set())
+    # Waiting between polls shows the result at once. The first draw must not wait: the rest of the page follows it.
+    if next(draws) and job.ended.wait(_POLL_S * 0.8):
+        st.rerun()

@@ -25,14 +25,15 @@ def show() -> None:
     opened = open_run(run_id)
     _heading(opened)
     columns = st.columns([11, 9] if opened.findings else 1)
-    with columns[0], st.container(border=True, height="stretch"):
-        ui.panel("answer", opened.analysis, tiles.headline(opened.analysis))
+    with columns[0]:
+        with st.container(border=True, height="stretch"):
+            ui.panel("answer", opened.analysis, tiles.headline(opened.analysis))
+        if opened.run.decoding:
+            _phases(opened)
     if opened.findings:
         with columns[1], st.container(border=True, height="stretch", gap="xsmall"):
             findings.show(opened)
     findings.trial(opened, "page")
-    if opened.run.decoding:
-        _phases(opened)
     if opened.analysis.warnings:
         ui.panel("warnings", opened.analysis.warnings)
     explorer.show(opened)
@@ -57,12 +58,7 @@ def _phases(opened: Opened) -> None:
                 continue
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
                 ui.panel("section", facts.phase(each.run.decoding).capitalize())
-                if st.button(
-                    "Shown here" if each is opened else f"Open {phase}",
-                    key=phase,
-                    disabled=each is opened,
-                    size="small",
-                ):
+                if each is not opened and st.button("Open", key=phase, size="small"):
                     routes.go("Results", run=each.run.id)
             ui.panel("phase", tiles.phase(each.analysis), each.analysis.bound_shares)
 

@@ -39,7 +39,7 @@ def draw(view: View) -> go.Figure:
     rates, tracks = [block.group.gbps or None for block in blocks], list(map(track, blocks))
     reach = max(filter(None, [*rates, *tracks, ceilings.dram_gbps]), default=1)
     # A far-off L1 would squash every bar.
-    levels = [level for level in ceilings.levels if 0 < level.gbps <= reach * 1.2]
+    levels = [level for level in frame.distinct_levels(ceilings) if level.gbps <= reach * 1.2]
     right = max([reach, *(level.gbps for level in levels)]) * 1.06
     across: dict[str, Any] = {"title": {"text": "Achieved bandwidth (GB/s)"}, "range": [0, right]}
     if ceilings.dram_gbps and reach > _LINEAR_REACH * ceilings.dram_gbps > 0:
@@ -76,7 +76,7 @@ def _names(levels: list[MemoryLevel], axis: dict[str, Any]) -> list[dict[str, An
     """Above their lines, on alternate tiers. One that would still collide is left out."""
     names: list[dict[str, Any]] = []
     room = (axis["range"][1] - axis["range"][0]) / 6
-    for level in sorted(levels, key=lambda level: (level.gbps, level.name != DRAM)):
+    for level in levels:
         x = math.log10(level.gbps) if axis.get("type") == "log" else level.gbps
         for shift in sorted({0, 14} - {name["yshift"] for name in names if x - name["x"] < room})[:1]:
             text = f"{frame.plain(level.name, 12)} {units.number(level.gbps, 2)}"

@@ -7,6 +7,7 @@ from typing import Any
 import plotly.graph_objects as go
 
 from rooflight import units
+from rooflight.records.ceilings import DRAM, Ceilings, MemoryLevel
 from rooflight.views.blocks import Block
 from rooflight.views.palette import ACCENT, CLEAR, FAINT, INK, NAMES
 
@@ -78,6 +79,14 @@ def describe(block: Block) -> str:
         f"Arithmetic: {units.flops(group.flops)}",
         ", ".join(["rotary embedding"] * block.rotary + block.flags),
     )
+
+
+def distinct_levels(ceilings: Ceilings) -> list[MemoryLevel]:
+    """Slowest first. Caches of the same speed share one line and one name."""
+    names: dict[tuple[float, bool], list[str]] = {}
+    for level in ceilings.levels:
+        names.setdefault((level.gbps, level.name != DRAM), []).append(level.name)
+    return [MemoryLevel("/".join(each), gbps) for (gbps, _), each in sorted(names.items()) if gbps > 0]
 
 
 def rows_axis(labels: list[str]) -> dict[str, Any]:

@@ -122,7 +122,7 @@ def _rings(data: list[Point]) -> list[dict[str, Any]]:
 def _roofs(ceilings: Ceilings, roofs: dict[str, float], plane: Plane) -> list[dict[str, Any]]:
     lines = []
     highest = max(roofs.values(), default=plane.top)
-    levels = sorted((level for level in ceilings.levels if level.gbps > 0), key=lambda level: level.gbps)
+    levels = frame.distinct_levels(ceilings)
     for dtype, peak in roofs.items():
         name = f"{frame.plain(dtype, 12)} {units.number(peak)} GFLOP/s"
         start = peak / levels[-1].gbps if levels else plane.left
@@ -135,7 +135,8 @@ def _roofs(ceilings: Ceilings, roofs: dict[str, float], plane: Plane) -> list[di
         colour = faded(COLOURS["bandwidth"], 0.8 if dram else 0.5)
         lines.append(_line(name, [start, ridge], [start * level.gbps, highest], colour, dram))
         spots = [(x, x * level.gbps) for x in (start * (ridge / start) ** (part / 10) for part in (5, 3, 7, 9, 1))]
-        plane.write(name, spots, ["below right" if dram else "above left"], COLOURS["bandwidth"] if dram else INK)
+        side = "above left" if level is levels[-1] and not dram else "below right"
+        plane.write(name, spots, [side], COLOURS["bandwidth"] if dram else INK)
     return lines
 
 
