@@ -92,6 +92,7 @@ def product(kind="MatMul", weight="float32", **fields):
         ),
         ([product("DynamicQuantizeMatMul", "int8")], Conversion("int8-dynamic", converted_nodes=1), ["is real"]),
         ([product("MatMulNBits", "uint8")], Conversion("int4", converted_nodes=1), ["narrows only the weights"]),
+        ([product("MatMulNBits", "uint8", attributes={"accuracy_level": 4})], Conversion(), ["quantised as they come"]),
         ([product()], Conversion("int4", label="no MatMul has a weight"), ["changed nothing (no MatMul"]),
     ],
 )

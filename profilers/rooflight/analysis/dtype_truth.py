@@ -49,6 +49,8 @@ def dtype_truth(analysis: Analysis) -> str | None:
         return f"{asked} changed nothing ({run.conversion.label.rstrip('.')}): {arithmetic}{steps}."
     if flops[meant] > _A_REAL_PART * flops.total():
         return f"{asked} reaches only {units.percent(flops[meant] / flops.total())} of the work: {arithmetic}{steps}."
+    if read_as == meant and computed == "int8":
+        return f"{asked} narrows the weights here, and the activations are quantised as they come: {arithmetic}{steps}."
     if read_as == meant:
         return f"{asked} narrows only the weights here, which saves memory traffic but no compute: {arithmetic}{steps}."
     cause = f"the {run.provider.used} provider has no {meant} kernels for this model's main ops"

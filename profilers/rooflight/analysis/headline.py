@@ -59,7 +59,7 @@ def _unknown(analysis: Analysis, leader: Group) -> str:
     first = max((analysis.kernels[index] for index in leader.kernels), key=lambda result: result.time_ms or 0)
     if first.kernel.timing == "host":
         return (
-            "What limits this model is unknown: these times are the host's, spent queueing work for the device, "
+            "What limits this model is unknown: these times are the host's, spent queueing work or waiting for it, "
             f"and {units.percent(leader.share)} of them fall to {leader.name}."
         )
     if first.bytes is None or first.flops is None:

@@ -110,7 +110,7 @@ def _simulate(
         sizes: dict[Buffer, int] = {}  # of this inference's activations
         found: list[list[int | None]] = []
         for step, (operands, moved) in enumerate(zip(buffers, traffic, strict=True)):
-            found.append(depths := [])
+            depths: list[int | None] = []
             for buffer, nbytes in zip(operands, moved, strict=True):
                 if buffer is None or not nbytes:
                     depths.append(None)
@@ -121,6 +121,7 @@ def _simulate(
                 else:
                     sizes[buffer] = nbytes
                     depths.append(memory.allocate((buffer, inference), nbytes))
+            found.append(depths)
             memory.freed += [((dead, inference), sizes[dead]) for dead in dying.get(step, ()) if dead in sizes]
     return found
 
