@@ -16,7 +16,7 @@ from rooflight.errors import Cancelled, RooflightError, suggest
 from rooflight.fixing.check import has_evidence, rounding_allowance, steady_outputs, worst_error
 from rooflight.fixing.destination import check_destination, write_model
 from rooflight.fixing.fix import Candidate, NotApplicable, Subject
-from rooflight.fixing.fixes import FIXES
+from rooflight.fixing.fixes import FIXES, narrow_dtype
 from rooflight.fixing.prediction import predicted_ms
 from rooflight.fixing.results import Attempt, FixReport, Gain
 from rooflight.jobs.lock import exclusive
@@ -46,6 +46,10 @@ def try_fixes(
         for fix in FIXES:
             if fix in only or not only:
                 trial.attempt(fix, Subject(trial.best, bool(only), error_budget, spec.dtype))
+        if spec.dtype != "as-is" and only and narrow_dtype.ID not in only:
+            trial.warnings.append(
+                f"--dtype {spec.dtype} was not used: it names the dtype for {narrow_dtype.ID} to try."
+            )
         return trial.conclude(out)
 
 
@@ -60,12 +64,13 @@ def _check_request(only: tuple[str, ...], error_budget: float | None) -> None:
 class _Trial:
     def __init__(self, as_given: Workload, runs: list[dict[str, Value]], error_budget: float | None) -> None:
         self.as_given = self.best = as_given
-        self.reference = steady_outputs(*runs)
+        names = as_given.model.graph.outputs  # OpenVINO also lists the names of the values that it merged into them
+        self.reference = {name: value for name, value in steady_outputs(*runs).items() if name in names}
         self.has_budget = error_budget is not None
         self.allowed = rounding_allowance(as_given.model.graph) if error_budget is None else error_budget
         self.attempts: list[Attempt] = []
         self.warnings = list(as_given.plan.warnings)
-        if random := [f"'{name}'" for name in runs[0] if name not in self.reference]:
+        if random := [f"'{name}'" for name in names if name not in self.reference]:
             self.warnings.append(f"Not checked, as two runs of the model as given differ there: {', '.join(random)}.")
 
     def attempt(self, fix: str, subject: Subject) -> None:
