@@ -24,6 +24,8 @@ def test_a_hidden_kernel_lies_between_the_visible_ones_around_it():
     ]
     normal = [kernel("P0", "P0"), kernel("det", "Det", provider="cpu"), kernel("P1", "P1")]
     assert [k.partition for k in placement.in_partitions(kernels, normal, "directml")] == ["P0", "P0 or P1", None, "P1"]
+    normal[0] = kernel("P0", "P0", "x")  # only this one takes a tensor like x
+    assert placement.in_partitions(kernels, normal, "directml")[1].partition == "P0"
     assert {k.partition for k in placement.in_partitions(kernels, kernels, "directml")} == {None}
 
 

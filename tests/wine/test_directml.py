@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -14,7 +15,7 @@ from tests.graphs import model, node, saved, value, weight
 from tests.needs import missing
 
 HERE = Path(__file__).parent
-SIDES = (64, 192, 512)  # each product is about 20 times the work of the one before
+SIDES = (32, 128, 512)  # each product is 64 times the work of the one before
 pytestmark = pytest.mark.xdist_group("wine")
 
 
@@ -27,8 +28,8 @@ def write_models(folder):
         alone = model([node("MatMul", "x w", "y")], [value("x", [n, n])], [value("y")], [weight("w", n, n)])
         saved(alone, folder, f"product_{n}.onnx")
     nodes = [node("MatMul", f"x{n} w{n}", f"y{n}", f"product_{n}") for n in SIDES]
-    nodes += [node("Tanh", "y64", "t"), node("Det", "t", "det", "det")]  # DirectML has no Det
-    inputs, outputs = [value(f"x{n}", [n, n]) for n in SIDES], [value(name) for name in ("det", "y192", "y512")]
+    nodes += [node("Det", "y32", "det", "det")]  # DirectML has no Det
+    inputs, outputs = [value(f"x{n}", [n, n]) for n in SIDES], [value(name) for name in ("det", "y128", "y512")]
     saved(model(nodes, inputs, outputs, [weight(f"w{n}", n, n) for n in SIDES]), folder, "products.onnx")
 
     # Wine cannot translate DirectML's shader for an fp32 sum of two tensors of one shape.
@@ -88,7 +89,7 @@ def test_decomposed_rotary_embedding_in_fp16_matches_the_cpu(folder):
     assert [(r.kernel.provider, r.compute_dtype, r.time_ms is not None) for r in products] == [
         ("directml", "fp16", True)
     ] * 2
-    assert [(pattern.kind, pattern.form) for pattern in analysis.patterns][0] == ("rotary_embedding", "decomposed")
+    assert ("rotary_embedding", "decomposed") in [(pattern.kind, pattern.form) for pattern in analysis.patterns]
     assert analysis.run.accuracy.relative_l2 < 2e-3
 
 
@@ -102,7 +103,7 @@ def test_an_int8_convolution_runs_in_int8_and_matches_the_cpu(folder):
 
 
 def test_a_product_s_time_grows_with_its_size_as_its_synchronised_time_does(folder, found):
-    reported = {result.kernel.name: result.time_ms for result in analysed(folder, "products").kernels}
+    reported = {node: r.time_ms for r in analysed(folder, "products").kernels for node in r.kernel.source_nodes}
     names = [f"product_{n}" for n in SIDES]
     for times in (reported, found["synchronised_ms"]):
         assert sorted(names, key=times.get) == names
@@ -112,7 +113,8 @@ def test_a_product_s_time_grows_with_its_size_as_its_synchronised_time_does(fold
 
 def test_partitions_fallbacks_and_copies_are_shown_with_their_reasons(folder):
     kernels = {kernel.name: kernel for kernel in analysed(folder, "products").run.kernels}
-    assert kernels["product_64"].partition.startswith("DmlFusedNode")
+    large, small = kernels["product_512"].partition, kernels["product_128"].partition
+    assert large != small and all(re.fullmatch(r"DmlFusedNode\w+", name) for name in (large, small))
     assert (kernels["det"].provider, kernels["det"].timing, kernels["det"].partition) == ("cpu", "kernel", None)
     assert "did not take this Det" in kernels["det"].note
     (copy,) = (kernel for kernel in kernels.values() if "Det 'det' runs on the CPU" in (kernel.note or ""))

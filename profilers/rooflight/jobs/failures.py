@@ -43,6 +43,9 @@ _KNOWN = (
     (r"([\w.]*:?\w+)\(-?\d+\) is not a registered function/op|No Op registered for (\w+)",
      "This runtime has no operator {0} at the model's opset version. If it is a custom op, name its library with "
      f"--custom-ops. {_OTHER_RUNTIME}"),
+    (r"DmlExecutionProvider.*\b(80004005|887A000[567])\b",
+     "DirectML could not build or run this graph on this adapter (error {0}). Update the graphics driver, or try "
+     "another --device or --dtype. Under Wine, some of DirectML's shaders never compile."),
     (r"No conversion rule found for operations: ([^\n]+)",
      "OpenVINO has no operator {0}. Use --provider cpu, or name an extension library with --custom-ops."),
     (r"Could not find an implementation for (\w+)\((\d+)\) node with name '(.*)'",

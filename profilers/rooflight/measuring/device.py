@@ -11,6 +11,7 @@ from pathlib import Path
 
 from msgspec import structs
 
+from rooflight import limits
 from rooflight.errors import Cancelled, RooflightError
 from rooflight.measuring import ort
 from rooflight.measuring.observation import Observation
@@ -54,7 +55,8 @@ def observe(work: Workload) -> Observation:
     if work.target.memory != HOST and not work.target.resident:
         kernels = placement.with_boundary_copies(kernels, work.model.graph, work.provider.name)
     untimed = [kernel for kernel in kernels if kernel.timing == "host" and kernel.op not in _CONTROL]
-    replayed = {kernel.name: kernel for kernel in replay(work, listing.model, untimed)}
+    budget_s = min(limits.REPLAY_S, work.runner.timeout_s)
+    replayed = {kernel.name: kernel for kernel in replay(work, listing.model, untimed, budget_s)}
     kernels = placement.with_reasons([replayed.get(k.name, k) for k in kernels], work.model.graph, work.provider)
     warnings = _warnings(work, kernels, list(replayed.values()))
     return replace(normal, kernels=(*kernels, *partitions), warnings=(*normal.warnings, *warnings))

@@ -5,6 +5,7 @@ away, once for each model and configuration; only the findings are kept.
 """
 
 import json
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from msgspec import structs
 
 from rooflight.dtypes.accuracy import compare_outputs
 from rooflight.errors import Cancelled, RooflightError
+from rooflight.jobs.failures import LimitReached
 from rooflight.measuring.observation import Observation
 from rooflight.store import cache
 from rooflight.worker.job import Json
@@ -35,7 +37,12 @@ def with_cached_start(work: Workload, seen: Observation) -> Observation:
     def build(folder: Path) -> None:
         (folder / "found.json").write_text(json.dumps(_try_cache(work)), encoding="utf-8")
 
-    found = json.loads((cache.entry("startup", key, build) / "found.json").read_bytes())
+    try:
+        found = json.loads((cache.entry("startup", key, build) / "found.json").read_bytes())
+    except Cancelled:
+        raise
+    except RooflightError as error:  # a limit or a full disk, which is no fault of the cache's
+        return replace(seen, warnings=(*seen.warnings, f"The cached start was not measured. {error}"))
     if "fault" in found:
         warning = f"{work.provider.title}'s compile cache is set aside for this model: {found['fault']}"
         return replace(seen, warnings=(*seen.warnings, f"{warning} This profile did not use it."))
@@ -48,11 +55,12 @@ def difference(cold_runs: list[Outputs], warm: Outputs) -> str | None:
     for name, cold in cold_runs[0].items():
         if name not in warm:
             return f"output '{name}' is missing after a cached start."
-        before, after = np.asarray(cold), np.asarray(warm[name])
+        before, after = cold, warm[name]
+        if not isinstance(before, np.ndarray) or not isinstance(after, np.ndarray):
+            continue  # a sequence's values are compared below
         if before.dtype != after.dtype:
             return f"output '{name}' is {before.dtype}, but {after.dtype} after a cached start."
-        steady = all(np.shape(run[name]) == before.shape for run in cold_runs)  # type: ignore[arg-type]
-        if steady and before.shape != after.shape and _repeats(cold_runs, name):
+        if before.shape != after.shape and _repeats(cold_runs, name):
             return f"output '{name}' has shape {before.shape}, but {after.shape} after a cached start."
         if before.dtype.kind in "biu" and _repeats(cold_runs, name) and not np.array_equal(before, after):
             return f"output '{name}' has other values after a cached start."
@@ -78,10 +86,12 @@ def _try_cache(work: Workload) -> Json:
         if not any(path.is_file() for path in folder.rglob("*")):
             return {}  # nothing was cached, so there is no cached start to time
         times, (warm,) = _start(work, target, folder, "Starting from the compile cache (once)", 1)
-    except Cancelled:
+    except (Cancelled, LimitReached):
         raise
     except RooflightError as error:
         return {"fault": f"a start with it fails. {error}"}
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)  # before the system writes it out, in the middle of other timing
     fault = difference(cold_runs, warm)
     return {"fault": fault} if fault else times
 

@@ -19,23 +19,28 @@ def in_partitions(kernels: Sequence[Kernel], normal: Sequence[Kernel], provider:
     """Names the partition of each kernel that the `normal` session's trace hides.
 
     The runtime does not tell. But a kernel's partition must run after the visible kernels that feed it, and before
-    those that it feeds. Where that leaves several, all are named.
+    those that it feeds. It must also take the kernel's inputs that no hidden kernel makes. Where that leaves
+    several, all are named.
     """
     ops = {kernel.op for kernel in kernels}
-    partitions = {place: k.name for place, k in enumerate(normal) if k.provider == provider and k.op not in ops}
+    partitions = {place: k for place, k in enumerate(normal) if k.provider == provider and k.op not in ops}
     places = {kernel.name: place for place, kernel in enumerate(normal)}
     after: dict[str, int] = {}  # by tensor, the last visible kernel that it depends on
     before: dict[str, int] = {}  # and the first that depends on it
     for kernel in kernels:
         latest = places.get(kernel.name, max((after.get(name, -1) for name in _names(kernel.inputs)), default=-1))
         after |= dict.fromkeys(_names(kernel.outputs), latest)
+    inner = {name for kernel in kernels if kernel.name not in places for name in _names(kernel.outputs)}
     placed = []
     for kernel in reversed(kernels):
         outputs = _names(kernel.outputs)
         end = places.get(kernel.name, min((before.get(name, len(normal)) for name in outputs), default=len(normal)))
         before |= {name: min(end, before.get(name, end)) for name in _names(kernel.inputs)}
         hidden = outputs and kernel.name not in places and kernel.provider == provider and kernel.op not in _DIRECTIONS
-        found = [name for place, name in partitions.items() if after[outputs[0]] < place < end] if hidden else []
+        between = [each for place, each in partitions.items() if hidden and after[outputs[0]] < place < end]
+        taken = {(t.dtype, t.shape) for t in kernel.inputs if t and not t.constant and t.name not in inner}
+        fitting = [each for each in between if taken <= {(t.dtype, t.shape) for t in each.inputs if t}]
+        found = [each.name for each in fitting or between]
         placed.append(replace(kernel, partition=" or ".join(found) or kernel.partition))
     return placed[::-1]
 

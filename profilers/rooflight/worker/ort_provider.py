@@ -3,6 +3,7 @@
 import ctypes
 import importlib
 import importlib.util
+import os
 import re
 import sys
 from contextlib import suppress
@@ -16,6 +17,7 @@ from rooflight.worker import trivial
 from rooflight.worker.job import LOG, Json, ProviderAbsent, ProviderFailed
 from rooflight.worker.target import CPU, NO_FALLBACK, OPENVINO_EP, SOFTWARE, WINE, Target
 
+_PLUGINS: set[str] = set()  # the providers that this process has registered
 _LOGGED_ERROR = re.compile(r"\[E:onnxruntime[^\]]*\] ([^\n\x1b]+)")
 
 
@@ -39,8 +41,7 @@ def create(target: Target, model: Path | bytes, options: Any) -> Any:
 
 def describe(target: Target) -> Json:
     device = _chosen(target)
-    gpus = [each for each in _listed() if each.device.type.name == "GPU"]
-    software = target.memory == "webgpu" and not gpus
+    software = _is_software(target)
     under_wine = sys.platform == "win32" and hasattr(ctypes.CDLL("ntdll"), "wine_get_version")
     plugin = (
         f", plug-in {device.handle.ep_metadata.get('version', '')}".rstrip() if device and _is_plugin(target) else ""
@@ -62,7 +63,7 @@ def devices(target: Target) -> list[tuple[str, str]]:
     """Each one's id, as in --device, and its name."""
     if target.name == OPENVINO_EP and not _is_plugin(target):
         return [(each, each) for each in ort.capi._pybind_state.get_available_openvino_device_ids()]
-    return [(device.id, device.name) for device in _devices(target)]
+    return [(device.id, SOFTWARE if _is_software(target) else device.name) for device in _devices(target)]
 
 
 def _create(target: Target, model: Path | bytes, options: Any) -> Any:
@@ -97,9 +98,6 @@ def _starts(target: Target) -> bool:
     return True
 
 
-_PLUGINS: set[str] = set()
-
-
 def _is_plugin(target: Target) -> bool:
     return target.name in _PLUGINS
 
@@ -118,6 +116,15 @@ def _prepare(name: str, plugin: str | None) -> None:
     elif name == OPENVINO_EP and sys.platform == "win32":
         with suppress(ImportError, SystemExit):  # the user may have put their own on the path
             importlib.import_module("onnxruntime.tools.add_openvino_win_libs").add_openvino_libs_to_path()
+
+
+def _is_software(target: Target) -> bool:
+    """WebGPU does not name its adapter. DirectML refuses a software one itself."""
+    if target.memory != "webgpu":
+        return False
+    drivers = os.environ.get("VK_DRIVER_FILES") or os.environ.get("VK_ICD_FILENAMES", "")
+    forced = all("lvp" in driver or "swiftshader" in driver for driver in drivers.split(os.pathsep))
+    return forced or not any(each.device.type.name == "GPU" for each in _listed())
 
 
 def _listed() -> list[Any]:
