@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from unittest import mock
 
 from msgspec.structs import replace as replace_fields
 
@@ -81,10 +82,11 @@ def outcomes(name: str) -> Iterator[list[str]]:
 
 
 def one_round(works: dict[str, Workload]) -> dict[str, str]:
-    """Each one's speed over the model as given, from one round of interleaved turns."""
+    """Each one's speed over the model as given, from two interleaved turns, so only roughly."""
     if "as-is" not in works:
         return {}
-    turns = dict(zip(works, duel._round(list(works.values())), strict=True))
+    with mock.patch.object(duel, "_TURNS", 2):  # a full race of every cell would take half an hour
+        turns = dict(zip(works, duel._round(list(works.values())), strict=True))
     ratios = {dtype: [a / b for a, b in zip(turns["as-is"], own, strict=True)] for dtype, own in turns.items()}
     return {dtype: f"{statistics.median(each):.2f}×" for dtype, each in ratios.items()}
 

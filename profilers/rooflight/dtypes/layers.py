@@ -51,10 +51,11 @@ def scaled(
     """The weight stretched to ±largest, channel by channel or as a whole, and the scales that undo that."""
     weight = weight.astype(np.float32, copy=False)
     others = tuple(index for index in range(weight.ndim) if index != axis)
-    peaks = np.abs(weight).max(others, keepdims=True, initial=0, where=np.isfinite(weight))
+    peaks = np.maximum(weight.max(others, keepdims=True), -weight.min(others, keepdims=True))
     scales = np.maximum(peaks.ravel() / largest, np.max(least_scale) if axis is None else least_scale)
-    scales = np.where(scales > 1e-30, scales, 1).astype(np.float32)
-    stretched = np.clip(weight / scales.reshape(peaks.shape), -largest, largest)
+    scales = np.where((scales > 1e-30) & np.isfinite(scales), scales, 1).astype(np.float32)
+    stretched = weight / scales.reshape(peaks.shape)
+    np.clip(stretched, -largest, largest, out=stretched)
     return stretched, scales.reshape(()) if axis is None else scales
 
 

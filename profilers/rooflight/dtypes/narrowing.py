@@ -20,6 +20,8 @@ def overflows(array: NDArray[Any], dtype: str) -> NDArray[np.bool_]:
     if largest(array.dtype.name) <= largest(dtype):
         return np.zeros(array.shape, bool)
     wide = array.astype(np.promote_types(array.dtype, np.float32), copy=False)
+    if -largest(dtype) <= wide.min(initial=0) and wide.max(initial=0) <= largest(dtype):  # nearly always, and quick
+        return np.zeros(array.shape, bool)
     return np.asarray(np.isfinite(wide) & (np.abs(wide) > largest(dtype)))
 
 

@@ -121,6 +121,8 @@ class Retyping:
         return forms[name, dtype]
 
     def _constant_as(self, name: str, dtype: str) -> str:
+        if dtype == self._was[name] and narrowing.largest(dtype) <= narrowing.largest(self._dtype):
+            return name
         array = self._draft.read(name)
         over = narrowing.overflows(array, self._dtype)
         if dtype != self._was[name]:
