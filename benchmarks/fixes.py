@@ -53,7 +53,7 @@ def budget_rows(out: Path) -> Iterator[tuple[str, ...]]:
         report = try_fixes(RunSpec(model_path(name)), out, (), BUDGET, Control())
         kept = "; ".join(f"{attempt.id} ({attempt.change.partition(':')[0]})" for attempt in report.kept)
         predicted = "; ".join(units.ms(attempt.predicted_ms) for attempt in report.kept)
-        figures = str(report.gain), predicted, units.number(report.output_error, 2)
+        figures = str(report.gain or ""), predicted, units.number(report.output_error, 2)
         yield name, kept or "nothing", *figures, f"{time.monotonic() - began:.0f} s"
 
 
