@@ -62,12 +62,12 @@ def _facts(analysis: Analysis) -> Iterator[tuple[str, str]]:
             f"{decoding.phase}: {decoding.new_tokens} new after {decoding.cached_tokens} cached; {rate} tokens/s",
         )
     interval = f" (95%: {units.ms(latency.low)} to {units.ms(latency.high)})" if latency.low is not None else ""
-    yield "Latency", f"{units.ms(latency.median)}{interval}, over {len(run.latencies_ms)} untraced runs"
+    runs = f", over {len(run.latencies_ms)} untraced runs" if run.latencies_ms else ": the trace has no untraced runs"
+    yield "Latency", f"{units.ms(latency.median)}{interval}{runs}"
     timings = " and ".join(sorted({result.kernel.timing for result in analysis.kernels})) or "no"
-    yield "Kernels", (
-        f"{len(analysis.kernels):,} with {timings} timing sum to {units.ms(analysis.kernel_ms)}, which leaves "
-        f"{units.ms(analysis.unattributed_ms)}; {units.percent(analysis.costed_share)} has a cost (modelled from shapes)"
-    )  # fmt: skip
+    total = f"{len(analysis.kernels):,}, with {timings} timing, sum to {units.ms(analysis.kernel_ms)}"
+    rest = "" if analysis.unattributed_ms is None else f", which leaves {units.ms(analysis.unattributed_ms)}"
+    yield "Kernels", f"{total}{rest}; {units.percent(analysis.costed_share)} has a cost, modelled from shapes"
     starts = zip(("load", "compile", "first run", "cached compile"), _startup(run), strict=True)
     if known := [f"{name} {units.ms(time_ms)}" for name, time_ms in starts if time_ms is not None]:
         yield "Start-up", ", ".join(known)

@@ -70,10 +70,11 @@ def _cell(spec: RunSpec, name: str, key: str, control: Control) -> Cell:
 
 
 def _combinations(base: RunSpec, axes: Axes) -> Iterator[tuple[RunSpec, str]]:
-    settings = {"provider": axes.providers, "dtype": axes.dtypes, "threads": axes.threads, "tokens": axes.tokens}
+    settings: dict[str, Sequence[str | int]] = {"provider": axes.providers, "dtype": axes.dtypes}
+    settings |= {"threads": axes.threads, "tokens": axes.tokens}
     chosen = {name: list(dict.fromkeys(values)) for name, values in settings.items() if values}
     dims = {name: list(dict.fromkeys(sizes)) for name, sizes in axes.dims.items() if sizes}
-    if (count := math.prod(map(len, (*chosen.values(), *dims.values())))) > limits.SWEEP_CELLS:
+    if (count := math.prod([*map(len, chosen.values()), *map(len, dims.values())])) > limits.SWEEP_CELLS:
         raise RooflightError(f"A sweep is limited to {limits.SWEEP_CELLS} cells, and this has {count}. Split it.")
     for values in itertools.product(*chosen.values()):
         for sizes in itertools.product(*dims.values()):

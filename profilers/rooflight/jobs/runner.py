@@ -161,5 +161,5 @@ class Worker:
 def _others_cpu_s() -> float:
     """The CPU time that every process but this one has had."""
     times = psutil.cpu_times()
-    busy_s = sum(getattr(times, name, 0.0) for name in ("user", "nice", "system", "steal"))
+    busy_s: float = sum(getattr(times, name, 0.0) for name in ("user", "nice", "system", "steal"))
     return busy_s - time.process_time()

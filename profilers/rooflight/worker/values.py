@@ -65,7 +65,7 @@ def load_values(path: Path, raw: bool = False) -> dict[str, Value]:
         if array.dtype.names and not raw:
             import ml_dtypes
 
-            return array.view(getattr(ml_dtypes, element_name(array)))
+            array = array.view(getattr(ml_dtypes, element_name(array)))
         return array.astype(object) if array.dtype.kind == "U" else array
 
     with np.load(path) as archive:
