@@ -87,6 +87,7 @@ def test_a_fix_is_tried_and_downloaded(page, rope):
     assert "RotaryEmbedding" in {node.op_type for node in onnx.load(download.value.path(), "protobuf").graph.node}
     button(page, "Profile it and compare").click()
     expect(page.get_by_role("figure", name="Where the difference comes from")).to_contain_text("Rotary embedding")
+    expect(page.get_by_text("query 1×32×512×128")).to_have_count(2)
 
 
 def test_an_op_is_confirmed_and_saved(page, rope):
@@ -95,6 +96,8 @@ def test_an_op_is_confirmed_and_saved(page, rope):
     settle(page)
     click_mark(page, "Time per op", ".bars .point")
     button(page, "Confirm by experiment").click()
+    expect(page.get_by_text(re.compile("Replaying it|confirmed as the limit"))).to_be_visible()
+    page.reload()
     expect(page.get_by_role("dialog")).to_contain_text("confirmed as the limit")
     button(page, "Save as a small model").click()
     with page.expect_download() as download:

@@ -13,9 +13,12 @@ from streamlit.testing.v1 import AppTest
 
 from rooflight.control import Control
 from rooflight.errors import RooflightError
+from rooflight.inputs.plan import plan_inputs
+from rooflight.model.file import open_model
 from rooflight.model.upload import stage
 from rooflight.records.spec import RunSpec
 from rooflight_app.workbench import access, jobs, launch, opened, work
+from rooflight_app.workbench.parts.findings import fixed_spec
 from tests.browser.driver import workbench
 from tests.graphs import dense, saved
 from tests.views.synthetic import add, run_of
@@ -107,3 +110,17 @@ def test_a_full_disk_does_not_lose_the_measurement(monkeypatch):
     result = opened.open_run(opened.keep(run_of([add()])))
     assert result.analysis.kernel_ms == 2
     assert any("No space left" in warning for warning in result.analysis.warnings)
+
+
+def test_a_fixed_model_is_profiled_at_the_sizes_of_the_original():
+    """A sample's preset sizes do not travel with its file."""
+    for sample in ("sample:rope-decomposed", "sample:llama-decoder"):
+        original, spec = open_model(sample), RunSpec(sample, dtype="fp16")
+        plan = next(plan_inputs(original, spec))
+        fixed = fixed_spec(run_of([], spec=spec, inputs=plan.infos), original.path, narrowed=False)
+        again = next(plan_inputs(open_model(fixed.model), fixed))
+        assert ([info.shape for info in again.infos], again.decoding) == (
+            [info.shape for info in plan.infos],
+            plan.decoding,
+        )
+        assert fixed.dtype == "fp16"

@@ -7,13 +7,14 @@ import re
 import pytest
 
 from rooflight.analysis.analyse import analyse
-from rooflight.records.ceilings import Ceilings
+from rooflight.records.ceilings import Ceilings, MemoryLevel
 from rooflight.records.run import ProviderInfo
 from rooflight.views import facts, tiles
 from rooflight.views.blocks import Lens, View
 from rooflight.views.charts import bandwidth, frame, memory, neighbourhood, roofline, time, timeline, treemap
 from rooflight.views.charts.catalogue import RUN_CHARTS
 from rooflight.views.palette import COLOURS
+from rooflight.views.report import Report
 from tests.runs import structure
 from tests.views.synthetic import HOSTILE, add, hostile_run, matmul, op, rope, run_of, view_of
 
@@ -184,3 +185,16 @@ def test_hostile_names_are_only_text(text):
     assert any(text in html.unescape(each) for each in shown)
     for each in shown:
         assert not re.search(r"<(?!/?(b|i|br|span)\b)|<b>bold|\$|%\{|#000001|&amp;", each)
+
+
+@pytest.mark.parametrize("figure", [-1.0, 0.0, 1e-300, 1e300])
+def test_absurd_figures_in_a_run_file_still_draw(figure):
+    ceilings = Ceilings((MemoryLevel("L1", figure), MemoryLevel("DRAM", figure)), {"fp32": figure}, figure)
+    odd = (
+        run_of([add(time_ms=figure), matmul()], latencies_ms=(figure,) * 7),
+        run_of([add(), matmul()], ceilings=ceilings),
+    )
+    for run in odd:
+        assert Report(run)._repr_html_()
+        for chart in RUN_CHARTS.values():
+            assert chart.draw(View(analyse(run))).layout.height

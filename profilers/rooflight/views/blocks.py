@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from rooflight import units
-from rooflight.analysis.groups import Grouping, group_by
+from rooflight.analysis.groups import Grouping, group_by, total
 from rooflight.analysis.results import ABOVE_ROOF, Analysis, Bound, Group, KernelResult
 from rooflight.views.palette import COLOURS
 
@@ -105,6 +105,10 @@ class View:
     def block(self, group: Group) -> Block:
         members = tuple(self.analysis.kernels[index] for index in group.kernels)
         return Block(group, members, any(not self._rotating.isdisjoint(each.kernel.source_nodes) for each in members))
+
+    def alone(self, index: int) -> Block:
+        result = self.analysis.kernels[index]
+        return self.block(total(result.kernel.name, [result], self.analysis.kernel_ms))
 
     @cached_property
     def _rotating(self) -> set[str]:

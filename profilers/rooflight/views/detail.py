@@ -75,8 +75,8 @@ def kernel_facts(result: KernelResult) -> Row:
         "Time": f"{time}; {_TIMINGS[kernel.timing]}",
         "Calls": f"{kernel.calls:g} an inference" * (kernel.calls != 1),
         "Dtype": f"stored {result.stored_dtype or units.UNKNOWN}, computed in {result.compute_dtype}",
-        "Bytes": ": ".join(filter(None, [units.size(result.cost.bytes), result.cost.how_bytes])),
-        "FLOPs": ": ".join(filter(None, [units.flops(result.cost.flops), result.cost.how_flops])),
+        "Bytes": "\n".join(filter(None, [units.size(result.cost.bytes), result.cost.how_bytes])),
+        "FLOPs": "\n".join(filter(None, [units.flops(result.cost.flops), result.cost.how_flops])),
         "Source nodes": "\n".join([*sources[:_SOURCES], *more])
         or (f"none: added ({kernel.added})" if kernel.added else units.UNKNOWN),
         "Note": kernel.note or "",

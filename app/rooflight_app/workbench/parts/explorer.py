@@ -6,7 +6,7 @@ from typing import Any, get_args
 import streamlit as st
 
 from rooflight import units
-from rooflight.analysis.groups import Grouping, total
+from rooflight.analysis.groups import Grouping
 from rooflight.views import facts, reproduce, tables, tiles
 from rooflight.views.blocks import Block, Lens, View
 from rooflight.views.charts import bandwidth, latency, memory, roofline, time, timeline, treemap
@@ -131,10 +131,8 @@ def _modules(view: View) -> None:
 
 
 def _one_kernel(view: View, point: Point) -> Block | None:
-    if (index := _index(point)) is None:
-        return None
-    result = view.analysis.kernels[index]
-    return view.block(total(result.kernel.name, [result], view.analysis.kernel_ms))
+    index = _index(point)
+    return None if index is None else view.alone(index)
 
 
 def _timeline(view: View) -> None:

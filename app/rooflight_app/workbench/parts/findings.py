@@ -9,6 +9,8 @@ from msgspec.structs import replace
 from rooflight import units
 from rooflight.advice.finding import Finding
 from rooflight.fixing.results import Attempt, FixReport
+from rooflight.records.run import Run
+from rooflight.records.spec import RunSpec
 from rooflight.views import facts
 from rooflight_app.workbench import access, jobs, routes, work
 from rooflight_app.workbench.opened import Opened
@@ -100,11 +102,18 @@ def _result(opened: Opened, place: str, report: FixReport, files: list[Path]) ->
     with st.container(horizontal=True, vertical_alignment="center"):
         exports.model("Download the fixed model", files, files[0].stem, key=f"fixed {place}", type="primary")
         if st.button("Profile it and compare", key=f"profile fixed {place}", disabled=progress.running(key)):
-            spec = replace(opened.run.spec, model=str(files[0]), dtype="as-is")
+            spec = fixed_spec(opened.run, files[0], any(attempt.id == _LOSSY for attempt in report.kept))
             progress.begin_as(key, "Profiling the fixed model", partial(work.profile, [spec]))
     if run_id := progress.outcome(key, place):
         jobs.forget(key)
         routes.go("Compare", runs=[opened.run.id, run_id])
+
+
+def fixed_spec(run: Run, fixed: Path, narrowed: bool) -> RunSpec:
+    """The same work on the fixed model. Shapes are spelled out, as presets and named dims may be gone."""
+    shapes = {info.name: info.shape for info in run.inputs if info.shape}
+    dtype = "as-is" if narrowed else run.spec.dtype
+    return replace(run.spec, model=str(fixed), dtype=dtype, dims={}, shapes=shapes, phase=None, tokens=None)
 
 
 def _row(attempt: Attempt) -> facts.Row:

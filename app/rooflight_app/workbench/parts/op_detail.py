@@ -17,6 +17,7 @@ _LISTED = 200
 def select(view: View, block: Block | None) -> None:
     if block:
         st.session_state["selected"] = (view.analysis.run.id, block)
+        st.query_params["op"] = str(max(block.members, key=lambda result: result.time_ms or 0).index)
 
 
 def round_number() -> int:
@@ -25,13 +26,16 @@ def round_number() -> int:
 
 
 def show_if_selected(opened: Opened) -> None:
-    run_id, block = st.session_state.get("selected", (None, None))
-    if run_id == opened.run.id:
-        _drawer(opened, block)
+    """The URL names the slowest kernel, so a reload opens that one, with any experiment on it."""
+    asked = st.query_params.get("op")
+    if result := next((each for each in opened.analysis.kernels if str(each.index) == asked), None):
+        run_id, block = st.session_state.get("selected", (None, None))
+        _drawer(opened, block if run_id == opened.run.id else View(opened.analysis).alone(result.index))
 
 
 def _close() -> None:
     st.session_state.pop("selected", None)
+    st.query_params.pop("op", None)
     st.session_state["round"] = round_number() + 1
 
 
@@ -45,8 +49,7 @@ def _drawer(opened: Opened, block: Block) -> None:
             ui.panel("soft", "Each limit allows no less than its time. The longest of the three names the verdict.")
         for finding in opened.findings:
             if finding.fix and not set(block.group.kernels).isdisjoint(finding.kernels):
-                with st.container(border=True):
-                    findings.card(opened, finding, "drawer")
+                findings.card(opened, finding, "drawer")
         findings.trial(opened, "drawer")
         result = _member(block)
         together = detail.occurrence(opened.analysis, result)

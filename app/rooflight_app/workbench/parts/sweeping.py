@@ -30,7 +30,7 @@ _HEADINGS: dict[str, Any] = {
 
 def show() -> None:
     key = progress.key_in("sweep")
-    left, right = st.columns(2)
+    left, right = st.columns([11, 10])
     with left, st.container(border=True, height="stretch"):
         source = model_picker.pick()
     with right, st.container(border=True, height="stretch"), ui.failures():
@@ -73,10 +73,10 @@ def _results(result: Sweep) -> None:
     if failed := cells.failures(result):
         ui.panel("remarks", (), failed)
     ui.chart(matrix, matrix.draw(result), "matrix")
-    ui.chart(front, front.draw(result), "front")
     if choices := list(curves.series(result)):
         which = st.selectbox("Curves for", choices, width=400) if len(choices) > 1 else None
         ui.chart(curves, curves.draw(result, which), "curves")
+    ui.chart(front, front.draw(result), "front")
     table = tables.cells(result)
     table["run"] = "results?run=" + table["run"]
     st.dataframe(table[list(_HEADINGS)], hide_index=True, column_config=_HEADINGS, placeholder=units.UNKNOWN)

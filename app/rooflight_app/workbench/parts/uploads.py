@@ -10,6 +10,7 @@ from rooflight.errors import RooflightError
 from rooflight.model.confine import safe_name
 from rooflight.model.upload import stage
 from rooflight.store import cache
+from rooflight_app.workbench.jobs import explained
 from rooflight_app.workbench.parts import ui
 
 
@@ -21,8 +22,8 @@ def model(label: str, key: str = "model") -> str | None:
         try:
             files = st.session_state[key]
             st.session_state[kept] = str(stage((file.name, file) for file in files)) if files else None
-        except RooflightError as error:
-            st.session_state[kept] = error
+        except Exception as error:
+            st.session_state[kept] = explained(error)
 
     files = st.file_uploader(label, accept_multiple_files=True, key=key, on_change=changed)
     staged: str | RooflightError | None = st.session_state.get(kept)

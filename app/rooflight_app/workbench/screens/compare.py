@@ -13,7 +13,7 @@ from rooflight.store import history
 from rooflight.store.history import Entry
 from rooflight_app.workbench import access
 from rooflight_app.workbench.opened import Opened, caption, open_run
-from rooflight_app.workbench.parts import comparison, model_picker, progress, sweeping, target_picker, ui
+from rooflight_app.workbench.parts import comparison, model_inputs, model_picker, progress, sweeping, target_picker, ui
 
 
 def show() -> None:
@@ -64,7 +64,7 @@ def _compared(runs: tuple[Opened, ...]) -> Comparison:
 
 def _now() -> None:
     key = progress.key_in("duel")
-    left, right = st.columns(2)
+    left, right = st.columns([11, 10])
     with left, st.container(border=True, height="stretch"):
         source = model_picker.pick()
     with right, st.container(border=True, height="stretch", vertical_alignment="distribute"), ui.failures():
@@ -72,8 +72,11 @@ def _now() -> None:
             "Providers", target_picker.available(), selection_mode="multi", default=target_picker.available()[:1]
         )
         dtypes = st.pills("Dtypes", DTYPES, selection_mode="multi", default=["as-is", "fp16"])
-        specs = [RunSpec(source, provider, dtype) for provider, dtype in product(providers, dtypes)]
-        ui.panel("soft", "Each combination is profiled, then all are timed in turns, so that drift cancels.")
+        specs = [model_inputs.sized(RunSpec(source, provider, dtype)) for provider, dtype in product(providers, dtypes)]
+        ui.panel(
+            "soft",
+            "Each is profiled at the sizes set under Profile; then all are timed in turns.",
+        )
         if st.button(
             "Compare", type="primary", width="stretch", disabled=not source or len(specs) < 2 or progress.running(key)
         ):

@@ -28,7 +28,7 @@ def show() -> None:
         routes.remember("job", None)
         routes.go("Results", run=job.result)
     ui.panel("hero", "Where does the time go?", _TAGLINE)
-    left, right = st.columns(2)
+    left, right = st.columns([11, 10])
     with left, st.container(border=True, height="stretch"):
         source = model_picker.pick()
     with right, st.container(border=True, height="stretch", vertical_alignment="distribute"):

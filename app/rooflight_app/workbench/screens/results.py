@@ -6,6 +6,7 @@ from typing import get_args
 import streamlit as st
 from msgspec.structs import replace
 
+from rooflight.errors import RooflightError
 from rooflight.records.run import Run
 from rooflight.records.spec import Phase
 from rooflight.store import history
@@ -21,8 +22,12 @@ def show() -> None:
         ui.panel("empty", "No results yet", "Profile a model, or open a run or a trace under History.")
         routes.link("Profile", "Profile a model")
         return
+    try:
+        opened = open_run(run_id)
+    except RooflightError:
+        routes.remember("run", None)  # or the page would be stuck on it
+        raise
     routes.remember("run", run_id)
-    opened = open_run(run_id)
     _heading(opened)
     columns = st.columns([11, 9] if opened.findings else 1)
     with columns[0]:

@@ -45,7 +45,7 @@ def figure(traces: list[dict[str, Any]], height: int, **layout: Any) -> go.Figur
 
 def empty(reason: str) -> go.Figure:
     note = {"text": plain(reason), "showarrow": False, "xref": "paper", "yref": "paper", "x": 0.5, "y": 0.5}
-    return figure([], 150, annotations=[note], xaxis={"visible": False}, yaxis={"visible": False})
+    return figure([], 120, annotations=[note], xaxis={"visible": False}, yaxis={"visible": False})
 
 
 def plain(text: str, width: int | None = None) -> str:
@@ -98,6 +98,7 @@ def rows_axis(labels: list[str]) -> dict[str, Any]:
         "showgrid": False,
         "zeroline": False,
         "fixedrange": True,
+        "ticks": "",
         "ticklabelstandoff": 6,
         "tickfont": {"size": 13},
     }
@@ -138,7 +139,7 @@ def row_notes(ends: list[float], texts: list[str]) -> dict[str, Any]:
 def log_axis(title: str, low: float, high: float) -> dict[str, Any]:
     """Plotly's own log ticks print 2 and 5 for 20 and 500."""
     decades = math.log10(high / low)
-    steps = (1, 2, 5) if decades < 2.5 else (1,)
+    steps = (1, 1.5, 2, 3, 5, 7) if decades < 1.2 else (1, 2, 5) if decades < 2.5 else (1,)
     powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
     ticks = [step * 10.0**power for power in powers for step in steps]
     return {

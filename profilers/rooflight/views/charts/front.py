@@ -30,7 +30,9 @@ def draw(sweep: Sweep) -> go.Figure:
     data = points(sweep)
     if not data:
         return frame.empty("No cell has both a latency and an output error.")
-    errors = [error for _, _, error in data if error] or [1.0]
+    if len({cells.setting(cell) for cell, _, _ in data}) < 2:
+        return frame.empty("Sweep two or more dtypes or providers to weigh speed against error.")
+    errors = [error for _, _, error in data if error] or [1e-3]
     # A log axis has no zero, so exact results get a line of their own, and a label, a decade below the rest.
     exact = 10.0 ** (math.floor(math.log10(min(errors))) - 1)
     times = [time_ms for _, time_ms, _ in data]

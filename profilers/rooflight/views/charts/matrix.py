@@ -36,7 +36,7 @@ def draw(sweep: Sweep) -> go.Figure:
         "z": [relative_speed(sweep, cell) for _, _, cell in places],
         "zmin": 0,
         "zmax": 1,
-        "colorscale": [[0, faded(BETTER, 0.03)], [0.6, faded(BETTER, 0.16)], [1, faded(BETTER, 0.5)]],
+        "colorscale": [[0, faded(BETTER, 0.03)], [0.6, faded(BETTER, 0.13)], [1, faded(BETTER, 0.36)]],
         "showscale": False,
         "xgap": 4,
         "ygap": 4,
@@ -45,6 +45,7 @@ def draw(sweep: Sweep) -> go.Figure:
     text = {
         "type": "scatter",
         "mode": "text",
+        "textfont": {"size": 14},
         "x": heat["x"],
         "y": heat["y"],
         "text": [_text(cell, len(columns) <= 6) for _, _, cell in places],

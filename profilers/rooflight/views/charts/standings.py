@@ -27,7 +27,7 @@ def rows(comparison: Comparison) -> list[Row]:
     for name, change in zip(comparison.names[1:], comparison.changes, strict=True):
         note: str = change.verdict
         if change.ratio and change.verdict != "no clear difference":
-            note = f"{max(change.ratio, 1 / change.ratio):.2f}× {change.verdict}"
+            note = f"{units.number(max(change.ratio, 1 / change.ratio))}× {change.verdict}"
         found.append(Row(name, change.after_ms, note, _COLOURS[change.verdict]))
     return found
 
