@@ -1,4 +1,4 @@
-"""What the experiment finds for a large Add, a large MatMul, a slow elementwise op and both forms of rotary embedding."""
+"""What the experiment finds for a large Add, MatMul and Tan, and for both forms of rotary embedding."""
 
 import tempfile
 from collections.abc import Iterator

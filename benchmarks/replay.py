@@ -46,7 +46,7 @@ def main() -> None:
             if not groups:
                 groups, total_ms = heaviest(listing.kernels)
             stamped = {kernel.name: kernel for kernel in listing.kernels}
-            alone = replay(work, listing.model, [stamped[group[0].name] for group in groups])
+            alone = replay(work, listing, [stamped[group[0].name] for group in groups])
             for group, kernel in zip(groups, alone, strict=True):
                 device_ms = time_ms([stamped[each.name] for each in group]) / len(group)
                 pairs_ms.setdefault(kernel.name, []).append((device_ms, time_ms([kernel])))

@@ -1,6 +1,7 @@
 """A worker task, for an interpreter that has the provider."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,8 @@ def compare(job):
             session = OrtSession(target, source, job.folder / f"{level}{len(seen)}")
             start(session, work)
             events = json.loads(session.end_trace().read_bytes())
-            placed = [(event["name"], event["args"]["provider"]) for event in events if event["cat"] == "Node"]
+            # Partitions are numbered on through the life of the process.
+            placed = [(re.sub(r"\d+", "", e["name"]), e["args"]["provider"]) for e in events if e["cat"] == "Node"]
             seen.append((session.outputs(), [placed, session.assignment()]))
         (by_path, path_placement), (by_bytes, bytes_placement) = seen
         equal = all(np.array_equal(by_path[name], by_bytes[name]) for name in by_path)

@@ -17,7 +17,7 @@ from rooflight.worker.target import RECORD_ASSIGNMENT
 from tests.graphs import dense, model, node, saved, value, weight
 from tests.providers.rigs import installed
 
-pytestmark = [pytest.mark.skipif(sys.platform == "darwin", reason="it has no wheel"), pytest.mark.xdist_group("ep")]
+pytestmark = pytest.mark.skipif(sys.platform == "darwin", reason="it has no wheel")
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -11,8 +11,6 @@ from rooflight.records.spec import RunSpec
 from tests.graphs import const, dense, model, node, saved, value, weight
 from tests.providers.rigs import installed
 
-pytestmark = pytest.mark.xdist_group("webgpu")
-
 
 def mixed(folder):
     """A large and a small product, a convolution, a view whose shape is worked out, and a Det for the CPU."""
@@ -39,7 +37,8 @@ def by_source(analysis):
 
 class TestPlugIn:
     @pytest.fixture(scope="class")
-    def analysis(self, tmp_path_factory):
+    @classmethod
+    def analysis(cls, tmp_path_factory):
         with installed(tmp_path_factory, "webgpu"):
             spec = RunSpec(mixed(tmp_path_factory.mktemp("model")), "webgpu", device="software", runs=3)
             yield analyse(measure(spec, Control(), check_outputs=True))

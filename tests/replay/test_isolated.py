@@ -58,7 +58,7 @@ def listed(tmp_path_factory):
     spec = RunSpec(str(saved(synthetic(), tmp_path_factory.mktemp("model"))), dims={"m": 64, "n": 64}, runs=1)
     with prepare(spec, Control()) as work:
         listing = list_ops(work)
-        yield work, listing.model, {kernel.name: kernel for kernel in listing.kernels}
+        yield work, listing, {kernel.name: kernel for kernel in listing.kernels}
 
 
 @pytest.fixture(scope="module")

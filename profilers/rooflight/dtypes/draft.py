@@ -10,6 +10,7 @@ import onnx
 from numpy.typing import NDArray
 
 from rooflight.dtypes.order import Order
+from rooflight.elements import ELEMENTS
 from rooflight.model import walk, weights
 from rooflight.worker.job import Job
 
@@ -68,8 +69,9 @@ class Draft:
     def derive(self, source: str, suffix: str, array: NDArray[Any]) -> str:
         """Adds a constant that is in scope wherever `source` is, and gives its name."""
         name, graph = self.fresh(f"{source}_{suffix}"), self._owners.get(source, self.model.graph)
-        graph.initializer.append(onnx.numpy_helper.from_array(array, name))
-        self.constants[name], self._owners[name] = graph.initializer[-1], graph
+        tensor = graph.initializer.add(name=name, dims=array.shape, data_type=ELEMENTS[array.dtype.name].onnx)
+        tensor.raw_data = array.tobytes()  # in place: appending a finished tensor takes four times as long
+        self.constants[name], self._owners[name] = tensor, graph
         return name
 
     def compute(self, source: str, op: str, inputs: Iterable[str], **attributes: Any) -> str:

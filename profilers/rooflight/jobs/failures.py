@@ -56,7 +56,8 @@ _KNOWN = (
 )  # fmt: skip
 _NOISE = re.compile(
     r"\[ONNXRuntimeError\] : \d+ : \w+ : |Exception from \S+:\s*|Check '.*?' failed at \S+:\s*|\x1b\[[\d;]*m"
-    r"|(?:[A-Z]:)?[/\\][\w/\\.-]+\.(?:cc|cpp|h|hpp):\d+ (?:[^\n(]*?::[\w<>~]+\((?:[^()]|\([^()]*\))*\)(?: const)?(?: \[with .*?\])? )?"
+    r"|(?:[A-Z]:)?[/\\][\w/\\.-]+\.(?:cc|cpp|h|hpp):\d+ "
+    r"(?:[^\n(]*?::[\w<>~]+\((?:[^()]|\([^()]*\))*\)(?: const)?(?: \[with .*?\])? )?"
 )
 _MISSING_KERNEL = re.compile(r"\(opset version \d+, node '(.*)'\) with these types")
 

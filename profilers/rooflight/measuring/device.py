@@ -4,9 +4,10 @@ Latency comes from a normal session. A second session lists the ops with their s
 timestamps is then replayed alone.
 """
 
+import copy
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from msgspec import structs
@@ -21,21 +22,13 @@ from rooflight.providers.registry import our_name
 from rooflight.records.kernel import OPENVINO_DOMAIN, Kernel, Timing
 from rooflight.replay import opaque, placement
 from rooflight.replay.excerpt import Cutter
-from rooflight.replay.isolated import replay
+from rooflight.replay.isolated import Listing, replay
 from rooflight.replay.operands import on_cpu, unfused
 from rooflight.worker.job import Json
 from rooflight.worker.target import CPU, HOST, RECORD_ASSIGNMENT
 from rooflight.workload import Workload
 
 _CONTROL = ("If", "Loop", "Scan")  # their own time is the host's; their bodies' ops are listed too
-
-
-@dataclass(frozen=True)
-class Listing:
-    """The executed ops, and the graph that holds them."""
-
-    kernels: list[Kernel]
-    model: Cutter
 
 
 def observe(work: Workload) -> Observation:
@@ -56,7 +49,7 @@ def observe(work: Workload) -> Observation:
         kernels = placement.with_boundary_copies(kernels, work.model.graph, work.provider.name)
     untimed = [kernel for kernel in kernels if kernel.timing == "host" and kernel.op not in _CONTROL]
     budget_s = min(limits.REPLAY_S, work.runner.timeout_s)
-    replayed = {kernel.name: kernel for kernel in replay(work, listing.model, untimed, budget_s)}
+    replayed = {kernel.name: kernel for kernel in replay(work, listing, untimed, budget_s)}
     kernels = placement.with_reasons([replayed.get(k.name, k) for k in kernels], work.model.graph, work.provider)
     warnings = _warnings(work, kernels, list(replayed.values()))
     return replace(normal, kernels=(*kernels, *partitions), warnings=(*normal.warnings, *warnings))
@@ -65,14 +58,15 @@ def observe(work: Workload) -> Observation:
 def list_ops(work: Workload, normal: Sequence[Kernel] = ()) -> Listing:
     """From a session that is kept from fusing, and writes out its graph."""
     listing = _listing(replace(work, target=unfused(work)))
-    return Listing(placement.in_partitions(listing.kernels, normal, work.provider.name), listing.model)
+    return replace(listing, kernels=placement.in_partitions(listing.kernels, normal, work.provider.name))
 
 
 def _listing(work: Workload) -> Listing:
     listing = replace(work, runner=replace(work.runner, control=work.runner.control.within("Listing the ops")))
     seen, result = ort.traced(listing, _placement, executed="whole", timed=False)
     path = Path(result["executed"])
-    return Listing(list(seen.kernels), Cutter(read_skeleton(path), path.parent))
+    model = Cutter(read_skeleton(path), path.parent)
+    return Listing(list(seen.kernels), model, model)
 
 
 def _inside(work: Workload, partitions: list[Kernel], normal: Sequence[Kernel], result: Json) -> Listing:
@@ -86,7 +80,7 @@ def _inside(work: Workload, partitions: list[Kernel], normal: Sequence[Kernel], 
     owners = {node: name for name, nodes in zip(names, taken, strict=False) for node in nodes}
     left = {node for provider, nodes in result["assignment"] if provider == CPU for node in nodes}
     left |= {kernel.name for kernel in normal if kernel.provider == "cpu"}
-    proto = handed_over.model.proto
+    proto = copy.deepcopy(handed_over.model.proto)
     kernels = [
         kernel
         if kernel.name in left
@@ -102,7 +96,7 @@ def _inside(work: Workload, partitions: list[Kernel], normal: Sequence[Kernel], 
     kernels = opaque.as_quantised_units(kernels, work.model.graph.outputs)
     if layers := [kernel for kernel in normal if kernel.domain == OPENVINO_DOMAIN]:
         kernels = opaque.timed_by_layers(kernels, layers, describe(proto))
-    return Listing(kernels, Cutter(proto, handed_over.model.folder))
+    return Listing(kernels, Cutter(proto, handed_over.model.folder), handed_over.model)
 
 
 def _placement(ort_name: str) -> tuple[str, Timing]:

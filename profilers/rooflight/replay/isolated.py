@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import onnx
@@ -29,13 +29,24 @@ _FLOPS_PER_BYTE = 16  # roughly where any device's roofs meet; it only orders th
 _GRACE_S = 60.0  # past the budget, for the op that is under way
 
 
-def replay(work: Workload, model: Cutter, kernels: Sequence[Kernel], budget_s: float = limits.REPLAY_S) -> list[Kernel]:
-    """The same kernels, with isolated times, or with none and the reason. `model` is the graph that holds them."""
+@dataclass(frozen=True)
+class Listing:
+    """The executed ops, and the graph that holds them."""
+
+    kernels: list[Kernel]
+    model: Cutter
+    runnable: Cutter  # the same, unless `model` was changed after it ran
+
+
+def replay(
+    work: Workload, listing: Listing, kernels: Sequence[Kernel], budget_s: float = limits.REPLAY_S
+) -> list[Kernel]:
+    """The same kernels, with isolated times, or with none and the reason."""
     alike: dict[str, list[Kernel]] = {}
     for kernel in kernels:
         alike.setdefault(signature(kernel), []).append(kernel)
     order = sorted(alike, key=lambda key: -_weight(alike[key]))
-    results = dict(zip(order, _results(work, model, [alike[key][0] for key in order], budget_s), strict=True))
+    results = dict(zip(order, _results(work, listing, [alike[key][0] for key in order], budget_s), strict=True))
     return [_timed(kernel, results[signature(kernel)]) for kernel in kernels]
 
 
@@ -65,11 +76,11 @@ def _timed(kernel: Kernel, result: Json) -> Kernel:
     return structs.replace(blank, samples_ms=samples_ms, resolution_ms=result["floor_ms"] * kernel.calls)
 
 
-def _results(work: Workload, model: Cutter, kernels: list[Kernel], budget_s: float) -> list[Json]:
+def _results(work: Workload, listing: Listing, kernels: list[Kernel], budget_s: float) -> list[Json]:
     names = {t.name: None for k in kernels for t in _fed(k) if t.data is None and steers(k, t) and not _is_copy(k)}
     captured: dict[str, Value] = {}
     try:
-        captured = capture(work, model, names)
+        captured = capture(work, listing.runnable, names)
     except Cancelled:
         raise
     except RooflightError:
@@ -80,7 +91,7 @@ def _results(work: Workload, model: Cutter, kernels: list[Kernel], budget_s: flo
         work.runner.control.report("Cutting out each op", index / len(kernels))
         try:
             small = sum(t.nbytes or 0 for t in (*_fed(kernel), *kernel.outputs) if t) <= _MOST_COPIED_BYTES
-            plans.append(_save(work, kernel_excerpt(model, kernel, captured), folder, str(index), small))
+            plans.append(_save(work, kernel_excerpt(listing.model, kernel, captured), folder, str(index), small))
         except RooflightError as error:
             plans.append({"error": str(error)})
     floor = _save(work, excerpts.trivial(), folder, "floor", True)

@@ -20,7 +20,7 @@ _WIDENED = "InsertedPrecisionFreeCast_"  # starts the names of the Casts around 
 
 
 def without_cpu_casts(proto: onnx.ModelProto, kernels: Sequence[Kernel]) -> list[Kernel]:
-    """Puts fp16 ops back into fp16, in the kernels and, in place, in the model."""
+    """Puts fp16 ops back into fp16, in the kernels and, in place, in the model, which then serves only to cut from."""
     for graph in walk.graphs(proto.graph):
         kept = [node for node in graph.node if not node.name.startswith(_WIDENED)]
         for node in kept:
@@ -31,16 +31,18 @@ def without_cpu_casts(proto: onnx.ModelProto, kernels: Sequence[Kernel]) -> list
     constants = {tensor.name: tensor for kernel in kernels for tensor in kernel.inputs if tensor and tensor.constant}
 
     def narrowed(tensor: Tensor | None) -> Tensor | None:
-        if not tensor or not tensor.name.startswith(_WIDENED):
+        # A Cast of the model's own next to one of the runtime's is dropped with it, and leaves a plain fp32 operand.
+        if not tensor or tensor.constant or tensor.dtype != "float32":
             return tensor
         name = tensor.name.removeprefix(_WIDENED)
         return constants.get(name) or replace(tensor, name=name, dtype="float16")
 
-    return [
-        replace(kernel, inputs=tuple(map(narrowed, kernel.inputs)), outputs=tuple(map(narrowed, kernel.outputs)))
-        for kernel in kernels
-        if not kernel.name.startswith(_WIDENED)
-    ]
+    def restored(kernel: Kernel) -> Kernel:
+        if not any(tensor and tensor.name.startswith(_WIDENED) for tensor in (*kernel.inputs, *kernel.outputs)):
+            return kernel
+        return replace(kernel, inputs=tuple(map(narrowed, kernel.inputs)), outputs=tuple(map(narrowed, kernel.outputs)))
+
+    return [restored(kernel) for kernel in kernels if not kernel.name.startswith(_WIDENED)]
 
 
 def as_quantised_units(kernels: Sequence[Kernel], graph_outputs: Sequence[str]) -> list[Kernel]:

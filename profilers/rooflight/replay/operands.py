@@ -74,10 +74,12 @@ def on_cpu(target: Target, optimization: str) -> Target:
 
 
 def value_for(kernel: Kernel, tensor: Tensor, captured: dict[str, Value]) -> Value:
-    """The captured value, unless its shape is not the traced one, as in a model whose lengths are random."""
+    """The captured value, in the traced type and shape: in a model whose lengths are random, the shapes differ."""
     value = captured.get(tensor.name)
-    if isinstance(value, np.ndarray) and tensor.shape is not None and value.shape != tensor.shape:
-        return np.resize(value, tensor.shape)
+    if isinstance(value, np.ndarray) and tensor.shape is not None and elements.bits(tensor.dtype):
+        return (value if value.shape == tensor.shape else np.resize(value, tensor.shape)).astype(
+            tensor.dtype, copy=False
+        )
     if value is not None:
         return value
     if tensor.data is None and not elements.is_float(tensor.dtype) and steers(kernel, tensor):
