@@ -76,3 +76,14 @@ def test_openvinos_running_means_lose_their_warm_up():
     [kernel] = openvino.build_kernels([layer], readings, "openvino")
     assert kernel.samples_ms == pytest.approx((0.02, 0.03))
     assert (kernel.compute_dtype, kernel.outputs[0].nbytes) == ("bf16", 8)
+
+
+def test_an_openvino_output_behind_a_view_is_written_by_the_layer_before_it():
+    def layer(name, kind, source=None):
+        fields = {"name": name, "id": name, "type": kind, "primitive": "unknown", "precision": "f32", "order": 0}
+        return fields | {"originals": "", "inputs": [[source, 0]] if source else [], "outputs": [["f32", [4]]]}
+
+    layers = [layer("x", "Input"), layer("a", "Eltwise", "x"), layer("view", "Reshape", "a")]
+    layers += [layer("b", "Eltwise", "view"), layer("y/sink_port_0", "Output", "view")]
+    first, second = openvino.build_kernels(layers, [{"runs": 2, "means_us": {"a": 1, "b": 1}}], "openvino")
+    assert first.outputs[0].name == second.inputs[0].name == "y"

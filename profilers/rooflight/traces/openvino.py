@@ -59,8 +59,12 @@ def _is_in_place(layer: _Json, timed: set[str]) -> bool:
 
 
 def _tensors(layers: Sequence[_Json], timed: set[str]) -> dict[tuple[str, int], Tensor]:
-    """Every layer's outputs. A reshape that is done in place keeps its input's name, as it keeps its memory."""
+    """Every layer's outputs. A reshape that is done in place shares its input's name, as it shares its memory."""
     results = {tuple(layer["inputs"][0]): layer["name"] for layer in layers if layer["type"] == "Output"}
+    views = {layer["id"] for layer in layers if _is_in_place(layer, timed) and layer["type"] in ("Reshape", "Reorder")}
+    for layer in reversed(layers):
+        if layer["id"] in views and (layer["id"], 0) in results:
+            results.setdefault(tuple(layer["inputs"][0]), results[layer["id"], 0])
     tensors: dict[tuple[str, int], Tensor] = {}
     for layer in layers:
         inputs = [tensors[source, port] for source, port in layer["inputs"]]
@@ -70,7 +74,7 @@ def _tensors(layers: Sequence[_Json], timed: set[str]) -> dict[tuple[str, int], 
             name = layer["name"] if layer["type"] == "Input" else f"{layer['name']}:{port}"
             if result := results.get((layer["id"], port)):
                 name = result.rpartition("/sink_port")[0] or result
-            elif _is_in_place(layer, timed) and layer["type"] in ("Reshape", "Reorder"):
+            elif layer["id"] in views:
                 name = inputs[0].name
             size = None if shape is None else tuple(shape)
             tensors[layer["id"], port] = Tensor(name, elements.from_spelling(dtype), size, constant)
