@@ -1,4 +1,5 @@
 import os
+import tempfile
 
 import pytest
 from hypothesis import settings
@@ -11,9 +12,14 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def rooflight_home(tmp_path_factory):
-    """One home for the whole session, so that samples are built and ceilings measured once."""
-    with pytest.MonkeyPatch.context() as patch:
-        home = tmp_path_factory.mktemp("home")
+    """One home for the whole session, so that samples are built and ceilings measured once.
+
+    The measuring lock is in the temporary folder. With one of its own, a session waits for no other.
+    """
+    home = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as temporary:
+        patch.setenv("TMPDIR", temporary)
+        patch.setattr(tempfile, "tempdir", temporary)
         patch.setenv("ROOFLIGHT_HOME", str(home))
         patch.setenv("ORT_DISABLE_TELEMETRY", "1")
         patch.setenv("OPENVINO_TELEMETRY_OPTOUT", "1")

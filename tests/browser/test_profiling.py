@@ -65,7 +65,7 @@ def test_a_decoder_shows_both_phases(page):
     choose(page, "llama-gqa")
     assert profile(page, "llama-gqa").decoding.phase == "decode"
     expect(page.get_by_text("Tokens a second")).to_have_count(2)
-    button(page, "Open").click()
+    page.get_by_text("Open", exact=True).click()
     expect(page.locator(".rl-chip", has_text="prefill of 128 tokens")).to_be_visible()
     assert shown_run(page).decoding.new_tokens == 128
 

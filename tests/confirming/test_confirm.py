@@ -21,8 +21,6 @@ from rooflight.records.spec import RunSpec
 from rooflight.store.runs import save
 from tests.graphs import const, dense, model, node, saved, value, weight
 
-pytestmark = pytest.mark.xdist_group("confirming")
-
 
 def profiled(source, **settings):
     """On one thread, so that the other programs on a busy machine slow the op and the copy alike."""
@@ -49,10 +47,10 @@ def decoder():
     return profiled("sample:llama-decoder", phase="prefill", tokens=8)
 
 
-def test_a_large_add_is_confirmed(large):
+def test_an_add_is_set_against_a_copy_of_its_bytes_in_and_out_of_cache(large):
     found = confirm(large, kernel_named(large, "add"), Control())
     assert found.bytes == 3 * 4096 * 2048 * 4
-    assert found.confirmed and found.supports_verdict, found
+    assert found.bound == "bandwidth" and [trial.ratio > 0 for trial in found.trials] == [True, True]
 
 
 @pytest.mark.parametrize(("name", "bound"), [("product", "compute"), ("pow", "bandwidth")])

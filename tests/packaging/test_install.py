@@ -57,7 +57,7 @@ def test_an_installed_copy_profiles_a_sample(clone, tmp_path, source):
     report = json.loads(call(command, "profile", "sample:llama-decoder", "--runs", 2, "--json", cwd=tmp_path))
     assert "rotary_embedding" in [pattern["kind"] for pattern in report["patterns"]]
     call(command, "export", report["id"], "--to", "report.html", cwd=tmp_path)  # needs the templates in the wheel
-    assert list((tmp_path / "env").rglob("rooflight_app/workbench/.streamlit/config.toml"))
+    assert list((tmp_path / "env").rglob("rooflight_app/workbench/assets/workbench.css"))
 
 
 def test_the_readmes_two_commands_work_with_only_python_and_pip(clone, tmp_path):

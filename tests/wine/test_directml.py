@@ -16,7 +16,6 @@ from tests.needs import missing
 
 HERE = Path(__file__).parent
 SIDES = (32, 128, 512)  # each product is 64 times the work of the one before
-pytestmark = pytest.mark.xdist_group("wine")
 
 
 def write_models(folder):

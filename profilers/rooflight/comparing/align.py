@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from rooflight.analysis.results import Analysis, KernelResult
 from rooflight.comparing.results import Block, Side
+from rooflight.connected import connected
 
 _Member = tuple[int, KernelResult]  # with the number of its run
 _PATTERNS = {"rms_norm": "RMS norm", "kv_cache_copy": "KV-cache copies"}
@@ -28,23 +29,12 @@ def align(analyses: Sequence[Analysis]) -> tuple[Block, ...]:
 
 def _connected(analyses: Sequence[Analysis]) -> Iterable[list[_Member]]:
     members = [(side, result) for side, each in enumerate(analyses) for result in each.kernels if result.counted]
-    leader = list(range(len(members)))
 
-    def find(index: int) -> int:
-        while leader[index] != index:
-            leader[index] = leader[leader[index]]
-            index = leader[index]
-        return index
+    def nodes(member: _Member) -> list[tuple[str, str | None]]:
+        by_name = analyses[member[0]].run.graph.by_name
+        return [(name, by_name[name].op if name in by_name else None) for name in member[1].kernel.source_nodes]
 
-    first_with: dict[tuple[str, str | None], int] = {}
-    for index, (side, result) in enumerate(members):
-        for name in result.kernel.source_nodes:
-            node = analyses[side].run.graph.by_name.get(name)
-            leader[find(index)] = find(first_with.setdefault((name, node.op if node else None), index))
-    groups = defaultdict(list)
-    for index, member in enumerate(members):
-        groups[find(index)].append(member)
-    return groups.values()
+    return connected(members, nodes)
 
 
 def _kind(members: Sequence[_Member], analyses: Sequence[Analysis]) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from rooflight.analysis.results import Analysis, KernelResult
+from rooflight.connected import connected
 from rooflight.errors import RooflightError, suggest
 
 
@@ -59,18 +60,5 @@ def _heaviest(groups: Iterable[list[KernelResult]]) -> tuple[KernelResult, ...]:
 
 
 def _joined(results: Sequence[KernelResult]) -> list[list[KernelResult]]:
-    leader = {result.index: result.index for result in results}
-    writer = {t.name: result.index for result in results for t in result.kernel.outputs if t and t.name}
-
-    def find(index: int) -> int:
-        while leader[index] != index:
-            leader[index] = index = leader[leader[index]]
-        return index
-
-    for result in results:
-        for name in (tensor.name for tensor in result.kernel.inputs if tensor and tensor.name in writer):
-            leader[find(result.index)] = find(writer[name])
-    groups: dict[int, list[KernelResult]] = {}
-    for result in results:
-        groups.setdefault(find(result.index), []).append(result)
-    return list(groups.values())
+    written = {tensor.name for result in results for tensor in result.kernel.outputs if tensor and tensor.name}
+    return connected(results, lambda r: written & {t.name for t in (*r.kernel.inputs, *r.kernel.outputs) if t})

@@ -43,7 +43,7 @@ def pick(spec: RunSpec) -> RunSpec:
             key="provider",
             persist_state="session",
         )
-        status, device = known.get(name), None
+        status, device = known.get(name or ""), None
         if status and len(status.devices) > 1:
             devices = {each.id: f"{each.id}: {each.name}" for each in status.devices}
             device = st.selectbox("Device", list(devices), None, devices.__getitem__, placeholder="Its default")

@@ -1,7 +1,6 @@
 """Replaces each decomposed rotary embedding in a model with the fused op."""
 
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass
 
 import onnx
@@ -10,11 +9,10 @@ from rooflight.fixing.editor import Editor
 from rooflight.fixing.rotary.emit import Emitter
 from rooflight.fixing.rotary.plan import plan_for
 from rooflight.fixing.rotary.tables import Tables
-from rooflight.model.describe import describe
 from rooflight.model.file import ModelFile
+from rooflight.model.shapes import with_shapes
 from rooflight.patterns.reader import Reader
 from rooflight.patterns.rotary import rotations
-from rooflight.records.graph import Graph
 
 STANDARD_OPSET = 23
 _OLDEST_OPSET = 11  # the first with Range
@@ -35,7 +33,7 @@ def fuse(
 
     With `standard`, it uses opset 23's op. `may_pass_rest` says that the runtime's op can do a partial rotation.
     """
-    reader, editor = Reader(_with_shapes(model)), Editor(model.copy(), "/rotary_tables")
+    reader, editor = Reader(with_shapes(model, {})), Editor(model.copy(), "/rotary_tables")
     tables, emitter = Tables(reader, model), Emitter(editor, reader, standard)
     plans, unproven, left = [], 0, Counter[str]()
     for rotation in rotations(reader):
@@ -54,9 +52,3 @@ def fuse(
         emitter.emit(plan)
     editor.apply()
     return Fusion(editor.model, len(plans), unproven, left)
-
-
-def _with_shapes(model: ModelFile) -> Graph:
-    with suppress(onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
-        return describe(onnx.shape_inference.infer_shapes(model.proto, data_prop=True))
-    return model.graph
