@@ -106,7 +106,8 @@ def test_the_users_ceilings_replace_ours():
 
 
 def test_ceilings_are_measured_once(tmp_path, monkeypatch):
-    monkeypatch.setattr("rooflight.ceilings.measure._is_idle", lambda: False)  # or busy ones may be measured again
+    monkeypatch.setattr("rooflight.ceilings.best._is_calmer_now", lambda _: False)
+    monkeypatch.setattr("rooflight.measuring.profile._outrun", lambda _: set())
     spec = RunSpec(str(saved(dense(), tmp_path)), runs=1)
     first = measure(spec, Control()).ceilings
     assert measure(spec, Control()).ceilings == first

@@ -25,6 +25,16 @@ def fell_back(analysis: Analysis, result: KernelResult) -> bool:
     return result.kernel.provider == "cpu" and analysis.run.provider.used != "cpu"
 
 
+def above_roof(analysis: Analysis) -> list[KernelResult]:
+    """The kernels that beat their roof, if together they take enough time to matter."""
+    found = [result for result in analysis.kernels if result.counted and _is_above_roof(result)]
+    return found if (analysis.share(sum(result.time_ms or 0 for result in found)) or 0) >= _ABOVE_ROOF_SHARE else []
+
+
+def _is_above_roof(result: KernelResult) -> bool:
+    return (result.verdict.efficiency or 0) > ABOVE_ROOF
+
+
 def _instability(analysis: Analysis) -> Iterator[str]:
     latency, samples = analysis.latency, analysis.run.latencies_ms
     if not latency.median or latency.low is None or latency.high is None:
@@ -67,7 +77,7 @@ def _kernels(analysis: Analysis) -> Iterator[str]:
         yield f"Host times only: {these}. They measure queueing the work, not doing it, so have no GB/s or verdict."
     if these := holding(0, lambda result: fell_back(analysis, result)):
         yield f"Fell back from {analysis.run.provider.used} to the CPU: {these}."
-    if these := holding(_ABOVE_ROOF_SHARE, lambda result: (result.verdict.efficiency or 0) > ABOVE_ROOF):
+    if these := holding(_ABOVE_ROOF_SHARE, _is_above_roof):
         yield f"Above the roof: {these}. The data was in a nearer cache than modelled, or a ceiling is too low."
     if these := holding(_GAP_SHARE, lambda result: result.bytes is None or result.flops is None):
         yield f"No cost, and so no verdict: {these}."

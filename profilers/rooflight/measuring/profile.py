@@ -5,7 +5,9 @@ import hashlib
 from msgspec.structs import replace
 
 from rooflight import machine
-from rooflight.ceilings.measure import ceilings_for
+from rooflight.analysis.analyse import analyse
+from rooflight.analysis.warnings import above_roof
+from rooflight.ceilings.measure import MEMORY, ceilings_for
 from rooflight.control import Control
 from rooflight.costs.context import Context
 from rooflight.costs.precision import compute_dtype
@@ -38,7 +40,9 @@ def measure(spec: RunSpec, control: Control, check_outputs: bool = False) -> Run
             accuracy = _accuracy(references, seen)
         run = _record(work, seen, accuracy)
         run = replace(run, rotary_probes=rotary_probes(work, run.kernels))
-        ceilings, warnings = ceilings_for(work, run.provider, _computed_dtypes(run))
+        ceilings, warnings = ceilings_for(work, run.provider, computed := _computed_dtypes(run))
+        if work.target.on_cpu and (outrun := _outrun(replace(run, ceilings=ceilings))):
+            ceilings, warnings = ceilings_for(work, run.provider, computed, outrun)
     return replace(run, ceilings=ceilings.overridden(spec.dram_gbps, spec.gflops), warnings=(*run.warnings, *warnings))
 
 
@@ -68,6 +72,11 @@ def _computed_dtypes(run: Run) -> set[str]:
     kinds = {(k.op, k.compute_dtype, *(tensor and tensor.dtype for tensor in k.inputs)): k for k in run.kernels}
     costs = ((kernel, cost_of(kernel, context)) for kernel in kinds.values())
     return {compute_dtype(kernel, cost, context) for kernel, cost in costs if cost.flops}
+
+
+def _outrun(run: Run) -> set[str]:
+    """The ceilings that real kernels beat. The probes then get another try; no ceiling is ever taken from a model."""
+    return {r.compute_dtype if r.verdict.bound == "compute" else MEMORY for r in above_roof(analyse(run))}
 
 
 def model_info(model: ModelFile) -> ModelInfo:
