@@ -1,14 +1,20 @@
 """Real workers and real runtimes. Counts and shapes are asserted, and never times."""
 
+import re
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
 import rooflight
+from rooflight.ceilings.probes import chain
 from rooflight.control import Control
 from rooflight.measuring.profile import measure
 from rooflight.records.spec import RunSpec
 from rooflight.worker import timing
+from rooflight.worker.job import Job
+from rooflight.worker.ort_tracing import Tracing
 from tests.graphs import const, dense, loop, model, node, saved, value, weight
 
 PROVIDERS = ["cpu", "openvino"]
@@ -83,6 +89,20 @@ def test_a_long_loop_is_traced_for_fewer_runs_and_timed_for_all(tmp_path):
     assert len(run.latencies_ms) == 30
     assert {k.calls for k in run.kernels if k.op == "MatMul"} == {8000}
     assert len(run.kernels[0].samples_ms) < 10
+
+
+def test_traced_runs_are_spread_among_the_timed_ones_and_the_first_of_each_turn_is_dropped(tmp_path, monkeypatch):
+    order = []
+    traced, untraced = (SimpleNamespace(run=lambda mark=mark: order.append(mark)) for mark in "Tu")
+    request = {"runs": 16, "nodes": 1, "event_budget": 1000, "work": {"target": {"threads": 1}}}
+    tracing = Tracing(Job(tmp_path, request | {"chain": str(saved(chain("Neg", 2, [1]), tmp_path))}))
+    monkeypatch.setattr(timing.time, "perf_counter", lambda: len(order) / 8)
+    monkeypatch.setattr(timing, "let_threads_rest", lambda: None)
+    assert len(tracing.in_turns(traced, untraced, run_s=1 / 8)) == 16
+    turns = re.findall("T+", "".join(order))
+    assert len(turns) >= 4
+    counts = [index > 0 for turn in turns for index in range(len(turn))]
+    assert [counts[index] for index in tracing.finish()["counted"]] == [True] * 16 == [True] * sum(counts)
 
 
 def test_a_shared_cache_is_not_rewritten():

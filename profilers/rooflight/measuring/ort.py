@@ -8,6 +8,7 @@ from rooflight.ceilings.probes import chain
 from rooflight.measuring.observation import Observation, busy_warnings, outputs_file, provider_info
 from rooflight.model.describe import describe
 from rooflight.model.skeleton import read_skeleton
+from rooflight.model.weights import weight_bytes
 from rooflight.providers.registry import our_name
 from rooflight.records.kernel import Tensor, Timing
 from rooflight.records.run import Startup
@@ -19,6 +20,7 @@ from rooflight.worker.target import CPU
 from rooflight.workload import Workload
 
 _CHAIN_NODES = 150
+_LIGHT_BYTES = 256 << 20  # of weights
 _EVENT_BUDGET = 100_000  # each takes about a kilobyte of memory and of disk
 _TOO_LONG = (
     f"One inference makes more events than ONNX Runtime can record (about {limits.TRACE_EVENTS:,}), so the time of "
@@ -44,7 +46,8 @@ def traced(
         "runs": work.spec.runs,
         "timed": timed,
         "executed": executed,
-        "nodes": None if loops else len(nodes),
+        "nodes": None if loops else max(1, len(nodes)),
+        "may_load_twice": timed and not loops and _is_light(work),
         "event_budget": _EVENT_BUDGET,
         "chain": str(chain_path),
         "save_to": outputs and str(outputs),
@@ -57,7 +60,7 @@ def traced(
     events = decode_events(Path(result["trace"]).read_bytes())
     loose = [] if work.target.name == CPU else join_device_events(events)
     trace = split(events)
-    kept = trace.inferences[-result["traced_runs"] :]
+    kept = [trace.inferences[index] for index in result["counted"] if -index <= len(trace.inferences)]
     kernels = build_kernels(
         kept,
         placement,
@@ -70,7 +73,7 @@ def traced(
         tuple(result["latencies_ms"]),
         (*kernels, *loose_kernels(loose, trace.inferences, kept, work.provider.name)),
         Startup(trace.load_ms, trace.compile_ms, result["first_run_ms"]),
-        reply.peak_memory_bytes,
+        result["one_session_bytes"] or reply.peak_memory_bytes,
         outputs,
         (*busy_warnings(reply), *([] if trace.inferences else [_TOO_LONG])),
     )
@@ -79,6 +82,11 @@ def traced(
 
 def _placement(ort_name: str) -> tuple[str, Timing]:
     return our_name(ort_name), "kernel"
+
+
+def _is_light(work: Workload) -> bool:
+    """Whether a second session costs too little memory and time to matter."""
+    return work.target.name == CPU and not work.spec.memory_limit_gb and weight_bytes(work.model.proto) < _LIGHT_BYTES
 
 
 def _is_plain(work: Workload, name: str) -> bool:

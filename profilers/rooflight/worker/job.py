@@ -54,15 +54,23 @@ def serve(folder: Path) -> None:
         traceback.print_exc()
         kind = "ours" if isinstance(error, RooflightError) else type(error).__name__
         reply = {"error": str(error) or kind, "kind": kind}
-    usage = {"cpu_s": time.process_time(), "peak_bytes": _peak_bytes()}
+    usage = {"cpu_s": time.process_time(), "peak_bytes": peak_bytes()}
     (folder / REPLY).write_text(json.dumps({**reply, **usage}), encoding="utf-8")
     sys.stderr.flush()
     os._exit(0)  # runtimes are slow to unload, and some crash doing it
 
 
-def _peak_bytes() -> int:
-    """Linux keeps an exact peak. Elsewhere the parent's samples stand."""
-    with suppress(OSError, IndexError):
+def peak_bytes() -> int:
+    """The most memory that this process has held so far. 0 if the system does not say; the parent samples it too."""
+    if sys.platform == "win32":
+        counters = (ctypes.c_size_t * 9)()  # PROCESS_MEMORY_COUNTERS, whose second word is PeakWorkingSetSize
+        ctypes.windll.kernel32.K32GetProcessMemoryInfo(ctypes.c_void_p(-1), counters, ctypes.sizeof(counters))
+        return int(counters[1])
+    if sys.platform == "darwin":
+        import resource
+
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    with suppress(OSError, IndexError):  # on Linux, getrusage would count the parent's peak
         return int(Path("/proc/self/status").read_bytes().split(b"VmHWM:")[1].split()[0]) * 1024
     return 0
 

@@ -11,6 +11,7 @@ _LEAST_RUNS, _MOST_RUNS = 10, 2000
 _LEAST_S, _BUDGET_S, _SLOW_BUDGET_S = 0.3, 3.0, 20.0
 _TIGHT = 0.02  # the width of the median's interval, as a share of the median
 _REPORT_EVERY_S = 0.2
+_NAP_S, _MOST_NAPS = 0.016, 16  # Windows counts CPU time in steps of that size
 _LEAST_BATCH_MS, _SLOW_BATCHES_MS, _MOST_QUEUED = 2.0, 1500.0, 256
 
 
@@ -32,17 +33,17 @@ def repeat(call: Call, least: int, seconds: float) -> list[float]:
 def latencies_ms(call: Call, runs: int | None, report: Callable[[float], None]) -> list[float]:
     """Exactly `runs` times or, without it, as many as make the median tight within the budget."""
     times_ms: list[float] = []
-    began = reported = time.perf_counter()
+    spent_s, reported = 0.0, time.perf_counter()  # whatever `report` does is not charged to the budget
     gc.disable()
     try:
         while len(times_ms) != runs:
             times_ms.append(time_ms(call))
-            now = time.perf_counter()
-            if runs is None and _is_enough(times_ms, now - began):
+            spent_s, now = spent_s + times_ms[-1] / 1000, time.perf_counter()
+            if runs is None and _is_enough(times_ms, spent_s):
                 break
             if now - reported > _REPORT_EVERY_S:
                 reported = now
-                report(len(times_ms) / runs if runs else min((now - began) / _BUDGET_S, len(times_ms) / _LEAST_RUNS))
+                report(len(times_ms) / runs if runs else min(spent_s / _BUDGET_S, len(times_ms) / _LEAST_RUNS))
     finally:
         gc.enable()
     return times_ms
@@ -64,6 +65,15 @@ def untraced(call: Call, runs: int | None, report: Callable[[str, float], None])
     """Latencies after a warm-up."""
     repeat(call, 1, 0.05)
     return latencies_ms(call, runs, lambda done: report("Timing the model", min(done, 1)))
+
+
+def let_threads_rest() -> None:
+    """A session's threads spin for a while after its run, and would slow another session's."""
+    for _ in range(_MOST_NAPS):
+        before_s = time.process_time()
+        time.sleep(_NAP_S)
+        if time.process_time() - before_s < _NAP_S / 2:
+            return
 
 
 def batch_ms(run: Call, wait: Call, count: int) -> float:
