@@ -100,7 +100,7 @@ def test_a_sweep_goes_on_past_a_failed_cell_and_resumes(tmp_path):
     ]
     assert second[2]["run"] == first[1]["run"]
     assert second[3]["output_error"] == 0
-    assert "from an earlier sweep" in rooflight(*arguments, "--dim", "n=8").stdout
+    assert "by an earlier sweep" in rooflight(*arguments, "--dim", "n=8").stdout
 
 
 def test_samples_are_listed():

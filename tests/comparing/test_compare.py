@@ -35,6 +35,12 @@ def test_a_fused_kernel_lines_up_with_those_it_replaced():
     assert comparison.differences == ("MatMul computes in fp32 in A, and in bf16 in B.",)
 
 
+def test_kernel_times_that_contradict_the_latencies_are_told():
+    runs = (synthetic_run([kernel("k", "Neg", ms)], (latency_ms,) * 8) for ms, latency_ms in ((10, 10), (8, 12)))
+    [warning] = compared(*runs).warnings
+    assert "by -20%, and its latency by +20%" in warning
+
+
 def test_a_fallback_and_unlike_conditions_are_told():
     on = [[kernel("act", "Tanh", source_nodes=("act",), provider=provider)] for provider in ("cuda", "cpu")]
     spec = RunSpec("synthetic.onnx", "cuda", threads=4)

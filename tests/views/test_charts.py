@@ -74,7 +74,6 @@ def test_roofline_places_points_and_roofs():
     assert (trace(figure, "Bandwidth").x[0], trace(figure, "Bandwidth").y[0]) == pytest.approx((1 / 12, 0.5))
     assert (trace(figure, "Compute").x[0], trace(figure, "Compute").y[0]) == pytest.approx((250 / 3, 50))
     assert (trace(figure, "DRAM").x[1], trace(figure, "DRAM").y[1]) == (10, 100)  # the ridge
-    assert "71&#37; of time" in trace(figure, "Compute").name
 
 
 @pytest.mark.parametrize("by", ["pattern", "op", "module", "kernel"])

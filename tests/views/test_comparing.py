@@ -43,6 +43,12 @@ def test_the_matrix_sets_each_cell_against_the_fastest_of_its_size():
     assert [matrix.relative_speed(sweep, each) for each in cells] == [0.5, 1, 1, 0.25]
 
 
+def test_a_sweep_says_when_drift_could_explain_a_lead_and_what_a_dtype_really_did():
+    close, clear = (SweepReport(sweep_of(cell(), cell("fp16", ms)))._repr_html_() for ms in (9, 5))
+    assert "lead over 1 other cell" in close and "lead over" not in clear
+    assert "of the arithmetic runs in fp32" in clear
+
+
 def test_a_failed_cell_shows_its_reason():
     report = SweepReport(sweep_of(cell(), FAILED))
     assert report.figure("matrix").data[1].text[1] == "<i>failed</i>"

@@ -35,8 +35,11 @@ def history(as_json: AsJson = False) -> None:
     elif not found:
         say("There are no runs yet. Try: rooflight profile sample:rope-fused")
     else:
-        rows = ((e.id, e.model, e.provider, e.dtype, units.ms(e.latency_ms), e.problem or e.label) for e in found)
-        print_table("Stored runs", ("id", "model", "provider", "dtype", "latency>", "name"), rows)
+        rows = (
+            (e.id, e.model, e.first_input, e.provider, e.dtype, units.ms(e.latency_ms), e.problem or e.label)
+            for e in found
+        )
+        print_table("Stored runs", ("id", "model", "first input", "provider", "dtype", "latency>", "name"), rows)
 
 
 def cache(clear: Annotated[bool, Option("--clear", help="Empty it. Stored runs are not touched.")] = False) -> None:

@@ -47,13 +47,18 @@ def _numbers(text: str | None, what: str) -> list[int]:
 
 
 def _print(result: "Sweep") -> None:
+    from rooflight.views.cells import headline, truths
+
+    say(headline(result), "bold")
     header = ("", "latency>", "output error>", "peak memory>", "mostly limited by", "rotary embedding", "")
     print_table("Sweep", header, (_row(cell, cell in result.front) for cell in result.cells if cell.analysis))
     print_table("Could not be measured", ("", "why"), ((cell.name, cell.error) for cell in result.cells if cell.error))
     say()
+    for truth in truths(result):
+        say(truth)
     say("On the front: no cell of the same size is both faster and more accurate.", "dim")
-    if resumed := sum(cell.resumed for cell in result.cells):
-        say(f"{resumed} of the cells are from an earlier sweep; --fresh measures them again.", "dim")
+    if any(cell.resumed for cell in result.cells):
+        say("--fresh measures again the cells from an earlier sweep.", "dim")
 
 
 def _row(cell: "Cell", on_front: bool) -> tuple[str, ...]:

@@ -11,6 +11,7 @@ from rooflight.errors import RooflightError
 from rooflight.records.run import Run
 
 _NOTABLE_SHARE = 0.02  # of a run's kernel time: smaller blocks' changes of dtype are noise
+_DISAGREEMENT = 0.2
 
 
 def _shapes(run: Run) -> str:
@@ -42,9 +43,8 @@ def compare_runs(analyses: Sequence[Analysis], raced: Sequence[Change] | None = 
     changes = raced or [between_runs(analyses[0].latency, other.latency) for other in analyses[1:]]
     blocks = align(analyses)
     differences = tuple(_differences(blocks, analyses))
-    return Comparison(
-        tuple(analyses), names, tuple(changes), bool(raced), blocks, differences, tuple(_unlike(analyses))
-    )
+    warnings = (*_unlike(analyses), *_contradictions(analyses, changes))
+    return Comparison(tuple(analyses), names, tuple(changes), bool(raced), blocks, differences, warnings)
 
 
 def check_count(count: int) -> None:
@@ -77,6 +77,18 @@ def _differences(blocks: Sequence[Block], analyses: Sequence[Analysis]) -> Itera
             if side.providers != first.providers and not as_asked:
                 before, after = (" and ".join(each.providers) for each in (first, side))
                 yield f"{block.name} runs on {before} in A, and on {after} in {letter}."
+
+
+def _contradictions(analyses: Sequence[Analysis], changes: Sequence[Change]) -> Iterator[str]:
+    """The blocks come from traced runs and the verdict from untraced ones, and a machine can drift between them."""
+    for letter, analysis, change in zip(ascii_uppercase[1:], analyses[1:], changes, strict=False):
+        if change.ratio and analysis.kernel_ms and analyses[0].kernel_ms:
+            ratio = analysis.kernel_ms / analyses[0].kernel_ms
+            if max(ratio / change.ratio, change.ratio / ratio) > 1 + _DISAGREEMENT:
+                yield (
+                    f"{letter}'s kernel times differ from A's by {ratio - 1:+.0%}, and its latency by "
+                    f"{change.ratio - 1:+.0%}. The blocks explain only the former."
+                )
 
 
 def _unlike(analyses: Sequence[Analysis]) -> Iterator[str]:

@@ -25,6 +25,7 @@ class Entry(Record, frozen=True):
     provider: str = ""
     dtype: str = ""
     latency_ms: float | None = None
+    first_input: str = ""  # its name and shape
     problem: str | None = None  # why the run does not open
 
 
@@ -93,7 +94,8 @@ def _entry(path: Path) -> Entry:
 
 def _summarise(run: Run, path: Path) -> Entry:
     latency_ms = statistics.median(run.latencies_ms) if run.latencies_ms else None
-    entry = Entry(path.stem, run.created, run.label, run.model.name, run.provider.used, run.spec.dtype, latency_ms)
+    fed = "".join(f"{info.name} {'×'.join(map(str, info.shape))}" for info in run.inputs[:1])
+    entry = Entry(path.stem, run.created, run.label, run.model.name, run.provider.used, run.spec.dtype, latency_ms, fed)
     with suppress(RooflightError):  # it only saves time
         write_atomically(path.with_suffix(".summary"), msgspec.json.encode(entry))
     return entry

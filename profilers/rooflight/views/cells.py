@@ -1,6 +1,7 @@
 """What is said of a sweep, and what sets its cells apart."""
 
 from rooflight import units
+from rooflight.comparing.judge import DRIFT
 from rooflight.comparing.results import Cell, Sweep
 from rooflight.views.facts import count
 
@@ -26,16 +27,27 @@ def setting(cell: Cell, dtype: bool = True) -> str:
 
 
 def headline(sweep: Sweep) -> str:
-    measured = [cell for cell in sweep.cells if cell.analysis]
-    resumed = sum(cell.resumed for cell in measured)
-    text = f"{len(measured)} of {count(len(sweep.cells), 'cell')} measured" + f", {resumed} by an earlier sweep" * bool(
-        resumed
-    )
+    measured = sorted((cell for cell in sweep.cells if cell.latency_ms), key=lambda cell: cell.latency_ms or 0)
+    text = f"{len(measured)} of {count(len(sweep.cells), 'cell')} measured"
+    if resumed := sum(cell.resumed for cell in measured):
+        text += f", {resumed} by an earlier sweep"
     if not measured or swept_sizes(sweep):
         return f"{text}."
-    best = min(measured, key=lambda cell: cell.latency_ms or float("inf"))
+    best, *others = measured
     error = units.number(best.output_error, 2)
-    return f"{text}. The fastest is {best.name}: {units.ms(best.latency_ms)}, with an output error of {error}."
+    text += f". The fastest is {best.name}: {units.ms(best.latency_ms)}, with an output error of {error}."
+    if close := [cell for cell in others if (cell.latency_ms or 0) <= (1 + DRIFT) * (best.latency_ms or 0)]:
+        text += f" Drift alone could explain its lead over {count(len(close), 'other cell')}."
+    return text
+
+
+def truths(sweep: Sweep) -> list[str]:
+    """What each dtype really did on each provider, in its first cell. A cell's name says only what was asked for."""
+    found: dict[str, str] = {}
+    for cell in sweep.cells:
+        if cell.analysis and cell.analysis.dtype_truth:
+            found.setdefault(f"{cell.spec.provider}, {cell.spec.dtype}", cell.analysis.dtype_truth)
+    return [f"{name}: {truth}" for name, truth in found.items()]
 
 
 def failures(sweep: Sweep) -> list[str]:

@@ -153,6 +153,7 @@ def _cell(cell: Cell, on_front: bool) -> Json:
         "resumed": cell.resumed,
         "latency_ms": analysis and asdict(analysis.latency),
         "output_error": cell.output_error,
+        "dtype_truth": analysis and analysis.dtype_truth,
         "peak_memory_bytes": analysis and analysis.run.peak_memory_bytes,
         "on_front": on_front,
         "patterns": analysis and [_pattern(pattern) for pattern in analysis.patterns],

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from rooflight.comparing.results import Sweep
-from rooflight.views.cells import failures, headline
+from rooflight.views.cells import failures, headline, truths
 from rooflight.views.display import Displayable, choose
 from rooflight.views.summary import summarise_sweep
 
@@ -43,4 +43,5 @@ class SweepReport(Displayable):
     def _repr_html_(self) -> str:
         from rooflight.views.panels import panel, styled
 
-        return styled(panel("headline", headline(self._sweep)), panel("remarks", (), failures(self._sweep)))
+        remarks = panel("remarks", truths(self._sweep), failures(self._sweep))
+        return styled(panel("headline", headline(self._sweep)), remarks)

@@ -70,9 +70,8 @@ def _counts(text: str) -> list[int]:
 
 def _results(result: Sweep) -> None:
     ui.panel("headline", cells.headline(result))
-    if failed := cells.failures(result):
-        ui.panel("remarks", (), failed)
     ui.chart(matrix, matrix.draw(result), "matrix")
+    ui.panel("remarks", cells.truths(result), cells.failures(result))
     if choices := list(curves.series(result)):
         which = st.selectbox("Curves for", choices, width=400) if len(choices) > 1 else None
         ui.chart(curves, curves.draw(result, which), "curves")

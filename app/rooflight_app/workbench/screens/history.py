@@ -29,8 +29,9 @@ def _runs(entries: list[Entry]) -> None:
     actions = st.container(horizontal=True, vertical_alignment="center")
     table = pd.DataFrame(
         {
-            "Name": [entry.label or entry.model or entry.id for entry in entries],
-            "Model": [entry.problem or entry.model for entry in entries],
+            "Model": [entry.model or entry.id for entry in entries],
+            "Name": [entry.problem or entry.label for entry in entries],
+            "First input": [entry.first_input for entry in entries],
             "Provider": [entry.provider for entry in entries],
             "Dtype": [entry.dtype for entry in entries],
             "Latency (ms)": pd.Series([entry.latency_ms for entry in entries], dtype=float),

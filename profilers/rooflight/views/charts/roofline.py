@@ -77,7 +77,7 @@ def _marks(view: View, data: list[Point], bound: Bound) -> dict[str, Any]:
     return {
         "type": "scatter",
         "mode": "markers",
-        "name": frame.plain(f"{NAMES[bound]} · {units.percent(sum(p.block.group.share or 0 for p in data))} of time"),
+        "name": NAMES[bound],
         "x": [point.intensity for point in data],
         "y": [point.gflops for point in data],
         "marker": {
