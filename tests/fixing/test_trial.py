@@ -62,13 +62,16 @@ def test_a_fix_that_is_asked_for_is_written_even_if_slower(attempt):
     assert (report.gain.verdict, report.gain.speedup) == ("slower", 0.5)
 
 
-@pytest.mark.parametrize(("equal", "passes", "tried"), [(True, 1, ["kept"]), (False, 2, ["rejected", "kept"])])
+@pytest.mark.parametrize(
+    ("equal", "passes", "tried"), [(True, 1, ["kept", "no gain"]), (False, 2, ["rejected", "kept"])]
+)
 def test_given_tables_decide_whether_one_pass_will_do(equal, passes, tried, attempt, tmp_path):
     angles = np.hstack([ANGLES, ANGLES + (not equal)])[None, None]
     x = np.random.default_rng(0).standard_normal((1, HEADS, *angles.shape[2:]), np.float32)
     np.savez(tmp_path / "given.npz", x=x, cos=np.cos(angles), sin=np.sin(angles))
     given = (str(tmp_path / "given.npz"),)
-    report = attempt(rotary_model(Spelling(tables="given")), FASTER, only=("fuse-rotary",), inputs=given)
+    races = (FASTER, SAME, FASTER) if equal else (FASTER,)
+    report = attempt(rotary_model(Spelling(tables="given")), *races, only=("fuse-rotary",), inputs=given)
     assert [each.outcome for each in report.attempts] == tried
     assert ops(report).count("RotaryEmbedding") == passes
     assert ("only for inputs" in report.kept[0].notes[0]) == equal
@@ -93,9 +96,10 @@ def test_a_dtype_past_the_budget_is_rejected_and_says_so(attempt):
     assert "past the error budget of 1e-05" in only.reason
 
 
-def test_dtypes_are_tried_until_one_helps(attempt):
-    report = attempt(dense(), SAME, FASTER, budget=0.2)
-    assert outcomes(report) == [("narrow-dtype", "no gain"), ("narrow-dtype", "kept")]
+def test_the_fastest_dtype_within_the_budget_is_kept_and_raced_afresh(attempt):
+    report = attempt(dense(), FASTER, (10, 2, 0.1, "faster"), SAME, SLOWER, (10, 4, 0.1, "faster"), budget=0.2)
+    assert [outcome for _, outcome in outcomes(report)] == ["beaten", "kept", "no gain", "no gain"]
+    assert report.gain.speedup == 2.5
     assert "QuantizeLinear" in ops(report)
 
 

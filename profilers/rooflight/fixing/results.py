@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from rooflight import units
 
-Outcome = Literal["kept", "no gain", "rejected", "not applicable", "failed"]
+Outcome = Literal["kept", "beaten", "no gain", "rejected", "not applicable", "failed"]
 
 
 @dataclass(frozen=True)

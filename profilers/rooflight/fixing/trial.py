@@ -18,7 +18,7 @@ from rooflight.fixing.destination import check_destination, write_model
 from rooflight.fixing.fix import Candidate, NotApplicable, Subject
 from rooflight.fixing.fixes import FIXES, narrow_dtype
 from rooflight.fixing.prediction import predicted_ms
-from rooflight.fixing.results import Attempt, FixReport, Gain
+from rooflight.fixing.results import Attempt, FixReport, Gain, Outcome
 from rooflight.jobs.lock import exclusive
 from rooflight.measuring.prepare import first_accepted, workspace
 from rooflight.measuring.profile import measure
@@ -28,6 +28,11 @@ from rooflight.worker.values import Value
 from rooflight.workload import Workload
 
 _Tried = tuple[Attempt, Workload | None]  # with the changed model, if its outputs match
+_NOT_KEPT: dict[str, tuple[Outcome, str]] = {
+    "faster": ("beaten", "Another variant is faster still."),
+    "slower": ("no gain", "It is slower."),
+    "no clear difference": ("no gain", "It is not measurably faster."),
+}
 
 
 def try_fixes(
@@ -69,33 +74,32 @@ class _Trial:
         self.has_budget = error_budget is not None
         self.allowed = rounding_allowance(as_given.model.graph) if error_budget is None else error_budget
         self.attempts: list[Attempt] = []
+        self.choices = 0  # the variants that could have been kept
         self.warnings = list(as_given.plan.warnings)
         if random := [f"'{name}'" for name in names if name not in self.reference]:
             self.warnings.append(f"Not checked, as two runs of the model as given differ there: {', '.join(random)}.")
 
     def attempt(self, fix: str, subject: Subject) -> None:
-        """Tries the fix's variants until one is faster. If it was asked for, the least slow one will do."""
+        """Keeps the fastest of the fix's variants, if it measurably helps or was asked for."""
         try:
             variants = FIXES[fix](replace(subject, work=_within(subject.work, fix)))
         except NotApplicable as why:
             self.attempts.append(Attempt(fix, "", "not applicable", str(why)))
             return
-        matching = []
+        eligible = []
         for name, make in variants.items():
             attempt, work = self._try(fix, name, make)
             self.attempts.append(attempt)
-            if attempt.gain and work:
-                if attempt.gain.verdict == "faster":
-                    self._keep(len(self.attempts) - 1, work, "It is faster.")
-                    return
-                matching.append((attempt.gain.speedup, len(self.attempts) - 1, work))
-        if matching and subject.asked_for:
-            _, index, work = max(matching)
-            self._keep(index, work, f"{self.attempts[index].reason} You asked for it, and its outputs match.")
-
-    def _keep(self, index: int, work: Workload, reason: str) -> None:
-        self.attempts[index] = replace(self.attempts[index], outcome="kept", reason=reason)
-        self.best = replace(work, runner=self.as_given.runner, spec=self.as_given.spec)
+            if attempt.gain and work and (attempt.gain.verdict == "faster" or subject.asked_for):
+                eligible.append((attempt.gain.verdict == "faster", attempt.gain.speedup, len(self.attempts) - 1, work))
+        if eligible:
+            faster, _, index, work = max(eligible)
+            asked_for = f"{self.attempts[index].reason} You asked for it, and its outputs match."
+            self.attempts[index] = replace(
+                self.attempts[index], outcome="kept", reason="It is faster." if faster else asked_for
+            )
+            self.best = replace(work, runner=self.as_given.runner, spec=self.as_given.spec)
+            self.choices += len(eligible)
 
     def _try(self, fix: str, name: str, make: Callable[[], Candidate]) -> _Tried:
         if not has_evidence(list(self.reference.values())):
@@ -119,8 +123,8 @@ class _Trial:
         if error > self.allowed:
             return replace(attempt, reason=self._why_rejected(known_error, output)), None
         gain = _race(_within(self.best, fix), candidate.work)
-        reason = "It is slower." if gain.verdict == "slower" else "It is not measurably faster."
-        return replace(attempt, outcome="no gain", reason=reason, gain=gain), candidate.work
+        outcome, reason = _NOT_KEPT[gain.verdict]
+        return replace(attempt, outcome=outcome, reason=reason, gain=gain), candidate.work
 
     def _why_rejected(self, error: float | None, output: str) -> str:
         if error is None:
@@ -145,7 +149,8 @@ class _Trial:
         work = self.as_given
         report = FixReport(work.model.name, work.provider.name, self.allowed, tuple(self.attempts))
         if kept := report.kept:
-            gain = kept[0].gain if len(kept) == 1 else _race(_within(work, "All together"), self.best)
+            # The best of several races is flattered by their noise.
+            gain = kept[0].gain if self.choices == 1 else _race(_within(work, "The result"), self.best)
             work.runner.control.report("Writing the model")
             files = tuple(map(str, write_model(self.best.model, out)))
             report = replace(report, out=str(out), files=files, gain=gain, output_error=kept[-1].output_error)
