@@ -68,6 +68,17 @@ def test_int8_products_really_run_in_int8(tmp_path, dtype, shape):
     assert sum(op in INTEGER_PRODUCTS for op in executed) == 4, executed
 
 
+@pytest.mark.parametrize("shape", [[2, 5, 70], ["n", 5, 70], ["n", "m", 70], [5, 70]], ids=str)
+@pytest.mark.parametrize("operands", ["h b", "b h"])
+def test_a_product_whose_biased_result_stays_in_floats_runs_in_int8(tmp_path, shape, operands):
+    nodes = [node("MatMul", "x w", "h"), node("Add", operands, "a"), node("Tanh", "a", "y")]
+    proto = model(nodes, [value("x", shape)], [value("y")], [weight("w", 70, 33), weight("b", 33)])
+    feeds = {"x": normal(*(size if isinstance(size, int) else 3 for size in shape))}
+    result = apply(proto, "int8", tmp_path, [feeds])
+    assert len(INTEGER_PRODUCTS.intersection(result.executed_ops())) == 1, result.executed_ops()
+    assert error(proto, result, feeds) < LIMITS["int8"]
+
+
 def test_int8_convolutions_stay_in_int8_from_end_to_end(tmp_path):
     result = apply(convnet(), "int8", tmp_path, [IMAGE])
     executed = result.executed_ops()

@@ -17,6 +17,7 @@ from rooflight.dtypes.layers import Layer, dequantised
 
 _LARGEST_BIAS = 2**30  # leaves room in an int32 for the sum
 Grid = tuple[float, int]  # an activation's scale and zero point
+_Place = tuple[onnx.NodeProto, int]  # one input of a node
 
 
 @dataclass
@@ -36,9 +37,10 @@ def quantise_statically(draft: Draft, layers: list[Layer]) -> int:
     grids = {name: _grid(*ranges[chain.like.get(name, name)]) for name in names}
     narrowed: dict[str, str] = {}
     shared: dict[tuple[str, int, bytes], str] = {}
+    readers = draft.readers()
     for layer in draft.tracked(layers):
         source = layer.node.input[0]
-        _quantise_weights(draft, layer, grids[source][0], shared)
+        _quantise_weights(draft, layer, _bias_place(draft, layer.node, readers), grids[source][0], shared)
         if source not in chain.makers:  # its other readers, such as a residual Add, keep the floats
             if source not in narrowed:
                 narrowed[source] = draft.fresh(f"{source}_dequantized")
@@ -89,12 +91,20 @@ def _add_pair(
     add(node, "DequantizeLinear", [integers, scale, zero], result)
 
 
+def _bias_place(draft: Draft, node: onnx.NodeProto, readers: dict[str, list[onnx.NodeProto | None]]) -> _Place | None:
+    """Where a constant bias is read. ONNX Runtime makes a Gemm of a MatMul and an Add, in floats if the bias is."""
+    places = [(node, 2)] if len(node.input) > 2 else []
+    match readers.get(node.output[0]):
+        case [add] if add and node.op_type == "MatMul" and add.op_type == "Add":
+            places = [(add, 0), (add, 1)]
+    return next(((reader, index) for reader, index in places if reader.input[index] in draft.constants), None)
+
+
 def _quantise_weights(
-    draft: Draft, layer: Layer, input_scale: float, shared: dict[tuple[str, int, bytes], str]
+    draft: Draft, layer: Layer, place: _Place | None, input_scale: float, shared: dict[tuple[str, int, bytes], str]
 ) -> None:
-    node, weight = layer.node, draft.read(layer.weight)
-    has_bias = any(node.input[2:]) and node.input[2] in draft.constants
-    bias = draft.read(node.input[2]) if has_bias else None
+    weight = draft.read(layer.weight)
+    bias = draft.read(place[0].input[place[1]]) if place else None
     if bias is not None and bias.shape != (weight.shape[layer.axis],):
         bias = None
     # A channel of tiny weights would get a scale at which its bias no longer fits.
@@ -103,7 +113,8 @@ def _quantise_weights(
     key = layer.weight, layer.axis, scales.tobytes()
     if key not in shared:
         shared[key] = dequantised(draft, layer.weight, integers, scales, layer.axis)
-    node.input[1] = shared[key]
-    if bias is not None:
-        bias_scales = np.asarray(scales * np.float32(input_scale))
-        node.input[2] = dequantised(draft, node.input[2], np.rint(bias / bias_scales).astype(np.int32), bias_scales, 0)
+    layer.node.input[1] = shared[key]
+    if place and bias is not None:
+        (reader, index), bias_scales = place, np.asarray(scales * np.float32(input_scale))
+        sums = np.rint(bias / bias_scales).astype(np.int32)
+        reader.input[index] = dequantised(draft, reader.input[index], sums, bias_scales, 0)

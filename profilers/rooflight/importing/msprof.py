@@ -27,7 +27,7 @@ class _Op(NamedTuple):
 
 
 def recognises(text: str) -> bool:
-    return re.search(r"(?i)op.?name", text[:100_000]) is not None
+    return re.search(r"(?i)op.?name|task.?duration", text[:100_000]) is not None
 
 
 def read(text: str, name: str) -> Recording:
