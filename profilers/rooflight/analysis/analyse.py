@@ -47,7 +47,7 @@ def analyse(run: Run) -> Analysis:
         kernels=results,
         patterns=blocks_of(matches, owners, results, kernel_ms, context),
         kernel_ms=kernel_ms,
-        unattributed_ms=latency.median - kernel_ms if latency.median is not None else None,
+        unattributed_ms=latency.median - kernel_ms if timed and latency.median is not None else None,
         bound_shares=bound_shares,
         costed_share=share(lambda result: result.bytes is not None and result.flops is not None),
         traced_share=share(lambda result: bool(result.kernel.source_nodes or result.kernel.added)),
