@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -11,6 +13,8 @@ from rooflight.control import Control
 from rooflight.errors import Cancelled
 from rooflight.records.run import Accuracy
 from rooflight.records.spec import RunSpec
+from rooflight.worker import race
+from rooflight.worker.job import Job
 from tests.graphs import model, node, saved, value, weight
 from tests.runs import kernel, structure, synthetic_run
 
@@ -63,12 +67,12 @@ def test_saved_runs_must_differ_by_more_than_drift(after_ms, verdict):
 def test_a_race_sees_through_drift_and_each_processs_own_speed(slowdown, verdict):
     rng = np.random.default_rng(0)
 
-    def race():
+    def verdict_of_one():
         drift = rng.uniform(1, 2, (4, 6))
         sides = (drift * f * rng.normal(1, 0.03, (4, 1)) * rng.normal(1, 0.03, (4, 6)) for f in (1, slowdown))
         return between_turns(*(side.tolist() for side in sides)).verdict
 
-    assert [race() for _ in range(100)].count(verdict) >= 95
+    assert [verdict_of_one() for _ in range(100)].count(verdict) >= 95
 
 
 def test_the_front_holds_what_nothing_of_the_same_size_beats():
@@ -90,6 +94,15 @@ def test_models_are_raced_now():
     assert result["interleaved"]
     assert [run["name"] for run in result["runs"]] == ["A (fp32)", "B (fp16)"]
     assert result["changes"][0]["ratio"] > 0
+
+
+def test_a_runner_hands_on_the_baton_only_once_its_threads_rest(tmp_path, monkeypatch):
+    (baton := tmp_path / "baton").mkdir()
+    handed_on = []
+    monkeypatch.setattr(race, "load", lambda *_: SimpleNamespace(run=lambda: None))
+    monkeypatch.setattr(race.timing, "let_threads_rest", lambda: handed_on.append(len(list(baton.iterdir()))))
+    race.take_turns(Job(tmp_path, {"baton": str(baton), "order": [0, 0], "side": 0, "work": {}}))
+    assert handed_on == [0, 1, 2]
 
 
 def test_an_interrupted_sweep_keeps_its_finished_cells(tmp_path):

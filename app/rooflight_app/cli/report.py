@@ -64,10 +64,11 @@ def _facts(analysis: Analysis) -> Iterator[tuple[str, str]]:
     interval = f" (95%: {units.ms(latency.low)} to {units.ms(latency.high)})" if latency.low is not None else ""
     runs = f", over {len(run.latencies_ms)} untraced runs" if run.latencies_ms else ": the trace has no untraced runs"
     yield "Latency", f"{units.ms(latency.median)}{interval}{runs}"
-    timings = " and ".join(sorted({result.kernel.timing for result in analysis.kernels})) or "no"
+    timings = " and ".join(sorted({result.kernel.timing for result in analysis.kernels}))
     total = f"{len(analysis.kernels):,}, with {timings} timing, sum to {units.ms(analysis.kernel_ms)}"
     rest = "" if analysis.unattributed_ms is None else f", which leaves {units.ms(analysis.unattributed_ms)}"
-    yield "Kernels", f"{total}{rest}; {units.percent(analysis.costed_share)} has a cost, modelled from shapes"
+    costed = f"{units.percent(analysis.costed_share)} has a cost, modelled from shapes"
+    yield "Kernels", f"{total}{rest}; {costed}" if analysis.kernels else units.UNKNOWN
     starts = zip(("load", "compile", "first run", "cached compile"), _startup(run), strict=True)
     if known := [f"{name} {units.ms(time_ms)}" for name, time_ms in starts if time_ms is not None]:
         yield "Start-up", ", ".join(known)

@@ -17,16 +17,17 @@ def take_turns(job: Job) -> Json:
     session = load(job, request["work"])
     if timing.time_ms(session.run) < 500:
         timing.repeat(session.run, 1, 0.05)
+    timing.let_threads_rest()
     (baton / f"ready {request['side']}").touch()
     medians_ms = []
     for turn, side in enumerate(request["order"]):
         if side == request["side"]:
             _wait_for(baton, [f"turn {turn - 1}"] if turn else [f"ready {each}" for each in request["order"]])
             job.report("Timing, interleaved", turn / len(request["order"]))
-            # The first runs refill the caches, while the last runner's threads stop spinning.
-            settling_ms = timing.repeat(session.run, 1, _SETTLE_S)
+            settling_ms = timing.repeat(session.run, 1, _SETTLE_S)  # these refill the caches
             times_ms = settling_ms if settling_ms[-1] > 250 else timing.repeat(session.run, 2, _TURN_S)
             medians_ms.append(statistics.median(times_ms))
+            timing.let_threads_rest()
             (baton / f"turn {turn}").touch()
     _wait_for(baton, [f"turn {len(request['order']) - 1}"])  # or our exit would disturb the last turn
     return {"medians_ms": medians_ms}
