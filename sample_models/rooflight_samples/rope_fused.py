@@ -16,6 +16,7 @@ def inputs(b: Builder) -> tuple[str, str]:
 def build() -> onnx.ModelProto:
     b = Builder("rope-fused")
     with b.module("model/rotary_emb"):
-        rotated = b.op("RotaryEmbedding", *inputs(b), *rotary.tables(b, HEAD_SIZE), domain=MICROSOFT)
+        # OpenVINO fails if `interleaved` is left at its default.
+        rotated = b.op("RotaryEmbedding", *inputs(b), *rotary.tables(b, HEAD_SIZE), domain=MICROSOFT, interleaved=0)
     b.output(rotated, "rotated", SHAPE)
     return b.model()

@@ -48,6 +48,8 @@ _KNOWN = (
      "another --device or --dtype. Under Wine, some of DirectML's shaders never compile."),
     (r"No conversion rule found for operations: ([^\n]+)",
      "OpenVINO has no operator {0}. Use --provider cpu, or name an extension library with --custom-ops."),
+    (r"Conversion is failed for: ([^\n]+)",
+     "OpenVINO cannot read {0} as this model uses it. Use --provider cpu, or export the model without that operator."),
     (r"Could not find an implementation for (\w+)\((\d+)\) node with name '(.*)'",
      "This provider has no kernel for {0} (opset version {1}, node '{2}') with these types. Try --dtype fp32, "
      "or another provider."),
