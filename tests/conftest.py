@@ -23,6 +23,8 @@ def rooflight_home(tmp_path_factory):
         patch.setenv("ROOFLIGHT_HOME", str(home))
         patch.setenv("ORT_DISABLE_TELEMETRY", "1")
         patch.setenv("OPENVINO_TELEMETRY_OPTOUT", "1")
+        patch.setenv("ORT_INTRA_OP_NUM_THREADS", "1")  # more would spin on the cores of the tests beside this one
+        patch.setenv("UV_COMPILE_BYTECODE", "0")  # an environment that is used once needs little of its code
         yield home
 
 

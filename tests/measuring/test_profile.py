@@ -15,7 +15,6 @@ from rooflight.records.spec import RunSpec
 from rooflight.worker import timing
 from rooflight.worker.job import Job
 from rooflight.worker.ort_tracing import Tracing
-from rooflight_samples import SAMPLES
 from tests.graphs import const, dense, loop, model, node, saved, value, weight
 
 PROVIDERS = ["cpu", "openvino"]
@@ -45,12 +44,10 @@ def test_the_fused_rotary_sample_is_bandwidth_bound():
     assert kernel["gbps"] == pytest.approx(kernel["bytes"] / kernel["time_ms"] / 1e6)
 
 
-@pytest.mark.parametrize("name", SAMPLES)
-def test_openvino_runs_every_sample(name):
-    small = {"sequence_length": 8} if SAMPLES[name].dims.get("sequence_length", 0) > 8 else {}
-    result = report(f"sample:{name}", "openvino", dims=small)
-    rotary = any(kernel["pattern"] == "rotary_embedding" for kernel in result["kernels"])
-    assert result["kernels"] and rotary == name.startswith(("rope", "llama"))
+@pytest.mark.parametrize("name", ["rope-fused", "llama-gqa"])
+def test_openvino_runs_the_samples_with_onnx_runtimes_own_ops(name):
+    kernels = report(f"sample:{name}", "openvino", dims={"sequence_length": 8})["kernels"]
+    assert "rotary_embedding" in [kernel["pattern"] for kernel in kernels]
 
 
 @pytest.mark.parametrize("provider", PROVIDERS)

@@ -51,7 +51,7 @@ def test_an_installed_copy_profiles_a_sample(clone, tmp_path, source):
         call(uv.find_uv_bin(), "build", "--wheel", "--out-dir", tmp_path, clone)
         [requirement] = tmp_path.glob("*.whl")
     call(uv.find_uv_bin(), "venv", "--python", sys.executable, tmp_path / "env")
-    call(uv.find_uv_bin(), "pip", "install", "--python", tmp_path / "env", requirement)
+    call(uv.find_uv_bin(), "pip", "install", "--no-compile-bytecode", "--python", tmp_path / "env", requirement)
     (tmp_path / "app.py").write_text("raise SystemExit('a user has files with common names')")
     command = tmp_path / "env" / BIN / "rooflight"
     report = json.loads(call(command, "profile", "sample:llama-decoder", "--runs", 2, "--json", cwd=tmp_path))
@@ -65,7 +65,7 @@ def test_the_readmes_two_commands_work_with_only_python_and_pip(clone, tmp_path)
     environment = {**os.environ, "PATH": f"{tmp_path / 'bare' / BIN}{os.pathsep}{os.environ['PATH']}"}
     environment.pop("VIRTUAL_ENV", None)
     options = {"cwd": clone, "env": environment, "shell": True}
-    assert " passed" in call(f"{readme_command('pytest')} tests/traces", **options)
+    assert " passed" in call(f"{readme_command('pytest')} -n0 tests/traces", **options)
 
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]

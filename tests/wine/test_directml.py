@@ -43,7 +43,8 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wine")
     write_models(folder)
     shutil.copy(HERE / "drive.py", folder)
-    done = subprocess.run([HERE / "python.sh", rig, "drive.py"], cwd=folder, capture_output=True, text=True)
+    command = ["flock", f"{rig}.lock", HERE / "python.sh", rig, "drive.py"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert (folder / "found.json").exists(), done.stdout + done.stderr
     return folder
 
