@@ -51,7 +51,7 @@ def test_an_installed_copy_profiles_a_sample(clone, tmp_path, source):
         call(uv.find_uv_bin(), "build", "--wheel", "--out-dir", tmp_path, clone)
         [requirement] = tmp_path.glob("*.whl")
     call(uv.find_uv_bin(), "venv", "--python", sys.executable, tmp_path / "env")
-    call(uv.find_uv_bin(), "pip", "install", "--no-compile-bytecode", "--python", tmp_path / "env", requirement)
+    call(uv.find_uv_bin(), "pip", "install", "--python", tmp_path / "env", requirement, cwd=tmp_path)
     (tmp_path / "app.py").write_text("raise SystemExit('a user has files with common names')")
     command = tmp_path / "env" / BIN / "rooflight"
     report = json.loads(call(command, "profile", "sample:llama-decoder", "--runs", 2, "--json", cwd=tmp_path))
