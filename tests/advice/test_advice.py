@@ -3,6 +3,7 @@
 import pytest
 
 from rooflight.advice.rules import advise
+from rooflight.fixing.fixes import FIXES
 from rooflight.model.describe import describe
 from rooflight.records.run import Environment
 from rooflight.records.spec import RunSpec
@@ -18,7 +19,9 @@ def healthy(time_ms=22.0, **fields):
 
 
 def gains(*kernels, **fields):
-    return {finding.id: pytest.approx(finding.recoverable_ms, 0.01) for finding in advise(analysed(*kernels, **fields))}
+    findings = advise(analysed(*kernels, **fields))
+    assert {finding.fix for finding in findings} <= {None, *FIXES}
+    return {finding.id: pytest.approx(finding.recoverable_ms, 0.01) for finding in findings}
 
 
 def test_a_healthy_model_gets_none():

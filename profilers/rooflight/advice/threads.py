@@ -26,7 +26,7 @@ def find(analysis: Analysis) -> Iterator[Finding]:
             f"The gain assumes that they spread perfectly over --threads {cores}."
         )
         gain_ms = (total.time_ms or 0) * (1 - threads / cores)
-        yield finding(analysis, "threads", "Use more threads", text, gain_ms, total.kernels, "threads")
+        yield finding(analysis, "threads", "Use more threads", text, gain_ms, total.kernels)
     elif threads > 2 * cores:  # up to two a core may be hardware threads
         slow = [result for result in results if result.verdict.efficiency is not None and result.verdict.efficiency < 1]
         over_ms = sum((result.time_ms or 0) - roof_ms(result.verdict) for result in slow)
@@ -34,4 +34,4 @@ def find(analysis: Analysis) -> Iterator[Finding]:
             f"{threads} threads compete for {cores} cores, and the kernels take {units.ms(over_ms)} more than their "
             f"roofs allow, which is the most that can be gained. Try --threads {cores}."
         )
-        yield finding(analysis, "threads", "Use fewer threads", text, over_ms, (r.index for r in slow), "threads")
+        yield finding(analysis, "threads", "Use fewer threads", text, over_ms, (r.index for r in slow))
