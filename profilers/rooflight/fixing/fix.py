@@ -31,7 +31,7 @@ class Candidate:
     notes: tuple[str, ...] = ()
 
 
-# By name, the most promising first. Each is made only when called, and the trial stops at the first that helps.
+# By name. Each is made only when called, and the trial keeps the fastest.
 Variants = dict[str, Callable[[], Candidate]]
 
 
