@@ -27,8 +27,8 @@ def size(nbytes: float | None) -> str:
     return _scaled(nbytes, "B")
 
 
-def flops(count: float | None) -> str:
-    return _scaled(count, "FLOP")
+def flops(amount: float | None) -> str:
+    return _scaled(amount, "FLOP")
 
 
 def gbps(rate: float | None) -> str:
@@ -39,6 +39,10 @@ def percent(share: float | None) -> str:
     if share is None:
         return UNKNOWN
     return "<0.1%" if 0 < share < 0.001 else f"{share:.{1 if 0 < abs(share) < 0.0995 else 0}%}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _scaled(value: float | None, unit: str) -> str:

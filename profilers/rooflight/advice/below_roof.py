@@ -25,7 +25,7 @@ def find(analysis: Analysis) -> Iterator[Finding]:
                 gains_ms[result.index] = result.time_ms - fair_ms
     for group in group_by(analysis, "op", gains_ms):
         text = (
-            f"{len(group.kernels):,} {group.name} kernel{'s' * (len(group.kernels) > 1)}: {cost_in_words(group)} at "
+            f"{units.count(len(group.kernels), f'{group.name} kernel')}: {cost_in_words(group)} at "
             f"{units.percent(group.verdict.efficiency)} of the {group.verdict.bound} roof. The kernel is the limit, "
             "not the machine: try another provider or spelling of the op, or report it with a reproducer. "
             "The gain is that of reaching half the roof."

@@ -23,7 +23,7 @@ def find(analysis: Analysis) -> Iterator[Finding]:
     total, saved_ms = block(analysis, steps), sum(filter(None, savings))
     gain = f"save only about {units.ms(saved_ms)} against fp32" if saved_ms else "speed up no other kernel"
     text = (
-        f"{len(steps):,} kernel{'s' * (len(steps) > 1)} that only cast or quantise take {cost_in_words(total)}, and "
+        f"{units.count(len(steps), 'kernel')} that only cast or quantise take {cost_in_words(total)}, and "
         f"the narrow types {gain}. Use fp32 here, or a dtype that this provider computes in."
     )
     lost_ms = (total.time_ms or 0) - saved_ms

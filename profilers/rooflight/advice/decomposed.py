@@ -29,7 +29,7 @@ def find(analysis: Analysis) -> Iterator[Finding]:
         glue_ms = sum(r.time_ms or 0 for r in members if "MatMul" not in r.kernel.op and r.kernel.op != "Einsum")
         name = block.name.partition(" (")[0]
         text = (
-            f"{name} is spelled out {count:,} time{'s' * (count > 1)}, in {len(block.kernels):,} kernels that take "
+            f"{name} is spelled out {units.count(count, 'time')}, in {len(block.kernels):,} kernels that take "
             f"{cost_in_words(block)} and move {units.size(block.bytes)}. "
             f"Fused, it would move {units.size(pattern.fused_bytes)}."
         )

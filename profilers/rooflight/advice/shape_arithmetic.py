@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from rooflight import units
 from rooflight.advice.finding import Finding, block, cost_in_words, finding, measured
 from rooflight.analysis.results import Analysis
 
@@ -16,7 +17,7 @@ def find(analysis: Analysis) -> Iterator[Finding]:
     total = block(analysis, members)
     count = sum(result.pattern == "shape_arithmetic" for result in analysis.kernels)
     text = (
-        f"{count:,} kernel{'s' * (count > 1)} only work out shapes, and take {cost_in_words(total)}. With the open "
+        f"{units.count(count, 'kernel')} only work out shapes, and take {cost_in_words(total)}. With the open "
         f"dimensions fixed ({', '.join(open_dims[:4])}) the runtime can fold those that follow from the inputs' "
         "shapes; the model then takes only that size."
     )

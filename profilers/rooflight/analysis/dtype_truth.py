@@ -86,5 +86,5 @@ def _conversions(analysis: Analysis) -> str:
         return ""
     steps = Counter(filter(None, (conversion_step(result.kernel) for result in analysis.kernels if result.counted)))
     names = {"cast": "Cast", "quantize": "quantise or dequantise step"}
-    counts = " and ".join(f"{count:,} {names[step]}{'s' * (count > 1)}" for step, count in steps.most_common())
+    counts = " and ".join(units.count(count, names[step]) for step, count in steps.most_common())
     return f", and {units.ms(analysis.conversion_ms)} ({units.percent(share)} of kernel time) goes to {counts}"

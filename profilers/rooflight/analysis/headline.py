@@ -49,7 +49,7 @@ def _standing(group: Group) -> str:
     elif verdict.bound == "compute":
         text = f", at {units.number(group.gflops)} GFLOP/s ({reached} of its roof)"
     else:
-        text = f", in {len(group.kernels):,} small kernel{'s' * (len(group.kernels) != 1)}"
+        text = f", in {units.count(len(group.kernels), 'small kernel')}"
     if verdict.efficiency < FAR_BELOW_ROOF:
         return f"{text}; that is far below its roof, so {_NO_CURE[verdict.bound]}"
     return f"{text}; that is above its roof, so treat the roof with care" if verdict.efficiency > ABOVE_ROOF else text

@@ -89,7 +89,7 @@ def _kernels(analysis: Analysis) -> Iterator[str]:
 
 
 def _count(results: Sequence[KernelResult]) -> str:
-    return f"{len(results):,} kernel{'s' * (len(results) > 1)}"
+    return units.count(len(results), "kernel")
 
 
 def _leading_ops(results: Sequence[KernelResult]) -> str:

@@ -10,10 +10,10 @@ from collections.abc import Collection
 import numpy as np
 import onnx
 
+from rooflight import units
 from rooflight.dtypes import narrowing
 from rooflight.dtypes.draft import Draft
 from rooflight.dtypes.signatures import Signature, element_types, opsets, signature
-from rooflight.dtypes.wording import count
 from rooflight.elements import ELEMENTS
 
 Forms = ChainMap[tuple[str, str], str]  # by a value's name and a type: the Cast output in scope that holds it so
@@ -24,7 +24,7 @@ def widen(draft: Draft) -> set[str]:
     retyping = Retyping(draft, element_types(draft.model), "float32")
     retyping.run()
     if retyping.converted:
-        draft.notes.append(f"{count(len(retyping.converted), 'node')} in other float types went to fp32 first.")
+        draft.notes.append(f"{units.count(len(retyping.converted), 'node')} in other float types went to fp32 first.")
     return retyping.converted
 
 

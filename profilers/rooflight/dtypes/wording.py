@@ -8,10 +8,6 @@ import onnx
 _SHORT = {"float64": "fp64", "float32": "fp32", "float16": "fp16", "bfloat16": "bf16"}
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def tally(nodes: Iterable[onnx.NodeProto]) -> str:
     """Like "53 Conv, 1 Gemm"."""
     return ", ".join(f"{number:,} {op}" for op, number in Counter(node.op_type for node in nodes).most_common(4))

@@ -3,7 +3,6 @@
 from rooflight import units
 from rooflight.comparing.judge import DRIFT
 from rooflight.comparing.results import Cell, Sweep
-from rooflight.views.facts import count
 
 
 def sizes(cell: Cell) -> dict[str, int]:
@@ -28,7 +27,7 @@ def setting(cell: Cell, dtype: bool = True) -> str:
 
 def headline(sweep: Sweep) -> str:
     measured = sorted((cell for cell in sweep.cells if cell.latency_ms), key=lambda cell: cell.latency_ms or 0)
-    text = f"{len(measured)} of {count(len(sweep.cells), 'cell')} measured"
+    text = f"{len(measured)} of {units.count(len(sweep.cells), 'cell')} measured"
     if resumed := sum(cell.resumed for cell in measured):
         text += f", {resumed} by an earlier sweep"
     if not measured or swept_sizes(sweep):
@@ -37,7 +36,7 @@ def headline(sweep: Sweep) -> str:
     error = units.number(best.output_error, 2)
     text += f". The fastest is {best.name}: {units.ms(best.latency_ms)}, with an output error of {error}."
     if close := [cell for cell in others if (cell.latency_ms or 0) <= (1 + DRIFT) * (best.latency_ms or 0)]:
-        text += f" Drift alone could explain its lead over {count(len(close), 'other cell')}."
+        text += f" Drift alone could explain its lead over {units.count(len(close), 'other cell')}."
     return text
 
 

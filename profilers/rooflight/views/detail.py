@@ -6,7 +6,7 @@ from rooflight import units
 from rooflight.analysis.results import Analysis, KernelResult
 from rooflight.confirming.results import Confirmation
 from rooflight.views.blocks import Block
-from rooflight.views.facts import Row, count, shape
+from rooflight.views.facts import Row, shape
 from rooflight.views.palette import COLOURS, INK
 from rooflight.views.tiles import Tile
 
@@ -29,7 +29,7 @@ class Bar(NamedTuple):
 def tiles(block: Block) -> list[Tile]:
     group = block.group
     return [
-        Tile("Time", units.ms(group.time_ms), ", ".join([count(len(block.members), "kernel"), *block.flags])),
+        Tile("Time", units.ms(group.time_ms), ", ".join([units.count(len(block.members), "kernel"), *block.flags])),
         Tile("Bytes", units.size(group.bytes), block.rate),
         Tile("Arithmetic", units.flops(group.flops), f"{units.number(group.gflops)} GFLOP/s" if group.gflops else ""),
     ]

@@ -19,7 +19,7 @@ def chips(run: Run) -> list[str]:
     provider = run.provider
     found = [run.model.name] if run.label else []
     found += [provider.used, provider.device or "", run.spec.dtype]
-    found += [count(provider.threads, "thread")] if provider.threads else []
+    found += [units.count(provider.threads, "thread")] if provider.threads else []
     if run.decoding:
         found.append(phase(run.decoding))
     elif run.inputs:
@@ -31,12 +31,8 @@ def chips(run: Run) -> list[str]:
 
 def phase(decoding: Decoding) -> str:
     if decoding.phase == "prefill":
-        return f"prefill of {count(decoding.new_tokens, 'token')}"
-    return f"decode after {count(decoding.cached_tokens, 'token')}"
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+        return f"prefill of {units.count(decoding.new_tokens, 'token')}"
+    return f"decode after {units.count(decoding.cached_tokens, 'token')}"
 
 
 def shape(dims: tuple[int, ...] | None) -> str:

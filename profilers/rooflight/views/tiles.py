@@ -8,7 +8,6 @@ from rooflight.analysis.memory import live_activations
 from rooflight.analysis.results import Analysis, KernelResult
 from rooflight.records.ceilings import Ceilings
 from rooflight.records.run import Accuracy
-from rooflight.views.facts import count
 
 
 class Tile(NamedTuple):
@@ -26,7 +25,7 @@ def headline(analysis: Analysis) -> list[Tile]:
     run = analysis.run
     return [
         _median(analysis),
-        Tile("Kernel time", units.ms(analysis.kernel_ms or None), f"in {count(len(analysis.kernels), 'kernel')}"),
+        Tile("Kernel time", units.ms(analysis.kernel_ms or None), f"in {units.count(len(analysis.kernels), 'kernel')}"),
         _total(analysis, "Traffic", lambda kernel: kernel.bytes, units.size),
         _error(run.accuracy) if run.accuracy else _total(analysis, "Arithmetic", lambda k: k.flops, units.flops),
     ]
@@ -34,7 +33,7 @@ def headline(analysis: Analysis) -> list[Tile]:
 
 def _median(analysis: Analysis) -> Tile:
     timed, runs = analysis.latency, len(analysis.run.latencies_ms)
-    note = f"{count(runs, 'run')}: too few for an interval" if runs else "not in a trace"
+    note = f"{units.count(runs, 'run')}: too few for an interval" if runs else "not in a trace"
     if timed.low is not None:
         note = f"95%: {units.ms(timed.low)} to {units.ms(timed.high)}"
     return Tile("Latency", units.ms(timed.median), note)
@@ -42,7 +41,7 @@ def _median(analysis: Analysis) -> Tile:
 
 def _error(accuracy: Accuracy) -> Tile:
     if accuracy.non_finite:
-        return Tile("Output error", "NaN or Inf", f"in {count(accuracy.non_finite, 'value')}")
+        return Tile("Output error", "NaN or Inf", f"in {units.count(accuracy.non_finite, 'value')}")
     if accuracy.relative_l2 is None:
         return Tile("Output error", units.UNKNOWN, "not comparable")
     return Tile("Output error", units.number(accuracy.relative_l2, 2), "relative L2")
@@ -56,7 +55,7 @@ def latency(analysis: Analysis) -> list[Tile]:
     times = analysis.run.latencies_ms
     return [
         _median(analysis),
-        Tile("90th percentile", units.ms(analysis.latency.p90), f"of {count(len(times), 'run')}"),
+        Tile("90th percentile", units.ms(analysis.latency.p90), f"of {units.count(len(times), 'run')}"),
         Tile("Fastest", units.ms(min(times, default=None))),
         Tile("Slowest", units.ms(max(times, default=None))),
         Tile("First run", units.ms(analysis.run.startup.first_run_ms), "warm-up, not counted"),

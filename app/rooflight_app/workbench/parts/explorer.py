@@ -107,7 +107,7 @@ def _ops(view: View) -> None:
     for estimate in facts.estimates(view.analysis):
         ui.panel("message", estimate)
     _chart(roofline, view, find)
-    shown = f"{len(view.kernels):,} of {facts.count(len(view.analysis.kernels), 'kernel')}"
+    shown = f"{len(view.kernels):,} of {units.count(len(view.analysis.kernels), 'kernel')}"
     ui.panel("section", "Kernels", f"{shown}. Click a heading to sort; click a row, a bar or a point for its detail.")
     key = f"table {op_detail.round_number()}"
     table = tables.sortable(view.blocks)

@@ -69,9 +69,9 @@ def _edits(source: str) -> Edits:
 def _summary(model: ModelFile) -> str:
     graph = model.graph
     ops = ", ".join(f"{count:,} {op}" for op, count in Counter(node.op for node in graph.nodes).most_common(4))
-    parts = [f"{facts.count(len(graph.nodes), 'node')} ({ops})", f"{units.size(weight_bytes(model.proto))} of weights"]
+    parts = [f"{units.count(len(graph.nodes), 'node')} ({ops})", f"{units.size(weight_bytes(model.proto))} of weights"]
     parts += [f"opset {graph.opsets['']}"] if "" in graph.opsets else []
-    return " · ".join([*parts, facts.count(len(graph.inputs), "input"), facts.count(len(graph.outputs), "output")])
+    return " · ".join([*parts, units.count(len(graph.inputs), "input"), units.count(len(graph.outputs), "output")])
 
 
 def _shapes(plan: InputPlan, edits: Edits) -> None:

@@ -6,7 +6,6 @@ import streamlit as st
 from rooflight import units
 from rooflight.store import history
 from rooflight.store.history import Entry
-from rooflight.views import facts
 from rooflight_app.workbench import routes
 from rooflight_app.workbench.opened import open_run, when
 from rooflight_app.workbench.parts import bring_in, exports, ui
@@ -81,7 +80,7 @@ def _rename(entry: Entry) -> None:
 def _delete(chosen: list[Entry]) -> None:
     ui.panel("soft", ", ".join(entry.label or entry.model or entry.id for entry in chosen[:20]))
     with ui.failures():
-        if st.button(f"Delete {facts.count(len(chosen), 'run')}", type="primary"):
+        if st.button(f"Delete {units.count(len(chosen), 'run')}", type="primary"):
             for entry in chosen:
                 history.delete(entry.id)
             routes.remember("run", None)

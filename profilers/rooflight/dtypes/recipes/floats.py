@@ -1,5 +1,6 @@
 """fp32, fp16 and bf16: the whole graph in that type."""
 
+from rooflight import units
 from rooflight.dtypes import narrowing
 from rooflight.dtypes.census import stored_type
 from rooflight.dtypes.delicate import delicate_nodes
@@ -8,7 +9,7 @@ from rooflight.dtypes.opset import require_opset
 from rooflight.dtypes.order import Outcome
 from rooflight.dtypes.retype import Retyping
 from rooflight.dtypes.signatures import element_types
-from rooflight.dtypes.wording import count, short, tally
+from rooflight.dtypes.wording import short, tally
 from rooflight.errors import RooflightError
 
 _BF16_OPSET, _BF16_CONV_OPSET = 13, 22  # the first in which MatMul takes it, and in which Conv does
@@ -34,7 +35,7 @@ def apply(draft: Draft) -> Outcome:
         draft.notes.append(f"Not converted to {name}, which they do not take or may not be handed: {tally(unable)}.")
     if retyping.clamped:
         limit = f"±{narrowing.largest(dtype):.5g}"
-        draft.notes.append(f"{count(len(retyping.clamped), 'constant')} too large for {name} stopped at {limit}.")
+        draft.notes.append(f"{units.count(len(retyping.clamped), 'constant')} too large for {name} stopped at {limit}.")
     if draft.input_types:
         draft.notes.append(f"The KV cache's inputs and outputs are {name} too, so that no step has to cast it.")
     return Outcome(len(retyping.converted), _label(name, stored_type(draft)))

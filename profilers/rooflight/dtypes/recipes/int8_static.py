@@ -1,5 +1,6 @@
 """Static int8: activations get fixed scales, from calibration runs."""
 
+from rooflight import units
 from rooflight.dtypes.batch_norm import fold_batch_norms
 from rooflight.dtypes.census import note_floats_left, why_nothing
 from rooflight.dtypes.draft import Draft
@@ -8,7 +9,6 @@ from rooflight.dtypes.layers import PRODUCTS, find_layers
 from rooflight.dtypes.opset import require_opset
 from rooflight.dtypes.order import Outcome
 from rooflight.dtypes.qdq import quantise_statically
-from rooflight.dtypes.wording import count
 
 _OPS = (*PRODUCTS, "Conv")
 _OPSET = 13  # the first with a scale for each channel
@@ -27,7 +27,7 @@ def apply(draft: Draft) -> Outcome:
     converted = quantise_statically(draft, layers) if layers else 0
     if nested:
         quantise_dynamically(draft, nested)
-        products = count(len(nested), "matrix product")
+        products = units.count(len(nested), "matrix product")
         draft.notes.append(f"Nothing can be calibrated inside an If, Loop or Scan, so {products} there went dynamic.")
     note_floats_left(draft)
     kind = "static int8 (QDQ)" if layers else "dynamic int8 matrix products"

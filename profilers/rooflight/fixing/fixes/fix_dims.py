@@ -1,5 +1,6 @@
 """Writes the measured sizes into the model's inputs, so that a runtime can fold the arithmetic on shapes."""
 
+from rooflight import units
 from rooflight.fixing.fix import Candidate, NotApplicable, Subject, Variants, on_proto
 from rooflight.model import walk
 from rooflight.workload import Workload
@@ -41,4 +42,4 @@ def _candidate(work: Workload, shapes: dict[str, tuple[int, ...]]) -> Candidate:
                 info.type.tensor_type.ClearField("shape")
     listed = [f"'{name}' {'x'.join(map(str, shape)) or 'scalar'}" for name, shape in shapes.items()]
     note = f"The model now takes only these shapes: {', '.join(listed[:4])}{', ...' * (len(listed) > 4)}."
-    return Candidate(on_proto(work, model), f"the shape of {len(shapes)} input{'s' * (len(shapes) > 1)} fixed", (note,))
+    return Candidate(on_proto(work, model), f"the shape of {units.count(len(shapes), 'input')} fixed", (note,))
