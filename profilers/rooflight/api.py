@@ -36,12 +36,12 @@ def profile(
 
     spec = make_spec(model, {**options, "provider": provider, "dtype": dtype})
     with progress_bar(progress) as control:
-        return Report(history.try_to_keep(measure(spec, control)))
+        return _report(history.try_to_keep(measure(spec, control)), spec.model)
 
 
 def load(path: File) -> Report:
     """Opens a run file, or a stored run by its id."""
-    return Report(history.find(os.fspath(path)))
+    return _report(history.find(os.fspath(path)))
 
 
 def import_trace(
@@ -51,7 +51,8 @@ def import_trace(
     from rooflight.importing.trace import import_trace
 
     source = None if model is None else source_of(model)
-    return Report(history.try_to_keep(import_trace(Path(trace).expanduser(), source, dram_gbps, gflops)))
+    run = import_trace(Path(trace).expanduser(), source, dram_gbps, gflops)
+    return _report(history.try_to_keep(run), trace, source)
 
 
 def compare(
@@ -70,7 +71,12 @@ def compare(
 
     named: list[str | Run] = [side._analysis.run if isinstance(side, Report) else source_of(side) for side in sides]
     with progress_bar(progress) as control:
-        return ComparisonReport(compare_sides(named, make_spec("", options), _all(provider), _all(dtype), control))
+        return ComparisonReport(
+            compare_sides(named, make_spec("", options), _all(provider), _all(dtype), control),
+            lambda run: _report(
+                run, *(side for side in named if isinstance(side, str) and side.lower().endswith(".zip"))
+            ),
+        )
 
 
 def sweep(
@@ -127,6 +133,18 @@ def confirm(
     chosen = subject.pattern_named(analysis, pattern) if pattern else subject.kernel_named(analysis, kernel or "")
     with progress_bar(progress) as control:
         return confirm(analysis, chosen, control)
+
+
+def _report(run: Run, *sources: File | None) -> Report:
+    """`sources` are files that the run does not name itself: a trace, or the zip that held the model."""
+    named = [Path(source).expanduser().absolute() for source in sources if source]
+
+    def list_files() -> list[Path]:
+        from rooflight.model.files_read import files_read
+
+        return [*named, *files_read(run.spec)]
+
+    return Report(run, list_files)
 
 
 def _all(one_or_many: object) -> list[Any]:

@@ -97,7 +97,7 @@ def test_a_model_that_is_gone_or_changed_or_was_never_here_is_refused(tmp_path):
     path = saved(dense(("product", "tanh")), tmp_path)
     analysis = profiled(path)
     before = path.read_bytes()
-    with pytest.raises(RooflightError, match="the model itself"):
+    with pytest.raises(RooflightError, match="is part of the input"):
         save_reproducer(analysis, [0], path, Control())
     assert path.read_bytes() == before
     with pytest.raises(RooflightError, match="recorded elsewhere"):

@@ -39,7 +39,7 @@ def confirm(
     chosen = subject.pattern_named(analysis, pattern) if pattern else subject.kernel_named(analysis, kernel or "")
     if save_model:  # first, as it also serves for a kernel that has no copy to be set against
         with progress_bar() as control:
-            files = save_reproducer(analysis, chosen, Path(save_model), control)
+            files = save_reproducer(analysis, chosen, Path(save_model), control, [Path(run).expanduser()])
         print(f"Wrote {printable(' and '.join(map(str, files)))}", file=sys.stderr)
     with progress_bar() as control:
         found = experiment(analysis, chosen, control)

@@ -1,6 +1,5 @@
 """`rooflight profile`."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -10,6 +9,7 @@ from rooflight_app.cli.options import AsJson, Save, takes_spec
 if TYPE_CHECKING:
     from rooflight.records.run import Run
     from rooflight.records.spec import RunSpec
+    from rooflight.store.writer import Destination
 
 
 @takes_spec
@@ -22,32 +22,28 @@ def profile(
     """Measure a model: each op's time, bandwidth and limit."""
     from rooflight.measuring.profile import measure
     from rooflight.model.converted import save_converted
+    from rooflight.model.files_read import files_read
+    from rooflight.store.writer import Writer
     from rooflight.views.progress import progress_bar
 
-    refuse_overwriting(spec.model, save, save_model)
+    writer = Writer(lambda: files_read(spec))
+    run_file = writer.reserve(save) if save else None
+    model_file = writer.reserve_model(save_model) if save_model else None
     with progress_bar() as control:
         run = measure(spec, control)
-    keep_and_print(run, save, as_json)
-    if save_model:
-        save_converted(run, Path(save_model))
+    keep_and_print(run, run_file, as_json)
+    if model_file:
+        save_converted(run, model_file)
 
 
-def keep_and_print(run: "Run", save: str | None, as_json: bool) -> None:
+def keep_and_print(run: "Run", run_file: "Destination | None", as_json: bool) -> None:
     """The result is printed even if it cannot be stored, so that the measurement is not lost."""
     from rooflight.store import history, runs
     from rooflight_app.cli.report import print_run
 
     run = history.try_to_keep(run)
     try:
-        if save:
-            runs.save(run, Path(save))
+        if run_file:
+            run_file.write(runs.encode(run))
     finally:
         print_run(run, as_json)
-
-
-def refuse_overwriting(source: str, *targets: str | None) -> None:
-    from rooflight.errors import RooflightError
-
-    for target in filter(None, targets):
-        if Path(target).exists() and Path(source).exists() and Path(target).samefile(source):
-            raise RooflightError(f"{target} is the input itself, and would be lost. Choose another name.")

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from rooflight_app.cli.options import AsJson, DramGbps, Gflops, Save
-from rooflight_app.cli.profile import keep_and_print, refuse_overwriting
+from rooflight_app.cli.profile import keep_and_print
 
 StoredRun = Annotated[str, Argument(metavar="RUN", help="A run file, or the id of a stored run.")]
 
@@ -28,10 +28,14 @@ def export(
     run: StoredRun, to: Annotated[str, Option(metavar="FILE", help="An .html page, a .csv or a .json Chrome trace.")]
 ) -> None:
     """Write a run as a page that opens offline, a spreadsheet, or a trace for Perfetto."""
-    from rooflight.api import load
+    from rooflight.analysis.analyse import analyse
+    from rooflight.model.files_read import files_read
+    from rooflight.store.history import find
+    from rooflight.store.writer import Writer
+    from rooflight.views.export.write import export as write
 
-    refuse_overwriting(run, to)
-    load(run).export(to)
+    found = find(run)
+    write(analyse(found), Path(to), Writer(lambda: [Path(run).expanduser(), *files_read(found.spec)]))
 
 
 def import_trace(
@@ -44,7 +48,10 @@ def import_trace(
 ) -> None:
     """Open a profile that was recorded elsewhere."""
     from rooflight.importing.trace import import_trace
+    from rooflight.model.files_read import files_read
+    from rooflight.records.spec import RunSpec
+    from rooflight.store.writer import Writer
 
-    for source in filter(None, (trace, model)):
-        refuse_overwriting(source, save)
-    keep_and_print(import_trace(Path(trace), model, dram_gbps, gflops), save, as_json)
+    path = Path(trace).expanduser()
+    run_file = Writer(lambda: [path, *files_read(RunSpec(model or ""))]).reserve(save) if save else None
+    keep_and_print(import_trace(path, model, dram_gbps, gflops), run_file, as_json)

@@ -12,26 +12,28 @@ from rooflight.confirming.subject import one_instance
 from rooflight.control import Control
 from rooflight.errors import RooflightError
 from rooflight.model import weights
+from rooflight.model.files_read import files_read
 from rooflight.replay.excerpt import Excerpt, tensor_info, with_fixed_steering
 from rooflight.replay.operands import run_excerpt
-from rooflight.store.home import write_atomically
+from rooflight.store.writer import Writer
 from rooflight.worker.values import element_name
 from rooflight.workload import Workload
 
 
-def save_reproducer(analysis: Analysis, kernel_indices: Sequence[int], path: Path, control: Control) -> list[Path]:
+def save_reproducer(
+    analysis: Analysis, kernel_indices: Sequence[int], path: Path, control: Control, also_read: Sequence[Path] = ()
+) -> list[Path]:
     """Writes the model at `path` and its real inputs beside it, as `--inputs` takes them. Gives both files.
 
     It holds the model's own nodes, so that any runtime loads it, unless the kernel is one that the runtime added.
     """
-    path = Path(path).expanduser()
     if path.suffix != ".onnx":
         raise RooflightError(f"A reproducer is an ONNX model, so {path.name} must end in .onnx.")
+    inputs_name = f"{path.stem}.inputs.npz"
+    destination = Writer(lambda: [*files_read(analysis.run.spec), *also_read]).reserve(path, [inputs_name])
     subject = one_instance(analysis, kernel_indices)
     kernels = [member.kernel for member in subject.members]
     with reopened(analysis.run, control) as work:
-        if path.exists() and path.samefile(work.model.path):
-            raise RooflightError(f"{path} is the model itself. Choose another name.")
         excerpt = as_written(work, kernels) or as_executed(work, kernels)
         if excerpt is None:
             raise RooflightError(
@@ -41,13 +43,10 @@ def save_reproducer(analysis: Analysis, kernel_indices: Sequence[int], path: Pat
         excerpt.proto.doc_string = f"{subject.name}, from {analysis.run.model.name}"
         if weights.weight_bytes(excerpt.proto) >= weights.SINGLE_FILE_BYTES:
             raise RooflightError(f"The weights of {subject.name} are too large for one file. Choose fewer kernels.")
-        folder = work.runner.folder()
-        weights.save_model(excerpt.proto, excerpt.folder, folder / "model.onnx")
-        _save_inputs(excerpt, folder / "inputs.npz")
-        files = {path.with_suffix(".inputs.npz"): folder / "inputs.npz", path: folder / "model.onnx"}
-        for place, draft in files.items():
-            write_atomically(place, draft.read_bytes())
-    return [*reversed(files)]
+        with destination.draft() as draft:
+            weights.save_model(excerpt.proto, excerpt.folder, draft)
+            _save_inputs(excerpt, draft.with_name(inputs_name))
+    return [destination.path, destination.path.with_name(inputs_name)]
 
 
 def _with_output_types(work: Workload, excerpt: Excerpt) -> Excerpt:

@@ -14,7 +14,6 @@ from rooflight.comparing.duel import race_workloads
 from rooflight.control import Control
 from rooflight.errors import Cancelled, RooflightError, suggest
 from rooflight.fixing.check import has_evidence, rounding_allowance, steady_outputs, worst_error
-from rooflight.fixing.destination import check_destination, write_model
 from rooflight.fixing.fix import Candidate, NotApplicable, Subject
 from rooflight.fixing.fixes import FIXES, narrow_dtype
 from rooflight.fixing.prediction import predicted_ms
@@ -22,8 +21,10 @@ from rooflight.fixing.results import Attempt, FixReport, Gain, Outcome
 from rooflight.jobs.lock import exclusive
 from rooflight.measuring.prepare import first_accepted, workspace
 from rooflight.measuring.profile import measure
-from rooflight.model.file import open_model
+from rooflight.model.files_read import files_read
+from rooflight.model.weights import save_model
 from rooflight.records.spec import RunSpec
+from rooflight.store.writer import Destination, Writer
 from rooflight.worker.values import Value
 from rooflight.workload import Workload
 
@@ -43,9 +44,8 @@ def try_fixes(
     The model is measured as it is; a dtype in `spec` is the one for `narrow-dtype` to try.
     """
     _check_request(only, error_budget)
-    out = out.expanduser().absolute()
+    destination = Writer(lambda: files_read(spec)).reserve_model(out)
     with workspace(spec, control) as runner, exclusive(control):
-        check_destination(out, spec, open_model(spec.model))
         as_given, runs = first_accepted(structs.replace(spec, dtype="as-is"), runner, lambda work: work.outputs(2))
         trial = _Trial(as_given, runs, error_budget)
         for fix in FIXES:
@@ -55,7 +55,7 @@ def try_fixes(
             trial.warnings.append(
                 f"--dtype {spec.dtype} was not used: it names the dtype for {narrow_dtype.ID} to try."
             )
-        return trial.conclude(out)
+        return trial.conclude(destination)
 
 
 def _check_request(only: tuple[str, ...], error_budget: float | None) -> None:
@@ -145,15 +145,17 @@ class _Trial:
             self.warnings.append(f"No gain was predicted, as the model could not be profiled. {error}")
             return {}
 
-    def conclude(self, out: Path) -> FixReport:
+    def conclude(self, destination: Destination) -> FixReport:
         work = self.as_given
         report = FixReport(work.model.name, work.provider.name, self.allowed, tuple(self.attempts))
         if kept := report.kept:
             # The best of several races is flattered by their noise.
             gain = kept[0].gain if self.choices == 1 else _race(_within(work, "The result"), self.best)
             work.runner.control.report("Writing the model")
-            files = tuple(map(str, write_model(self.best.model, out)))
-            report = replace(report, out=str(out), files=files, gain=gain, output_error=kept[-1].output_error)
+            with destination.draft() as draft:
+                save_model(self.best.model.proto, self.best.model.folder, draft)
+                files = tuple(str(destination.path.with_name(file.name)) for file in sorted(draft.parent.iterdir()))
+            report = replace(report, out=files[0], files=files, gain=gain, output_error=kept[-1].output_error)
         return replace(report, warnings=tuple(self.warnings))
 
 

@@ -45,7 +45,11 @@ def import_trace(
         ceilings=Ceilings().overridden(dram_gbps, gflops),
         warnings=tuple(recording.warnings),
     )
-    return run if model is None else join_model(run, open_model(model))
+    if model is None:
+        return run
+    opened = open_model(model)
+    source = model if model.startswith("sample:") else str(opened.path)
+    return join_model(replace(run, spec=replace(run.spec, model=source)), opened)
 
 
 def _uniquely_named(kernels: list[Kernel]) -> tuple[Kernel, ...]:

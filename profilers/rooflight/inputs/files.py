@@ -5,7 +5,7 @@ import re
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -56,6 +56,12 @@ def read_inputs(entries: tuple[str, ...], graph: Graph) -> dict[str, Given]:
                 raise RooflightError(f"Both {given[name].file} and {path.name} hold input '{name}'. Give it once.")
             given[name] = _fit(name, content, path.name, graph)
     return given
+
+
+def absolute_entries(entries: Iterable[str], graph: Graph) -> tuple[str, ...]:
+    """The same FILE and NAME=FILE entries, written so that they mean the same from any working folder."""
+    named = (_split(entry, graph) for entry in entries)
+    return tuple(f"{name}={path.absolute()}" if name else str(path.absolute()) for name, path in named)
 
 
 def _split(entry: str, graph: Graph) -> tuple[str | None, Path]:

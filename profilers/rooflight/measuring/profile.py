@@ -12,6 +12,7 @@ from rooflight.control import Control
 from rooflight.costs.context import Context
 from rooflight.costs.precision import compute_dtype
 from rooflight.costs.rules import cost_of
+from rooflight.inputs.files import absolute_entries
 from rooflight.jobs.lock import exclusive
 from rooflight.measuring import device, openvino, ort
 from rooflight.measuring.observation import Observation
@@ -47,7 +48,7 @@ def measure(spec: RunSpec, control: Control, check_outputs: bool = False) -> Run
 
 
 def _record(work: Workload, seen: Observation, accuracy: Accuracy | None) -> Run:
-    spec = work.spec
+    spec = replace(work.spec, inputs=absolute_entries(work.spec.inputs, work.model.graph))
     return Run(
         spec if spec.model.startswith("sample:") else replace(spec, model=str(work.model.path)),
         model_info(work.model),

@@ -6,16 +6,14 @@ from rooflight.errors import RooflightError
 from rooflight.model.skeleton import read_skeleton
 from rooflight.model.weights import save_model
 from rooflight.records.run import Run
-from rooflight.store.home import cannot_write
+from rooflight.store.writer import Destination
 
 
-def save_converted(run: Run, path: Path) -> None:
+def save_converted(run: Run, destination: Destination) -> None:
     if run.conversion.path is None:
         raise RooflightError("This run converted nothing, so there is no model to save. Choose another dtype.")
     cached = Path(run.conversion.path)
     if not cached.is_file():
         raise RooflightError("The converted model is no longer in the cache. Profile it again to make it anew.")
-    try:
-        save_model(read_skeleton(cached), cached.parent, path)
-    except OSError as error:
-        raise cannot_write(path, error) from error
+    with destination.draft() as draft:
+        save_model(read_skeleton(cached), cached.parent, draft)

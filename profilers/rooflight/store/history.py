@@ -12,7 +12,8 @@ from rooflight.errors import RooflightError
 from rooflight.records.base import Record
 from rooflight.records.run import Run
 from rooflight.store import runs
-from rooflight.store.home import home, write_atomically
+from rooflight.store.home import home
+from rooflight.store.writer import Destination
 
 _ID = re.compile(r"[0-9A-Za-z][0-9A-Za-z_-]{0,63}")
 
@@ -97,5 +98,5 @@ def _summarise(run: Run, path: Path) -> Entry:
     fed = "".join(f"{info.name} {'×'.join(map(str, info.shape))}" for info in run.inputs[:1])
     entry = Entry(path.stem, run.created, run.label, run.model.name, run.provider.used, run.spec.dtype, latency_ms, fed)
     with suppress(RooflightError):  # it only saves time
-        write_atomically(path.with_suffix(".summary"), msgspec.json.encode(entry))
+        Destination(path.with_suffix(".summary")).write(msgspec.json.encode(entry))
     return entry

@@ -1,11 +1,10 @@
-"""Rooflight's folders, and safe ways to write in them."""
+"""Rooflight's folders."""
 
 import os
-import secrets
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
@@ -24,23 +23,6 @@ def cannot_write(path: Path, error: OSError) -> RooflightError:
         f"Could not write {path}: {error.strerror or error}. Check that the folder exists, is writable and has room; "
         "`rooflight cache --clear` frees space, and ROOFLIGHT_HOME moves Rooflight's own files."
     )
-
-
-def write_atomically(path: Path, data: bytes) -> None:
-    """Whatever happens, `path` holds either its old content or all of the new."""
-    draft = path.parent / f".{secrets.token_hex(6)}.part"
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
-        raise cannot_write(path, error) from error
-    finally:
-        with suppress(OSError):
-            draft.unlink()
 
 
 @contextmanager

@@ -11,7 +11,7 @@ import msgspec
 from rooflight import limits
 from rooflight.errors import RooflightError
 from rooflight.records.run import Run
-from rooflight.store.home import write_atomically
+from rooflight.store.writer import Destination
 
 FORMAT = 1
 SUFFIX = ".rooflight"
@@ -49,7 +49,7 @@ def decode(data: bytes, name: str) -> Run:
 
 
 def save(run: Run, path: Path) -> None:
-    write_atomically(path, encode(run))
+    Destination(path).write(encode(run))
 
 
 def load(path: Path) -> Run:

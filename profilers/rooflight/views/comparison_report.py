@@ -1,8 +1,10 @@
 """What `rooflight.compare` returns."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from rooflight.comparing.results import Comparison
+from rooflight.records.run import Run
 from rooflight.views.display import Displayable, choose
 from rooflight.views.report import Report
 from rooflight.views.summary import summarise_comparison
@@ -17,13 +19,13 @@ class ComparisonReport(Displayable):
 
     _SHOWN = ("standings", "waterfall")
 
-    def __init__(self, comparison: Comparison) -> None:
-        self._comparison = comparison
+    def __init__(self, comparison: Comparison, make_report: Callable[[Run], Report] = Report) -> None:
+        self._comparison, self._make_report = comparison, make_report
 
     @property
     def reports(self) -> list[Report]:
         """Each run's own report."""
-        return [Report(analysis.run) for analysis in self._comparison.analyses]
+        return [self._make_report(analysis.run) for analysis in self._comparison.analyses]
 
     @property
     def blocks(self) -> "pd.DataFrame":

@@ -1,5 +1,6 @@
 """What `rooflight.profile` and `rooflight.load` return."""
 
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
@@ -12,6 +13,7 @@ from rooflight.analysis.groups import Grouping
 from rooflight.errors import RooflightError, suggest
 from rooflight.records.run import Run
 from rooflight.store import runs
+from rooflight.store.writer import Writer
 from rooflight.views.blocks import Lens, View
 from rooflight.views.display import Displayable, choose
 from rooflight.views.summary import summarise
@@ -28,8 +30,9 @@ class Report(Displayable):
 
     _SHOWN = ("time", "bandwidth", "roofline")
 
-    def __init__(self, run: Run) -> None:
-        self._analysis = analyse(run)
+    def __init__(self, run: Run, files_read: Callable[[], Iterable[Path]] = tuple) -> None:
+        """`files_read` lists the files that the run came from, which `save` and `export` refuse to replace."""
+        self._analysis, self._files_read = analyse(run), files_read
 
     @property
     def kernels(self) -> "pd.DataFrame":
@@ -69,13 +72,13 @@ class Report(Displayable):
 
     def save(self, path: str | Path) -> None:
         """Writes the run file, which `rooflight.load` opens on any machine."""
-        runs.save(self._analysis.run, Path(path).expanduser())
+        Writer(self._files_read).reserve(path).write(runs.encode(self._analysis.run))
 
     def export(self, path: str | Path) -> None:
         """Writes an offline report (.html), the kernels (.csv) or a trace for Perfetto (.json)."""
         from rooflight.views.export.write import export
 
-        export(self, Path(path).expanduser())
+        export(self._analysis, Path(path), Writer(self._files_read))
 
     @cached_property
     def _findings(self) -> tuple[Finding, ...]:
