@@ -12,11 +12,11 @@ from benchmarks.common import MODELS, model_path, print_table
 from rooflight import units
 from rooflight.analysis.analyse import analyse
 from rooflight.analysis.results import Analysis
-from rooflight.control import Control
 from rooflight.errors import RooflightError
-from rooflight.inputs.plan import plan_inputs
-from rooflight.measuring.profile import measure
-from rooflight.model.file import open_model
+from rooflight.execution.control import Control
+from rooflight.experiments.profile import measure
+from rooflight.models.file import open_model
+from rooflight.models.inputs.plan import plan_inputs
 from rooflight.records.spec import RunSpec
 from rooflight.store import cache
 from rooflight.store.home import scratch

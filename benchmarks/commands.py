@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 import psutil
 
-from rooflight.inputs.plan import plan_inputs
-from rooflight.model.file import open_model
+from rooflight.models.file import open_model
+from rooflight.models.inputs.plan import plan_inputs
 from rooflight.records.spec import RunSpec
 
 ROOFLIGHT = Path(sys.executable).with_name("rooflight")

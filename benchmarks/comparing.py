@@ -7,11 +7,11 @@ from collections import Counter
 
 from benchmarks.common import model_path, print_table
 from rooflight.analysis.analyse import analyse
-from rooflight.comparing.compare import compare_runs
-from rooflight.comparing.duel import race_workloads
-from rooflight.control import Control
-from rooflight.measuring.prepare import prepare
-from rooflight.measuring.profile import measure
+from rooflight.execution.control import Control
+from rooflight.experiments.compare.ab_benchmark import race_workloads
+from rooflight.experiments.compare.compare import compare_runs
+from rooflight.experiments.profile import measure
+from rooflight.measure.prepare import prepare
 from rooflight.records.spec import RunSpec
 
 RACES, GATES = 20, 5

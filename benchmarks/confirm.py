@@ -7,10 +7,10 @@ from pathlib import Path
 from benchmarks.common import print_table
 from rooflight import units
 from rooflight.analysis.analyse import analyse
-from rooflight.ceilings.probes import chain
-from rooflight.confirming.confirm import confirm
-from rooflight.control import Control
-from rooflight.measuring.profile import measure
+from rooflight.execution.control import Control
+from rooflight.experiments.confirm.confirm import confirm
+from rooflight.experiments.profile import measure
+from rooflight.measure.ceilings.probes import chain
 from rooflight.records.spec import RunSpec
 
 OPS = {

@@ -19,20 +19,21 @@ from msgspec.structs import replace as replace_fields
 from benchmarks.common import model_path, print_table
 from rooflight import units
 from rooflight.analysis.analyse import analyse
-from rooflight.comparing import duel
-from rooflight.control import Control
-from rooflight.costs.precision import conversion_step
-from rooflight.dtypes.accuracy import compare_outputs
-from rooflight.dtypes.convert import convert
-from rooflight.dtypes.recipes import RECIPES
+from rooflight.analysis.costs.precision import conversion_step
+from rooflight.backends.context import Workload
+from rooflight.backends.onnxruntime import profile as ort
+from rooflight.backends.openvino import profile as openvino
+from rooflight.backends.registry import find_provider
 from rooflight.errors import RooflightError
-from rooflight.measuring import openvino, ort
-from rooflight.measuring.prepare import Outputs, first_accepted, reference_outputs, workspace
-from rooflight.providers.registry import find_provider
+from rooflight.execution.control import Control
+from rooflight.execution.worker.values import load_values
+from rooflight.experiments.compare import ab_benchmark as duel
+from rooflight.measure.convert import convert
+from rooflight.measure.prepare import Outputs, first_accepted, reference_outputs, workspace
+from rooflight.models.dtypes.recipes import RECIPES
+from rooflight.models.outputs import compare_outputs
 from rooflight.records.run import ModelInfo, Run
 from rooflight.records.spec import RunSpec
-from rooflight.worker.values import load_values
-from rooflight.workload import Workload
 from rooflight_samples import SAMPLES
 
 PROVIDERS = ("cpu", "openvino")

@@ -11,11 +11,11 @@ from msgspec.structs import replace
 from benchmarks.common import model_path, print_table
 from rooflight import units
 from rooflight.analysis.analyse import analyse
-from rooflight.control import Control
-from rooflight.fixing.trial import try_fixes
-from rooflight.measuring.profile import measure
-from rooflight.model.file import open_model
-from rooflight.patterns.find import find_patterns
+from rooflight.analysis.patterns.find import find_patterns
+from rooflight.execution.control import Control
+from rooflight.experiments.fix.trial import try_fixes
+from rooflight.experiments.profile import measure
+from rooflight.models.file import open_model
 from rooflight.records.spec import RunSpec
 from rooflight.store.home import scratch
 

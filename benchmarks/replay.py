@@ -9,13 +9,13 @@ import tempfile
 
 from benchmarks.common import model_path, print_table
 from rooflight import units
-from rooflight.control import Control
-from rooflight.measuring.device import list_ops
-from rooflight.measuring.prepare import prepare
-from rooflight.providers.install import install
+from rooflight.backends.install import install
+from rooflight.execution.control import Control
+from rooflight.measure.device import list_ops
+from rooflight.measure.prepare import prepare
+from rooflight.measure.replay.isolated import replay, signature
 from rooflight.records.kernel import Kernel
 from rooflight.records.spec import RunSpec
-from rooflight.replay.isolated import replay, signature
 
 SHARE, AIM, ROUNDS = 0.8, 0.25, 3
 

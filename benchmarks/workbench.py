@@ -9,16 +9,16 @@ from msgspec.structs import replace
 from playwright.sync_api import sync_playwright
 
 from benchmarks.common import model_path, print_table
-from rooflight.advice.rules import advise
+from rooflight.analysis.advice.rules import advise
 from rooflight.analysis.analyse import analyse
-from rooflight.control import Control
-from rooflight.measuring.profile import measure
+from rooflight.execution.control import Control
+from rooflight.experiments.profile import measure
 from rooflight.records.graph import Graph
 from rooflight.records.spec import RunSpec
+from rooflight.reporting import tables
+from rooflight.reporting.blocks import Lens, View
+from rooflight.reporting.charts.catalogue import RUN_CHARTS
 from rooflight.store import runs
-from rooflight.views import tables
-from rooflight.views.blocks import Lens, View
-from rooflight.views.charts.catalogue import RUN_CHARTS
 from tests.browser import driver
 
 REPEATS = 3

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 from rooflight.errors import RooflightError
 
 if TYPE_CHECKING:
-    from rooflight.api import compare, confirm, fix, import_trace, load, profile, sweep
+    from rooflight.api.functions import compare, confirm, fix, import_trace, load, profile, sweep
 
 __all__ = ["RooflightError", "compare", "confirm", "fix", "import_trace", "load", "profile", "sweep"]
 
 
 def __getattr__(name: str) -> object:
     if name in __all__:
-        return getattr(import_module("rooflight.api"), name)
+        return getattr(import_module("rooflight.api.functions"), name)
     raise AttributeError(f"module 'rooflight' has no attribute '{name}'")
 
 

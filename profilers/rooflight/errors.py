@@ -3,13 +3,33 @@
 import difflib
 from collections.abc import Iterable
 
+from rooflight.records.diagnostics import Diagnostic, diagnostic
+
 
 class RooflightError(Exception):
-    """Something could not be done. The message names the cause and the next step, and is shown as it is."""
+    """Something could not be done. The message names the cause and the next step.
+
+    Attributes:
+        diagnostic: The error's code and parameters, from which the message is made.
+    """
+
+    def __init__(self, code: str | Diagnostic, template: str | None = None, /, **parameters: object) -> None:
+        """Takes the arguments of `diagnostic`, a finished diagnostic, or a plain message alone."""
+        if isinstance(code, Diagnostic):
+            self.diagnostic = code
+        elif template is None:
+            self.diagnostic = diagnostic("error", "{message}", message=code)
+        else:
+            self.diagnostic = diagnostic(code, template, **parameters)
+        super().__init__(self.diagnostic)
+
+    @property
+    def code(self) -> str:
+        return self.diagnostic.code
 
 
-class Cancelled(RooflightError):
-    """The user stopped the work."""
+class Cancelled(BaseException):
+    """The user stopped the work. Like KeyboardInterrupt it is no error, so code that handles errors lets it pass."""
 
     def __init__(self) -> None:
         super().__init__("Cancelled. Nothing was stored.")

@@ -1,7 +1,7 @@
 """A synthetic run of a rotary embedding that is spelled out, as torch exports it."""
 
-from rooflight.model.describe import describe
-from tests.costs.kernels import op, t
+from rooflight.models.describe import describe
+from tests.analysis.costs.kernels import op, t
 from tests.graphs import const, model, node, value
 
 

@@ -2,15 +2,15 @@
 
 import pytest
 
+from rooflight.analysis.costs.context import Context
 from rooflight.analysis.groups import group_by, module_tree
 from rooflight.analysis.owners import owners_of
-from rooflight.costs.context import Context
-from rooflight.patterns.match import Match
+from rooflight.analysis.patterns.match import Match
 from rooflight.records.graph import Graph, Node
 from rooflight.records.run import Conversion, RotaryProbe
+from tests.analysis.costs.kernels import op, t, w
 from tests.analysis.machine import MB, analysed
 from tests.analysis.rotary import decomposed_rotary
-from tests.costs.kernels import op, t, w
 from tests.runs import structure, synthetic_run
 
 

@@ -6,20 +6,20 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rooflight.advice.rules import advise
+from rooflight.analysis.advice.rules import advise
 from rooflight.analysis.analyse import analyse
+from rooflight.analysis.costs.rule import RULES
 from rooflight.analysis.groups import group_by, module_tree
 from rooflight.analysis.headline import describe
 from rooflight.analysis.memory import live_activations
-from rooflight.costs.rule import RULES
 from rooflight.records.ceilings import Ceilings, MemoryLevel
 from rooflight.records.graph import Graph, Node, Value
 from rooflight.records.kernel import Kernel
 from rooflight.records.run import Conversion, Environment, RotaryProbe
 from rooflight.records.spec import RunSpec
+from tests.analysis.costs.kernels import op, t, w
+from tests.analysis.costs.test_sweep import odd_attributes, odd_tensors
 from tests.analysis.machine import CEILINGS, analysed
-from tests.costs.kernels import op, t, w
-from tests.costs.test_sweep import odd_attributes, odd_tensors
 from tests.runs import synthetic_run
 
 steps = st.lists(st.tuples(st.sampled_from(["MatMul", "Add", "Relu", "Transpose", "Reshape"]), st.integers(1, 3000)))

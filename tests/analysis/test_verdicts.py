@@ -5,8 +5,8 @@ import pytest
 from rooflight.analysis.memory import live_activations
 from rooflight.analysis.times import latency_of
 from rooflight.records.ceilings import Ceilings
+from tests.analysis.costs.kernels import ints, op, t, w
 from tests.analysis.machine import MB, analysed
-from tests.costs.kernels import ints, op, t, w
 from tests.runs import structure
 
 

@@ -11,11 +11,11 @@ from playwright.sync_api import expect
 
 import rooflight
 from rooflight.records.spec import RunSpec
+from rooflight.reporting.report import Report
 from rooflight.store import history, runs
-from rooflight.views.report import Report
 from tests.browser.driver import CHART, button, choose, settle, wait_for_charts
 from tests.graphs import dense, saved
-from tests.views.synthetic import HOSTILE, add, hostile_run, matmul, run_of
+from tests.reporting.synthetic import HOSTILE, add, hostile_run, matmul, run_of
 
 
 @pytest.fixture(scope="module")

@@ -10,8 +10,8 @@ import pytest
 from onnx import TensorProto
 from playwright.sync_api import expect
 
-from rooflight.control import Control
-from rooflight.jobs.lock import exclusive
+from rooflight.execution.control import Control
+from rooflight.execution.lock import exclusive
 from rooflight.store import history
 from tests.browser.driver import CHART, button, choose, settle, wait_for_charts
 from tests.graphs import dense, loop, model, node, saved, value

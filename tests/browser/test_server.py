@@ -11,17 +11,17 @@ import psutil
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from rooflight.control import Control
 from rooflight.errors import RooflightError
-from rooflight.inputs.plan import plan_inputs
-from rooflight.model.file import open_model
-from rooflight.model.upload import stage
+from rooflight.execution.control import Control
+from rooflight.models.file import open_model
+from rooflight.models.inputs.plan import plan_inputs
+from rooflight.models.upload import stage
 from rooflight.records.spec import RunSpec
 from rooflight_app.workbench import access, jobs, launch, opened, work
 from rooflight_app.workbench.parts.findings import fixed_spec
 from tests.browser.driver import workbench
 from tests.graphs import dense, saved
-from tests.views.synthetic import add, run_of
+from tests.reporting.synthetic import add, run_of
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ import psutil
 import pytest
 import uv
 
-from tests.jobs.test_runner import eventually
+from tests.execution.test_runner import eventually
 from tests.needs import missing
 
 ROOT = Path(__file__).parents[2]
@@ -65,7 +65,7 @@ def test_the_readmes_two_commands_work_with_only_python_and_pip(clone, tmp_path)
     environment = {**os.environ, "PATH": f"{tmp_path / 'bare' / BIN}{os.pathsep}{os.environ['PATH']}"}
     environment.pop("VIRTUAL_ENV", None)
     options = {"cwd": clone, "env": environment, "shell": True}
-    assert " passed" in call(f"{readme_command('pytest')} -n0 tests/traces", **options)
+    assert " passed" in call(f"{readme_command('pytest')} -n0 tests/backends/traces", **options)
 
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]

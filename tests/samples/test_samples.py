@@ -6,8 +6,8 @@ import onnxruntime as ort
 import pytest
 
 from rooflight.errors import RooflightError
-from rooflight.inputs.plan import plan_inputs
-from rooflight.model.file import open_model
+from rooflight.models.file import open_model
+from rooflight.models.inputs.plan import plan_inputs
 from rooflight.records.spec import RunSpec
 from rooflight_samples import SAMPLES
 

@@ -12,14 +12,14 @@ import pytest
 
 import rooflight as library
 from rooflight.errors import RooflightError
-from rooflight.model import weights
-from rooflight.model.converted import save_converted
+from rooflight.models import weights
+from rooflight.models.converted import save_converted
 from rooflight.store import history
 from rooflight.store.writer import Destination, Writer
 from tests import graphs
 from tests.cli.command import rooflight
 
-TRACE = Path(__file__).parents[1] / "importing/recorded/webgpu_device_times.json"
+TRACE = Path(__file__).parents[1] / "backends/importing/recorded/webgpu_device_times.json"
 QUICK = {"runs": 2, "progress": False}
 
 

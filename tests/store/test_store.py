@@ -15,9 +15,9 @@ from msgspec.structs import replace
 import rooflight
 from rooflight import limits
 from rooflight.errors import RooflightError
+from rooflight.reporting.report import Report
 from rooflight.store import cache, history, runs
 from rooflight.store.home import scratch
-from rooflight.views.report import Report
 from tests.runs import kernel, synthetic_run
 
 pytestmark = pytest.mark.usefixtures("empty_home")

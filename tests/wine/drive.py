@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from rooflight.control import Control
-from rooflight.measuring.profile import measure
+from rooflight.execution.control import Control
+from rooflight.experiments.profile import measure
 from rooflight.records.spec import RunSpec
 from rooflight.store.runs import save
 

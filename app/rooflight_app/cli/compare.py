@@ -11,7 +11,7 @@ from rooflight_app.cli.options import AsJson, listed, takes_spec
 from rooflight_app.cli.output import print_json, print_table, print_warnings, say
 
 if TYPE_CHECKING:
-    from rooflight.comparing.results import Comparison
+    from rooflight.experiments.compare.results import Comparison
     from rooflight.records.spec import RunSpec
 
 GATE_TRIPPED = 1
@@ -30,9 +30,9 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Compare runs with the first one. Models are measured now, interleaved, which tells smaller differences."""
-    from rooflight.comparing.sides import compare_sides
-    from rooflight.views.progress import progress_bar
-    from rooflight.views.summary import summarise_comparison
+    from rooflight.experiments.compare.sides import compare_sides
+    from rooflight.reporting.progress import progress_bar
+    from rooflight.reporting.summary import summarise_comparison
 
     with progress_bar() as control:
         comparison = compare_sides(model, spec, listed(provider), listed(dtype), control)

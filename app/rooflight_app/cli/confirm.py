@@ -13,7 +13,7 @@ from rooflight_app.cli.output import print_json, print_table, printable, say
 from rooflight_app.cli.show import StoredRun
 
 if TYPE_CHECKING:
-    from rooflight.confirming.results import Confirmation
+    from rooflight.experiments.confirm.results import Confirmation
 
 
 def confirm(
@@ -27,11 +27,11 @@ def confirm(
 ) -> None:
     """Replay a kernel or a pattern alone, beside a plain copy of its bytes, to see whether bandwidth is its limit."""
     from rooflight.analysis.analyse import analyse
-    from rooflight.confirming import subject
-    from rooflight.confirming.confirm import confirm as experiment
-    from rooflight.confirming.reproducer import save_reproducer
+    from rooflight.experiments.confirm import subject
+    from rooflight.experiments.confirm.confirm import confirm as experiment
+    from rooflight.experiments.confirm.reproducer import save_reproducer
+    from rooflight.reporting.progress import progress_bar
     from rooflight.store.history import find
-    from rooflight.views.progress import progress_bar
 
     if (kernel is None) == (pattern is None):
         raise RooflightError("Give either --kernel or --pattern. `rooflight show RUN --by kernel` lists the kernels.")

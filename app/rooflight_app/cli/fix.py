@@ -11,7 +11,7 @@ from rooflight_app.cli.options import AsJson, Several, listed, takes_spec
 from rooflight_app.cli.output import print_json, print_table, print_warnings, say
 
 if TYPE_CHECKING:
-    from rooflight.fixing.results import Attempt, FixReport
+    from rooflight.experiments.fix.results import Attempt, FixReport
     from rooflight.records.spec import RunSpec
 
 _ONLY = "fuse-rotary, narrow-dtype, fuse-transformer or fix-dims. It is written whether or not it is faster."
@@ -27,8 +27,8 @@ def fix(
     as_json: AsJson = False,
 ) -> None:
     """Try fixes on a copy, and keep those that measurably help."""
-    from rooflight.fixing.trial import try_fixes
-    from rooflight.views.progress import progress_bar
+    from rooflight.experiments.fix.trial import try_fixes
+    from rooflight.reporting.progress import progress_bar
 
     named = tuple(each for text in only or () for each in listed(text) or [text])
     with progress_bar() as control:

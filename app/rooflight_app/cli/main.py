@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from rooflight.errors import RooflightError
+from rooflight.records.diagnostics import name_settings_with
 from rooflight_app.cli import compare, confirm, fix, housekeeping, profile, providers, show, sweep
 from rooflight_app.cli.output import printable
 
@@ -57,6 +58,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # on Windows, a pipe's default encoding cannot hold most names
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    name_settings_with(lambda flag: flag)
     try:
         app(prog_name="rooflight", windows_expand_args=False)
     except RooflightError as error:

@@ -20,11 +20,11 @@ def profile(
     as_json: AsJson = False,
 ) -> None:
     """Measure a model: each op's time, bandwidth and limit."""
-    from rooflight.measuring.profile import measure
-    from rooflight.model.converted import save_converted
-    from rooflight.model.files_read import files_read
+    from rooflight.experiments.profile import measure
+    from rooflight.models.converted import save_converted
+    from rooflight.models.files_read import files_read
+    from rooflight.reporting.progress import progress_bar
     from rooflight.store.writer import Writer
-    from rooflight.views.progress import progress_bar
 
     writer = Writer(lambda: files_read(spec))
     run_file = writer.reserve(save) if save else None

@@ -9,7 +9,7 @@ from rooflight_app.cli.options import AsJson
 from rooflight_app.cli.output import print_json, print_table, say
 
 if TYPE_CHECKING:
-    from rooflight.providers.survey import ProviderStatus
+    from rooflight.backends.survey import ProviderStatus
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -23,7 +23,7 @@ def providers(
     """List the providers that run here, and why the rest do not."""
     if context.invoked_subcommand is not None:
         return
-    from rooflight.providers.survey import survey
+    from rooflight.backends.survey import survey
 
     statuses = survey(python=python)
     if as_json:
@@ -40,8 +40,8 @@ def install(
     wheel: Annotated[str | None, Option(metavar="PACKAGE", help="Another of the wheels that carry it.")] = None,
 ) -> None:
     """Put a provider's wheel into a private environment, which profiles on that provider then use."""
-    from rooflight.providers.install import install as install_provider
-    from rooflight.views.progress import progress_bar
+    from rooflight.backends.install import install as install_provider
+    from rooflight.reporting.progress import progress_bar
 
     with progress_bar() as control:
         status = install_provider(name, control, wheel)

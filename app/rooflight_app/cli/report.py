@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from rich.text import Text
 
 from rooflight import units
-from rooflight.advice.finding import Finding
-from rooflight.advice.rules import advise
+from rooflight.analysis.advice.finding import Finding
+from rooflight.analysis.advice.rules import advise
 from rooflight.analysis.analyse import analyse
 from rooflight.analysis.groups import group_by
 from rooflight.analysis.results import Analysis, Group
 from rooflight.records.run import Run
-from rooflight.views.summary import summarise
+from rooflight.reporting.summary import summarise
 from rooflight_app.cli.output import print_json, print_table, print_warnings, say, styled
 
 _COLOURS = {"bandwidth": "bold dark_orange", "compute": "blue", "overhead": "magenta", "unknown": "dim"}

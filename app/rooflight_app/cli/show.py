@@ -29,10 +29,10 @@ def export(
 ) -> None:
     """Write a run as a page that opens offline, a spreadsheet, or a trace for Perfetto."""
     from rooflight.analysis.analyse import analyse
-    from rooflight.model.files_read import files_read
+    from rooflight.models.files_read import files_read
+    from rooflight.reporting.export.write import export as write
     from rooflight.store.history import find
     from rooflight.store.writer import Writer
-    from rooflight.views.export.write import export as write
 
     found = find(run)
     write(analyse(found), Path(to), Writer(lambda: [Path(run).expanduser(), *files_read(found.spec)]))
@@ -47,8 +47,8 @@ def import_trace(
     as_json: AsJson = False,
 ) -> None:
     """Open a profile that was recorded elsewhere."""
-    from rooflight.importing.trace import import_trace
-    from rooflight.model.files_read import files_read
+    from rooflight.experiments.import_trace.trace import import_trace
+    from rooflight.models.files_read import files_read
     from rooflight.records.spec import RunSpec
     from rooflight.store.writer import Writer
 

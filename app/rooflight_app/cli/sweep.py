@@ -10,7 +10,7 @@ from rooflight_app.cli.options import AsJson, Several, listed, pairs, takes_spec
 from rooflight_app.cli.output import print_json, print_table, say
 
 if TYPE_CHECKING:
-    from rooflight.comparing.results import Cell, Sweep
+    from rooflight.experiments.compare.results import Cell, Sweep
     from rooflight.records.spec import RunSpec
 
 
@@ -26,9 +26,9 @@ def sweep(
     as_json: AsJson = False,
 ) -> None:
     """Measure every combination. A rerun resumes."""
-    from rooflight.comparing.sweep import Axes, sweep
-    from rooflight.views.progress import progress_bar
-    from rooflight.views.summary import summarise_sweep
+    from rooflight.experiments.sweep import Axes, sweep
+    from rooflight.reporting.progress import progress_bar
+    from rooflight.reporting.summary import summarise_sweep
 
     dims = {name: _numbers(sizes, f"--dim {name}") for name, sizes in pairs(dim, "--dim", "NAME=1,2,4").items()}
     axes = Axes(listed(provider), listed(dtype), dims, _numbers(threads, "--threads"), _numbers(tokens, "--tokens"))
@@ -47,7 +47,7 @@ def _numbers(text: str | None, what: str) -> list[int]:
 
 
 def _print(result: "Sweep") -> None:
-    from rooflight.views.cells import headline, truths
+    from rooflight.reporting.cells import headline, truths
 
     say(headline(result), "bold")
     header = ("", "latency>", "output error>", "peak memory>", "mostly limited by", "rotary embedding", "")

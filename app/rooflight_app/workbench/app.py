@@ -6,8 +6,8 @@ from pathlib import Path
 import streamlit as st
 
 from rooflight.errors import RooflightError
-from rooflight.views import panels
-from rooflight.views.charts import frame
+from rooflight.reporting import panels
+from rooflight.reporting.charts import frame
 from rooflight_app.workbench import routes
 from rooflight_app.workbench.parts import model_picker, target_picker, ui
 from rooflight_app.workbench.screens import compare, history, profile, providers, results

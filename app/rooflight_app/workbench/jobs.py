@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from rooflight.control import Control
 from rooflight.errors import RooflightError
+from rooflight.execution.control import Control
 
 _KEPT = 64  # finished jobs whose results can still be fetched
 _jobs: dict[str, "Job"] = {}

@@ -5,17 +5,17 @@ from datetime import datetime
 from functools import lru_cache
 
 from rooflight import units
-from rooflight.advice.finding import Finding
-from rooflight.advice.rules import advise
+from rooflight.analysis.advice.finding import Finding
+from rooflight.analysis.advice.rules import advise
 from rooflight.analysis.analyse import analyse
 from rooflight.analysis.results import Analysis
 from rooflight.errors import RooflightError
 from rooflight.records.ceilings import Ceilings
 from rooflight.records.run import Run
 from rooflight.records.spec import RunSpec
+from rooflight.reporting.blocks import Lens, View
 from rooflight.store import history
 from rooflight.store.history import Entry
-from rooflight.views.blocks import Lens, View
 from rooflight_app.workbench import access
 
 _NEAR = 6  # how many like runs are read in a search

@@ -7,15 +7,15 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from rooflight.analysis.results import Analysis
-from rooflight.ceilings.measure import ceilings_for
-from rooflight.confirming.reproducer import save_reproducer
-from rooflight.control import Control
-from rooflight.fixing.results import FixReport
-from rooflight.fixing.trial import try_fixes
-from rooflight.importing.trace import import_trace
-from rooflight.jobs.lock import exclusive
-from rooflight.measuring.prepare import prepare
-from rooflight.measuring.profile import measure
+from rooflight.execution.control import Control
+from rooflight.execution.lock import exclusive
+from rooflight.experiments.confirm.reproducer import save_reproducer
+from rooflight.experiments.fix.results import FixReport
+from rooflight.experiments.fix.trial import try_fixes
+from rooflight.experiments.import_trace.trace import import_trace
+from rooflight.experiments.profile import measure
+from rooflight.measure.ceilings.measure import ceilings_for
+from rooflight.measure.prepare import prepare
 from rooflight.records.ceilings import Ceilings
 from rooflight.records.spec import RunSpec
 from rooflight.store import cache

@@ -5,21 +5,21 @@ from dataclasses import replace
 from typing import get_args
 
 from rooflight.analysis.blocks import blocks_of
+from rooflight.analysis.costs.context import Context
+from rooflight.analysis.costs.cost import Cost
+from rooflight.analysis.costs.precision import compute_dtype, conversion_step, stored_dtype
+from rooflight.analysis.costs.rules import cost_of
 from rooflight.analysis.dtype_truth import dtype_truth
 from rooflight.analysis.headline import headline
 from rooflight.analysis.levels import Levels, levels_of
 from rooflight.analysis.modules import modules_of
 from rooflight.analysis.owners import owners_of
+from rooflight.analysis.patterns.find import find_patterns
+from rooflight.analysis.patterns.match import Match
 from rooflight.analysis.results import Analysis, Bound, KernelResult, Verdict
 from rooflight.analysis.times import latency_of, time_of
 from rooflight.analysis.verdict import Roofs, judged, rate
 from rooflight.analysis.warnings import warnings_of
-from rooflight.costs.context import Context
-from rooflight.costs.cost import Cost
-from rooflight.costs.precision import compute_dtype, conversion_step, stored_dtype
-from rooflight.costs.rules import cost_of
-from rooflight.patterns.find import find_patterns
-from rooflight.patterns.match import Match
 from rooflight.records.run import Run
 
 _MOST_CALLS = 1e12  # a count beyond it is damage, not a measurement

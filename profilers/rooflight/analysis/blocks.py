@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from rooflight.analysis.built_in_rotary import estimated
+from rooflight.analysis.costs.context import Context
 from rooflight.analysis.groups import total
+from rooflight.analysis.patterns.match import Form, Kind, Match
 from rooflight.analysis.results import KernelResult, PatternResult
-from rooflight.costs.context import Context
-from rooflight.patterns.match import Form, Kind, Match
 
 _TITLES: dict[Kind, str] = {
     "rotary_embedding": "Rotary embedding",

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rooflight.costs.cost import Cost
+from rooflight.analysis.costs.cost import Cost
 from rooflight.records.kernel import Kernel, Tensor
 
 

@@ -3,15 +3,15 @@
 import statistics
 from collections.abc import Sequence
 
-from rooflight import elements
+from rooflight.analysis.costs.context import Context
+from rooflight.analysis.costs.families.attention import built_in_rotary
+from rooflight.analysis.costs.families.rotary import ROTARY_STEPS
+from rooflight.analysis.costs.rule import Call
+from rooflight.analysis.patterns.match import Match
 from rooflight.analysis.results import Group, KernelResult, Verdict
 from rooflight.analysis.times import is_sane
 from rooflight.analysis.verdict import Roofs, judged, rate
-from rooflight.costs.context import Context
-from rooflight.costs.families.attention import built_in_rotary
-from rooflight.costs.families.rotary import ROTARY_STEPS
-from rooflight.costs.rule import Call
-from rooflight.patterns.match import Match
+from rooflight.records import elements
 from rooflight.records.run import RotaryProbe
 
 

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from rooflight import units
+from rooflight.analysis.costs.precision import conversion_step
 from rooflight.analysis.results import Analysis, KernelResult
-from rooflight.costs.precision import conversion_step
 from rooflight.records.graph import Graph
 
 _COMPUTES_IN = {"fp8-e5m2": "fp8", "int8-dynamic": "int8"}

@@ -11,7 +11,7 @@ from collections import OrderedDict
 from collections.abc import Sequence
 
 from rooflight.analysis.buffers import Buffer, assign_buffers
-from rooflight.costs.cost import Cost
+from rooflight.analysis.costs.cost import Cost
 from rooflight.records.ceilings import DRAM, Ceilings
 from rooflight.records.kernel import Kernel
 

@@ -5,9 +5,9 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from rooflight.costs.context import Context
-from rooflight.costs.sources import PRODUCT_OPS
+from rooflight.analysis.costs.context import Context
 from rooflight.records.kernel import Kernel
+from rooflight.records.ops import PRODUCT_OPS
 
 NO_MODULE = "(no module)"
 # layers.3, /3/ and TensorFlow's layer_3 are repeats. conv_1 and conv_2 are different things.

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from rooflight.costs.context import Context
-from rooflight.costs.sources import PASSENGER_OPS, PRODUCT_OPS
-from rooflight.patterns.match import Match
+from rooflight.analysis.costs.context import Context
+from rooflight.analysis.patterns.match import Match
 from rooflight.records.kernel import Kernel
+from rooflight.records.ops import PASSENGER_OPS, PRODUCT_OPS
 
 
 def owners_of(kernels: Sequence[Kernel], matches: Sequence[Match], context: Context) -> list[Match | None]:

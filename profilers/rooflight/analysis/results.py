@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from rooflight.costs.cost import Cost
-from rooflight.patterns.match import Form, Kind, Match
+from rooflight.analysis.costs.cost import Cost
+from rooflight.analysis.patterns.match import Form, Kind, Match
 from rooflight.records.kernel import ComputeDtype, Kernel
 from rooflight.records.run import Run
 

@@ -17,7 +17,7 @@ _GAP_SHARE = 0.05
 def warnings_of(analysis: Analysis) -> tuple[str, ...]:
     """The run's own, then those that its figures give."""
     found = (*_instability(analysis), *_remainder(analysis), *_kernels(analysis))
-    return tuple(dict.fromkeys((*analysis.run.warnings, *found)))
+    return tuple(dict.fromkeys((*map(str, analysis.run.warnings), *found)))
 
 
 def fell_back(analysis: Analysis, result: KernelResult) -> bool:

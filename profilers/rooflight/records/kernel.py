@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from rooflight import elements
+from rooflight.records import elements
 from rooflight.records.base import Record
 from rooflight.records.graph import Attributes
 

@@ -8,6 +8,7 @@ import msgspec
 
 from rooflight.records.base import Record
 from rooflight.records.ceilings import Ceilings
+from rooflight.records.diagnostics import Diagnostic
 from rooflight.records.graph import Graph
 from rooflight.records.kernel import Kernel
 from rooflight.records.spec import Phase, RunSpec
@@ -121,4 +122,4 @@ class Run(Record, frozen=True):
     ceilings: Ceilings = msgspec.field(default_factory=Ceilings)
     rotary_probes: tuple[RotaryProbe, ...] = ()
     peak_memory_bytes: int | None = None  # of the worker
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Diagnostic | str, ...] = ()

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from rooflight import limits
 from rooflight.errors import RooflightError
-from rooflight.model.samples import PREFIX
+from rooflight.models.samples import PREFIX
 from rooflight.records.spec import Optimization, RunSpec
 from rooflight_app.workbench import access
 from rooflight_app.workbench.parts import ui, uploads

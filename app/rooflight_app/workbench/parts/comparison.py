@@ -5,9 +5,9 @@ from string import ascii_uppercase
 import streamlit as st
 
 from rooflight import units
-from rooflight.comparing.results import Comparison
-from rooflight.views import facts, tables, tiles
-from rooflight.views.charts import standings, waterfall
+from rooflight.experiments.compare.results import Comparison
+from rooflight.reporting import facts, tables, tiles
+from rooflight.reporting.charts import standings, waterfall
 from rooflight_app.workbench import routes
 from rooflight_app.workbench.parts import ui
 

@@ -5,8 +5,8 @@ from functools import partial
 import streamlit as st
 
 from rooflight.analysis.results import KernelResult
-from rooflight.confirming.confirm import confirm
-from rooflight.views import detail
+from rooflight.experiments.confirm.confirm import confirm
+from rooflight.reporting import detail
 from rooflight_app.workbench import access, work
 from rooflight_app.workbench.opened import Opened
 from rooflight_app.workbench.parts import exports, progress, ui

@@ -7,11 +7,11 @@ import streamlit as st
 
 from rooflight import units
 from rooflight.analysis.groups import Grouping
-from rooflight.views import facts, reproduce, tables, tiles
-from rooflight.views.blocks import Block, Lens, View
-from rooflight.views.charts import bandwidth, latency, memory, roofline, time, timeline, treemap
-from rooflight.views.charts.catalogue import Chart
-from rooflight.views.palette import COLOURS
+from rooflight.reporting import facts, reproduce, tables, tiles
+from rooflight.reporting.blocks import Block, Lens, View
+from rooflight.reporting.charts import bandwidth, latency, memory, roofline, time, timeline, treemap
+from rooflight.reporting.charts.catalogue import Chart
+from rooflight.reporting.palette import COLOURS
 from rooflight_app.workbench.opened import Opened, view_of
 from rooflight_app.workbench.parts import op_detail, ui
 

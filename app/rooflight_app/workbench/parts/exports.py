@@ -8,9 +8,9 @@ from pathlib import Path
 
 import streamlit as st
 
+from rooflight.reporting import facts
+from rooflight.reporting.export.write import FORMATS
 from rooflight.store import runs
-from rooflight.views import facts
-from rooflight.views.export.write import FORMATS
 from rooflight_app.workbench import access
 from rooflight_app.workbench.opened import Opened
 from rooflight_app.workbench.parts import ui

@@ -7,11 +7,11 @@ import streamlit as st
 from msgspec.structs import replace
 
 from rooflight import units
-from rooflight.advice.finding import Finding
-from rooflight.fixing.results import Attempt, FixReport
+from rooflight.analysis.advice.finding import Finding
+from rooflight.experiments.fix.results import Attempt, FixReport
 from rooflight.records.run import Run
 from rooflight.records.spec import RunSpec
-from rooflight.views import facts
+from rooflight.reporting import facts
 from rooflight_app.workbench import access, jobs, routes, work
 from rooflight_app.workbench.opened import Opened
 from rooflight_app.workbench.parts import exports, progress, ui

@@ -10,11 +10,11 @@ from msgspec.structs import replace
 
 from rooflight import units
 from rooflight.errors import RooflightError
-from rooflight.inputs.plan import InputPlan, plan_inputs
-from rooflight.model.file import ModelFile
-from rooflight.model.weights import weight_bytes
+from rooflight.models.file import ModelFile
+from rooflight.models.inputs.plan import InputPlan, plan_inputs
+from rooflight.models.weights import weight_bytes
 from rooflight.records.spec import RunSpec
-from rooflight.views import facts
+from rooflight.reporting import facts
 from rooflight_app.workbench.parts import ui
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import streamlit as st
 
 from rooflight.errors import RooflightError
-from rooflight.model.file import ModelFile, open_model
-from rooflight.model.samples import PREFIX
+from rooflight.models.file import ModelFile, open_model
+from rooflight.models.samples import PREFIX
 from rooflight.records.spec import RunSpec
 from rooflight_app.workbench import access
 from rooflight_app.workbench.parts import ui, uploads

@@ -5,9 +5,9 @@ import streamlit as st
 from rooflight import units
 from rooflight.analysis.headline import describe
 from rooflight.analysis.results import KernelResult
-from rooflight.views import detail
-from rooflight.views.blocks import Block, View
-from rooflight.views.charts import neighbourhood
+from rooflight.reporting import detail
+from rooflight.reporting.blocks import Block, View
+from rooflight.reporting.charts import neighbourhood
 from rooflight_app.workbench.opened import Opened
 from rooflight_app.workbench.parts import experiment, findings, ui
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import streamlit as st
 
-from rooflight.control import Control
+from rooflight.execution.control import Control
 from rooflight_app.workbench import jobs, routes
 from rooflight_app.workbench.parts import ui
 

@@ -7,13 +7,13 @@ from typing import Any
 import streamlit as st
 
 from rooflight import units
-from rooflight.comparing.results import Sweep
-from rooflight.comparing.sweep import Axes, sweep
 from rooflight.errors import RooflightError
-from rooflight.inputs.plan import plan_inputs
+from rooflight.experiments.compare.results import Sweep
+from rooflight.experiments.sweep import Axes, sweep
+from rooflight.models.inputs.plan import plan_inputs
 from rooflight.records.spec import DTYPES, Phase, RunSpec
-from rooflight.views import cells, tables
-from rooflight.views.charts import curves, front, matrix
+from rooflight.reporting import cells, tables
+from rooflight.reporting.charts import curves, front, matrix
 from rooflight_app.workbench import access
 from rooflight_app.workbench.parts import model_picker, progress, target_picker, ui
 

@@ -6,7 +6,7 @@ from functools import cache
 import streamlit as st
 from msgspec.structs import replace
 
-from rooflight.providers.survey import ProviderStatus, survey
+from rooflight.backends.survey import ProviderStatus, survey
 from rooflight.records.spec import DTYPES, RunSpec
 from rooflight_app.workbench import access
 from rooflight_app.workbench.parts import ui

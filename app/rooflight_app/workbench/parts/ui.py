@@ -12,9 +12,9 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from rooflight.errors import Cancelled
-from rooflight.views import panels
-from rooflight.views.charts.catalogue import Titled
-from rooflight.views.charts.frame import CONFIG
+from rooflight.reporting import panels
+from rooflight.reporting.charts.catalogue import Titled
+from rooflight.reporting.charts.frame import CONFIG
 from rooflight_app.workbench.jobs import explained
 
 

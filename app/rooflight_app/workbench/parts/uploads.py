@@ -7,8 +7,8 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from rooflight.errors import RooflightError
-from rooflight.model.confine import safe_name
-from rooflight.model.upload import stage
+from rooflight.models.confine import safe_name
+from rooflight.models.upload import stage
 from rooflight.store import cache
 from rooflight_app.workbench.jobs import explained
 from rooflight_app.workbench.parts import ui

@@ -5,9 +5,9 @@ from itertools import product
 
 import streamlit as st
 
-from rooflight.comparing.compare import compare_runs
-from rooflight.comparing.duel import compare_now
-from rooflight.comparing.results import Comparison
+from rooflight.experiments.compare.ab_benchmark import compare_now
+from rooflight.experiments.compare.compare import compare_runs
+from rooflight.experiments.compare.results import Comparison
 from rooflight.records.spec import DTYPES, RunSpec
 from rooflight.store import history
 from rooflight.store.history import Entry

@@ -6,8 +6,8 @@ import streamlit as st
 from msgspec.structs import replace
 
 from rooflight.errors import RooflightError
-from rooflight.inputs.plan import plan_inputs
-from rooflight.model.file import ModelFile
+from rooflight.models.file import ModelFile
+from rooflight.models.inputs.plan import plan_inputs
 from rooflight.records.spec import Phase, RunSpec
 from rooflight_app.workbench import jobs, routes, work
 from rooflight_app.workbench.parts import advanced, model_inputs, model_picker, progress, target_picker, ui

@@ -4,13 +4,13 @@ from functools import partial
 
 import streamlit as st
 
-from rooflight.comparing.duel import compare_now
-from rooflight.control import Control
-from rooflight.providers.install import install
-from rooflight.providers.survey import ProviderStatus
+from rooflight.backends.install import install
+from rooflight.backends.survey import ProviderStatus
+from rooflight.execution.control import Control
+from rooflight.experiments.compare.ab_benchmark import compare_now
 from rooflight.records.spec import RunSpec
-from rooflight.views import tiles
-from rooflight.views.charts import standings
+from rooflight.reporting import tiles
+from rooflight.reporting.charts import standings
 from rooflight_app.workbench import access, routes, work
 from rooflight_app.workbench.opened import latest_on
 from rooflight_app.workbench.parts import progress, target_picker, ui

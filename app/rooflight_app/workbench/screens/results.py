@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from rooflight.errors import RooflightError
 from rooflight.records.run import Run
 from rooflight.records.spec import Phase
+from rooflight.reporting import facts, tiles
 from rooflight.store import history
-from rooflight.views import facts, tiles
 from rooflight_app.workbench import access, routes, work
 from rooflight_app.workbench.opened import Opened, open_run, other_phase
 from rooflight_app.workbench.parts import explorer, exports, findings, progress, ui

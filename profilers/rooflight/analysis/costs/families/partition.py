@@ -1,0 +1,62 @@
+"""An opaque group of nodes that a provider compiled into one kernel: its boundary, its weights and their work."""
+
+from rooflight.analysis.costs.families.indexing import gather
+from rooflight.analysis.costs.rule import PARTITION, RULES, Call, UnknownCostError, Work, rule
+from rooflight.records import elements
+from rooflight.records.graph import Node
+from rooflight.records.kernel import Kernel
+from rooflight.records.ops import PASSENGER_OPS
+
+
+@rule(PARTITION)
+def partition(call: Call) -> Work:
+    nodes = call.context.sources(call.kernel)
+    if not nodes:
+        raise UnknownCostError("the nodes inside this partition are not known")
+    flops: list[int | None] = []
+    weights: dict[str, int | None] = {}
+    for node in nodes:
+        inner = _as_call(node, call)
+        work = _work(inner)
+        flops.append(work.flops if work else 0 if node.op in PASSENGER_OPS else None)
+        for position, tensor in enumerate(inner.kernel.inputs):
+            if tensor and tensor.constant and tensor.data is None:
+                # Without its shapes we cannot tell how much of a table is read, but any other weight is read whole.
+                table = position == 0 and RULES.get(("", node.op)) is gather
+                size = work.reads.get(position, tensor.size) if work else None if table else tensor.size
+                bits = elements.bits(_as_converted(tensor.dtype, call))
+                weights[tensor.name] = None if size is None or bits is None else size * bits // 8
+    if None in weights.values():
+        raise UnknownCostError("the shapes inside this partition are not known")
+    known = None not in flops
+    return Work(
+        sum(filter(None, flops)) if known else None,
+        f"the sum over its {len(nodes):,} nodes" if known else "unknown: some of its nodes lack shapes or a rule",
+        "its inputs, its outputs and its nodes' weights; what passes between its nodes is not counted",
+        {i: 0 for i, tensor in enumerate(call.kernel.inputs) if tensor and tensor.name in weights},
+        inner_bytes=sum(filter(None, weights.values())),
+    )
+
+
+def _as_call(node: Node, outer: Call) -> Call:
+    inputs, outputs = (
+        tuple(outer.context.tensor(name) if name else None for name in names) for names in (node.inputs, node.outputs)
+    )
+    kernel = Kernel(
+        node.name, node.op, outer.kernel.provider, "kernel", (), node.domain, node.attributes, inputs, outputs
+    )
+    return Call(kernel, outer.context)
+
+
+def _work(call: Call) -> Work | None:
+    found = RULES.get(("", call.kernel.op)) if call.kernel.op != PARTITION else None
+    try:
+        return found(call) if found else None
+    except UnknownCostError:
+        return None
+
+
+def _as_converted(dtype: str | None, call: Call) -> str | None:
+    """The run's graph is the model as given, so its float weights may have been narrowed since."""
+    conversion = call.context.run.conversion if call.context.run else None
+    return conversion.stored if conversion and conversion.converted_nodes and elements.is_float(dtype) else dtype

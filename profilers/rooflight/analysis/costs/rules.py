@@ -1,0 +1,79 @@
+"""Finds a kernel's rule and turns its answer into bytes."""
+
+from collections.abc import Mapping, Sequence
+
+from rooflight.analysis.costs import families
+from rooflight.analysis.costs.context import Context
+from rooflight.analysis.costs.cost import Cost
+from rooflight.analysis.costs.rule import PARTITION, RULES, Call, Rule, UnknownCostError, Work
+from rooflight.records import elements
+from rooflight.records.kernel import ASCEND_DOMAIN, OPENVINO_DOMAIN, Kernel, Tensor
+
+families.load()
+
+# An op of any other domain is somebody's own, and may share no more than its name with a standard one.
+_KNOWN_DOMAINS = {
+    "",
+    "ai.onnx",
+    "ai.onnx.ml",
+    "ai.onnx.preview",
+    "com.ms.internal.nhwc",
+    OPENVINO_DOMAIN,
+    ASCEND_DOMAIN,
+}
+_LARGEST = 10**30  # no real kernel comes near it; beyond it, rates overflow
+
+
+def rule_for(kernel: Kernel) -> Rule | None:
+    if kernel.timing == "partition":
+        return RULES["", PARTITION]
+    known = kernel.domain in _KNOWN_DOMAINS or kernel.domain.startswith("com.microsoft")
+    return RULES.get((kernel.domain, kernel.op)) or (RULES.get(("", kernel.op)) if known else None)
+
+
+def cost_of(kernel: Kernel, context: Context | None = None) -> Cost:
+    """The cost of one call. It never raises: what cannot be worked out is unknown, with the reason."""
+    try:
+        if not kernel.inputs and not kernel.outputs:
+            raise UnknownCostError("its operands were not recorded")
+        return _in_bytes(kernel, (rule_for(kernel) or _no_rule)(Call(kernel, context or Context())))
+    except UnknownCostError as error:
+        reason = f"unknown: {error}"
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):  # a trace can say anything
+        reason = f"unknown: its shapes or attributes do not fit {kernel.op}"
+    return Cost((None,) * len(kernel.inputs), (None,) * len(kernel.outputs), None, reason, reason)
+
+
+def _no_rule(call: Call) -> Work:
+    return Work(None, f"unknown: there is no rule for {call.kernel.op}", unlisted=not call.kernel.operands_complete)
+
+
+def _in_bytes(kernel: Kernel, work: Work) -> Cost:
+    reads, writes = _bytes(kernel.inputs, work.reads), _bytes(kernel.outputs, work.writes)
+    if not all(
+        isinstance(n, int) and 0 <= n < _LARGEST
+        for n in (*reads, *writes, work.flops, work.inner_bytes)
+        if n is not None
+    ):
+        raise ValueError
+    how_bytes = work.how_bytes
+    if work.unlisted:
+        reads, writes = (None,) * len(reads), writes if reads else (None,) * len(writes)
+        how_bytes = "unknown: the trace leaves out its weights; open it together with the model"
+    elif None in reads or None in writes:
+        how_bytes = "unknown: an operand's shape or element size is not known"
+    return Cost(reads, writes, work.flops, how_bytes, work.how_flops, work.aliases, work.inner_bytes)
+
+
+def _bytes(operands: Sequence[Tensor | None], touched: Mapping[int, int | None]) -> tuple[int | None, ...]:
+    counts: list[int | None] = []
+    counted: set[str] = set()
+    for position, tensor in enumerate(operands):
+        if tensor is None or tensor.name in counted:  # Mul(x, x) reads x once
+            counts.append(0)
+            continue
+        size, bits = touched.get(position, tensor.size), elements.bits(tensor.dtype)
+        counts.append(0 if size == 0 else None if size is None or bits is None else -(-size * bits // 8))
+        if tensor.name and position not in touched:
+            counted.add(tensor.name)
+    return tuple(counts)

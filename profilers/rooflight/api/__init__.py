@@ -1,0 +1,1 @@
+"""The one door to the library, for the command line, the workbench and notebooks."""

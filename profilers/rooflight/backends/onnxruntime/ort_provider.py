@@ -1,0 +1,165 @@
+"""Starts an ONNX Runtime provider on the right device, and never lets the CPU stand in for it."""
+
+import ctypes
+import importlib
+import importlib.util
+import os
+import re
+import sys
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import onnxruntime as ort
+
+from rooflight.execution.worker import trivial
+from rooflight.execution.worker.job import LOG, Json, ProviderAbsent, ProviderFailed
+from rooflight.execution.worker.target import CPU, NO_FALLBACK, OPENVINO_EP, SOFTWARE, WINE, Target
+
+_PLUGINS: set[str] = set()  # the providers that this process has registered
+_LOGGED_ERROR = re.compile(r"\[E:onnxruntime[^\]]*\] ([^\n\x1b]+)")
+
+
+class _Device(NamedTuple):
+    id: str
+    name: str
+    handle: Any
+
+
+def create(target: Target, model: Path | bytes, options: Any) -> Any:
+    """A session, or an error that tells a provider which cannot start from a model which it cannot load."""
+    try:
+        return _create(target, model, options)
+    except (ProviderAbsent, ProviderFailed):
+        raise
+    except Exception as error:
+        if target.name != CPU and not _starts(target):
+            raise ProviderFailed(_logged_error() or str(error)) from error
+        raise
+
+
+def describe(target: Target) -> Json:
+    device = _chosen(target)
+    software = _is_software(target)
+    under_wine = sys.platform == "win32" and hasattr(ctypes.CDLL("ntdll"), "wine_get_version")
+    plugin = (
+        f", plug-in {device.handle.ep_metadata.get('version', '')}".rstrip() if device and _is_plugin(target) else ""
+    )
+    number = target.options.get("device_id")
+    name = device.name if device else f"{target.memory} device {number}" if number else None
+    return {
+        "runtime": f"ONNX Runtime {ort.__version__}{plugin}",
+        "device": SOFTWARE if software else None if target.on_cpu else name or target.device or target.name,
+        "caveats": [SOFTWARE] * software + [WINE] * under_wine,
+    }
+
+
+def available() -> list[str]:
+    return list(ort.get_available_providers())
+
+
+def devices(target: Target) -> list[tuple[str, str]]:
+    """Each one's id, as in --device, and its name."""
+    if target.name == OPENVINO_EP and not _is_plugin(target):
+        return [(each, each) for each in ort.capi._pybind_state.get_available_openvino_device_ids()]
+    return [(device.id, SOFTWARE if _is_software(target) else device.name) for device in _devices(target)]
+
+
+def _create(target: Target, model: Path | bytes, options: Any) -> Any:
+    _prepare(target.name, target.plugin)
+    device, settings = _chosen(target), target.options
+    providers: list[Any] | None = None
+    if _is_plugin(target):
+        if not device:
+            raise ProviderFailed("Its plug-in finds no device.")
+        options.add_provider_for_devices([device.handle], settings)
+    else:
+        if target.name == OPENVINO_EP:
+            settings = {**settings, "device_type": target.device or "CPU"}
+        elif target.memory == "dml" and (device or target.device):
+            settings = {**settings, "device_id": device.id if device else str(target.device)}
+        with_cpu = target.name != CPU and NO_FALLBACK not in target.config
+        providers = [(target.name, settings), *[CPU] * with_cpu]
+    if target.memory == "dml":
+        options.enable_mem_pattern = False  # DirectML's buffers are handles, which cannot be offset
+    source = model if isinstance(model, bytes) else str(model)
+    session = ort.InferenceSession(source, options, providers, enable_fallback=False)
+    if target.name not in session.get_providers():  # left alone, it would be a working CPU session
+        raise ProviderFailed(_logged_error() or "The runtime gave no reason.")
+    return session
+
+
+def _starts(target: Target) -> bool:
+    try:
+        _create(target, trivial.MODEL, ort.SessionOptions())
+    except Exception:
+        return False
+    return True
+
+
+def _is_plugin(target: Target) -> bool:
+    return target.name in _PLUGINS
+
+
+@cache
+def _prepare(name: str, plugin: str | None) -> None:
+    """Loads the libraries that the provider lies in, or that it needs."""
+    if name not in ort.get_available_providers():
+        if not (plugin and importlib.util.find_spec(plugin)):
+            has = ", ".join(ort.get_available_providers())
+            raise ProviderAbsent(f"{name} is not in ONNX Runtime {ort.__version__}, which has {has}.")
+        ort.register_execution_provider_library(name, importlib.import_module(plugin).get_library_path())
+        _PLUGINS.add(name)
+    elif name == "CUDAExecutionProvider" and hasattr(ort, "preload_dlls"):
+        ort.preload_dlls()  # from NVIDIA's wheels, which are not on the library path
+    elif name == OPENVINO_EP and sys.platform == "win32":
+        with suppress(ImportError, SystemExit):  # the user may have put their own on the path
+            importlib.import_module("onnxruntime.tools.add_openvino_win_libs").add_openvino_libs_to_path()
+
+
+def _is_software(target: Target) -> bool:
+    """WebGPU does not name its adapter. DirectML refuses a software one itself."""
+    if target.memory != "webgpu":
+        return False
+    drivers = os.environ.get("VK_DRIVER_FILES") or os.environ.get("VK_ICD_FILENAMES", "")
+    forced = all("lvp" in driver or "swiftshader" in driver for driver in drivers.split(os.pathsep))
+    return forced or not any(each.device.type.name == "GPU" for each in _listed())
+
+
+def _listed() -> list[Any]:
+    return list(ort.get_ep_devices()) if hasattr(ort, "get_ep_devices") else []
+
+
+def _devices(target: Target) -> list[_Device]:
+    """Those that can be chosen here, the fastest first: DirectML's adapter 0 is often an integrated one."""
+    if target.memory != "dml" and not _is_plugin(target):
+        return []
+    listed = [each for each in _listed() if each.ep_name == target.name]
+    found = []
+    for index, each in enumerate(listed):
+        key = each.ep_metadata.get("ov_device") or each.ep_options.get("device_id") or str(index)
+        name = each.device.metadata.get("Description") or f"{each.device.vendor} {each.device.type.name}"
+        found.append(_Device(key, name.strip(), each))
+    return sorted(found, key=lambda device: int(device.handle.device.metadata.get("DxgiHighPerformanceIndex", 1 << 30)))
+
+
+def _chosen(target: Target) -> _Device | None:
+    found, wanted = _devices(target), (target.device or "").casefold()
+    if not found:
+        return None
+    by_id = [device for device in found if device.id.casefold() == wanted]
+    by_name = [
+        device for device in found if not wanted.isdecimal() and wanted in f"{device.id} {device.name}".casefold()
+    ]
+    if not by_id and not by_name:
+        choices = ", ".join(f"{device.id} ({device.name})" for device in found)
+        raise ProviderFailed(f"There is no device '{target.device}'. Choose with --device from: {choices}.")
+    return (by_id or by_name)[0]
+
+
+def _logged_error() -> str | None:
+    """Why a provider did not start is only ever logged, and the worker's log lies in its working folder."""
+    with suppress(OSError, IndexError):
+        return str(_LOGGED_ERROR.findall(Path(LOG).read_text(encoding="utf-8", errors="replace").replace("\0", ""))[-1])
+    return None

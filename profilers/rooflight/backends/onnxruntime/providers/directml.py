@@ -1,0 +1,31 @@
+"""DirectML, on any Direct3D 12 adapter. Its trace times the recording of commands, not their work."""
+
+from dataclasses import replace
+
+from rooflight.backends.provider import UNTRIED, Provider, base_target
+from rooflight.execution.worker.target import Target
+from rooflight.records.spec import RunSpec
+
+_NAME = "DmlExecutionProvider"
+
+
+def _target(spec: RunSpec) -> Target:
+    return replace(base_target(spec, _NAME), device=spec.device or spec.options.get("device_id"), memory="dml")
+
+
+PROVIDER = Provider(
+    "directml",
+    "DirectML",
+    _target,
+    _NAME,
+    "host",
+    max_opset=21,
+    needs="Windows and a Direct3D 12 adapter",
+    systems=("win32",),
+    wheels={
+        "onnxruntime-directml": ("onnxruntime-directml>=1.24,<2",),
+        "onnxruntime-windowsml": ("onnxruntime-windowsml>=1.24,<2",),
+    },
+    unfused={"ep.dml.disable_graph_fusion": "1"},
+    caveats=lambda target: (UNTRIED,),
+)

@@ -1,0 +1,32 @@
+"""WebGPU, over Vulkan, Metal or Direct3D 12. The plug-in's trace has host times; the full wheel adds device times."""
+
+from dataclasses import replace
+
+from rooflight.backends.provider import UNTRIED, Provider, base_target
+from rooflight.execution.worker.target import Target
+from rooflight.records.spec import RunSpec
+
+_NAME = "WebGpuExecutionProvider"
+_SOFTWARE = "software"
+
+
+def _target(spec: RunSpec) -> Target:
+    target = replace(base_target(spec, _NAME), plugin="onnxruntime_ep_webgpu", memory="webgpu")
+    if spec.device == _SOFTWARE:
+        return replace(target, environment={"ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER": "1"})
+    return replace(target, device=spec.device)
+
+
+PROVIDER = Provider(
+    "webgpu",
+    "WebGPU",
+    _target,
+    _NAME,
+    "host",
+    needs=f"a GPU with Vulkan, Metal or Direct3D 12, or a software Vulkan driver and --device {_SOFTWARE}",
+    wheels={
+        "onnxruntime-ep-webgpu": ("onnxruntime-ep-webgpu>=0.4,<1", "onnxruntime>=1.24,<2"),
+        "onnxruntime-webgpu": ("onnxruntime-webgpu>=1.27,<2",),
+    },
+    caveats=lambda target: (UNTRIED,),
+)

@@ -1,0 +1,1 @@
+"""Turns ONNX Runtime's profile into kernels."""

@@ -1,0 +1,92 @@
+"""Reads ONNX Runtime's profile: a JSON list of events, each written when its span ends."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Annotated
+
+import msgspec
+
+from rooflight.records import elements
+from rooflight.records.kernel import Tensor
+
+KERNEL_SUFFIX = "_kernel_time"
+_NO_SHAPES = msgspec.Raw(b"[]")
+_Size = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
+
+
+class Arguments(msgspec.Struct, gc=False):
+    """The size fields are left unread: they omit pre-packed weights, and count whole tables and views."""
+
+    op_name: str = ""
+    provider: str = ""
+    node_index: str | int = ""
+    input_type_shape: msgspec.Raw = _NO_SHAPES  # decoded for one call of each kernel only
+    output_type_shape: msgspec.Raw = _NO_SHAPES
+    graph_index: str | int = ""  # the node's index, in older traces
+    parent_name: str = ""  # of a CUDA kernel
+    parent_ort_event_name: str = ""  # this and the rest, of an OpenVINO layer
+    ov_node_type: str = ""
+    ov_status: str = ""
+
+
+class Event(msgspec.Struct, gc=False):
+    cat: str = ""
+    name: str = ""
+    ts: float = 0  # µs
+    dur: float = 0
+    args: Arguments = msgspec.field(default_factory=Arguments)
+    tid: int | str = 0
+    device_us: float | None = None  # not in the file: the sum of the device events that a node launched
+
+    @property
+    def is_node(self) -> bool:
+        return self.cat == "Node" and self.name.endswith(KERNEL_SUFFIX)
+
+
+@dataclass
+class Inference:
+    start_us: float
+    duration_us: float
+    nodes: list[Event]
+
+
+@dataclass
+class Trace:
+    inferences: list[Inference] = field(default_factory=list)  # whole ones only
+    unfinished: list[Event] = field(default_factory=list)  # the nodes of one that the trace stops in
+    load_ms: float | None = None
+    compile_ms: float | None = None
+    truncated: bool = False
+
+
+def parse_trace(data: bytes) -> Trace:
+    return split(decode_events(data))
+
+
+def decode_events(data: bytes) -> list[Event]:
+    return msgspec.json.decode(data, type=list[Event])
+
+
+def split(events: Iterable[Event]) -> Trace:
+    trace = Trace()
+    nodes: list[Event] = []
+    for event in events:
+        if event.is_node:
+            nodes.append(event)
+        elif event.name == "model_run":
+            trace.inferences.append(Inference(event.ts, event.dur, nodes))
+            nodes = []
+        elif event.name.startswith("model_loading"):
+            trace.load_ms = event.dur / 1000
+        elif event.name == "session_initialization":
+            trace.compile_ms = event.dur / 1000
+        elif event.name == "profile_truncated":
+            trace.truncated = True
+    trace.unfinished = nodes
+    return trace
+
+
+def operands(listed: msgspec.Raw) -> list[Tensor]:
+    """The tensors in a list of types and shapes. It skips omitted inputs, pre-packed weights and sequences."""
+    entries = msgspec.json.decode(listed, type=list[dict[str, tuple[_Size, ...]]], strict=False)
+    return [Tensor("", elements.from_spelling(dtype), shape) for entry in entries for dtype, shape in entry.items()]

@@ -1,0 +1,140 @@
+"""Builds kernels from ONNX Runtime's events and, where there is one, the graph that it executed."""
+
+import statistics
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from rooflight.backends.onnxruntime.trace.events import KERNEL_SUFFIX, Event, Inference, operands
+from rooflight.records.graph import Graph, Node
+from rooflight.records.kernel import Kernel, Tensor, Timing
+
+_RESOLUTION_MS = 0.001  # durations are whole microseconds
+Placement = Callable[[str], tuple[str, Timing]]  # from a trace's provider to our name for it, and what its times mean
+
+
+@dataclass(frozen=True)
+class TracerCost:
+    """What recording one event takes: inside the event's own duration, and around it."""
+
+    inside_ms: float = 0
+    outside_ms: float = 0
+
+
+@dataclass
+class _Calls:
+    """All that the trace says of one node."""
+
+    exclusive_us: list[float]  # by inference
+    device_us: dict[int, float] = field(default_factory=dict)  # likewise, where the device timed it
+    count: int = 0
+    children: int = 0  # events directly inside its own
+    latest: list[Event] = field(default_factory=list)  # those of the last inference that it ran in
+    latest_in: Inference | None = None
+
+
+def calibrate(chain: Sequence[Inference], untraced_ms: float) -> TracerCost:
+    """From traced runs of a chain of trivial nodes, and the chain's untraced time."""
+    nodes = len(chain[-1].nodes)
+    spans_ms = statistics.median(sum(event.dur for event in run.nodes) for run in chain) / 1000
+    whole_ms = statistics.median(run.duration_us for run in chain) / 1000
+    return TracerCost((spans_ms - untraced_ms) / nodes, (whole_ms - spans_ms) / nodes)
+
+
+def build_kernels(
+    inferences: Sequence[Inference],
+    placement: Placement,
+    executed: Graph | None = None,
+    feeds: Iterable[Tensor] = (),
+    tracer: TracerCost | None = None,
+) -> list[Kernel]:
+    tracer = tracer or TracerCost()
+    finder = _NodeFinder(executed or Graph())
+    known = {tensor.name: tensor for tensor in (*feeds, *_constants(executed or Graph()))}
+    kernels: list[Kernel] = []
+    names = set()
+    for (name, index, op), calls in _gather(inferences).items():
+        event = calls.latest[len(calls.latest) // 2]  # where shapes grow from trip to trip, the middle one is typical
+        provider, timing = placement(event.args.provider)
+        times_us = calls.exclusive_us
+        if calls.device_us:
+            timing, times_us = "device", list(calls.device_us.values())
+        per_inference = calls.count / len(inferences)
+        cost = TracerCost() if calls.device_us else tracer  # the tracer works on the host
+        kernel = Kernel(
+            name if name and name not in names else f"{name or op} #{index or len(kernels)}",
+            op,
+            provider,
+            timing,
+            tuple(time_us / 1000 for time_us in times_us),
+            calls=per_inference,
+            tracer_ms=per_inference * cost.inside_ms + calls.children / len(inferences) * cost.outside_ms,
+            resolution_ms=per_inference * _RESOLUTION_MS,
+            start_ms=(calls.latest[0].ts - calls.latest_in.start_us) / 1000 if calls.latest_in else None,
+        )
+        names.add(kernel.name)
+        kernels.append(_with_operands(kernel, event, finder.take(name, op), known))
+    return kernels
+
+
+def _gather(inferences: Sequence[Inference]) -> dict[tuple[str, str | int, str], _Calls]:
+    gathered: dict[tuple[str, str | int, str], _Calls] = {}
+    for number, inference in enumerate(inferences):
+        by_thread: dict[int | str, list[Event]] = defaultdict(list)
+        for event in inference.nodes:
+            ended = by_thread[event.tid]  # and not yet claimed by an If or Loop around them
+            key = (event.name.removesuffix(KERNEL_SUFFIX), event.args.node_index, event.args.op_name)
+            calls = gathered.get(key) or gathered.setdefault(key, _Calls([0] * len(inferences)))
+            if calls.latest_in is not inference:
+                calls.latest, calls.latest_in = [], inference
+            calls.latest.append(event)
+            calls.count += 1
+            calls.exclusive_us[number] += event.dur
+            if event.device_us is not None:
+                calls.device_us[number] = calls.device_us.get(number, 0) + event.device_us
+            while ended and ended[-1].ts > event.ts:
+                calls.exclusive_us[number] -= ended.pop().dur
+                calls.children += 1
+            ended.append(event)
+    return gathered
+
+
+class _NodeFinder:
+    """Pairs events with nodes: by name, or in order for those that the runtime made without one."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._nodes: dict[tuple[str, str], deque[Node]] = defaultdict(deque)
+        for node in graph.nodes:
+            self._nodes[node.name, node.op].append(node)
+
+    def take(self, name: str, op: str) -> Node | None:
+        queue = self._nodes[name, op] or self._nodes["", op]
+        return queue.popleft() if queue else None
+
+
+def _constants(graph: Graph) -> Iterable[Tensor]:
+    for name, value in graph.values.items():
+        if value.constant:
+            shape = None if value.shape is None else tuple(dim for dim in value.shape if isinstance(dim, int))
+            yield Tensor(name, value.dtype, shape, True, value.data)
+
+
+def _with_operands(kernel: Kernel, event: Event, node: Node | None, known: dict[str, Tensor]) -> Kernel:
+    """The graph gives each operand's name and place, and the event that wrote it gives its shape."""
+    inputs, outputs = operands(event.args.input_type_shape), operands(event.args.output_type_shape)
+    if node is None:
+        return replace(kernel, inputs=tuple(inputs), outputs=tuple(outputs), operands_complete=False)
+    named = [name for name in node.inputs if name]
+    if len(named) != len(inputs):
+        named = [name for name in named if name not in known or not known[name].constant]
+    for names, tensors in ((named, inputs), ([name for name in node.outputs if name], outputs)):
+        if len(names) == len(tensors):
+            known.update({n: replace(t, name=n) for n, t in zip(names, tensors, strict=True) if n not in known})
+
+    def look_up(names: tuple[str, ...]) -> tuple[Tensor | None, ...]:
+        return tuple((known.get(name) or Tensor(name)) if name else None for name in names)
+
+    ends = {"inputs": look_up(node.inputs), "outputs": look_up(node.outputs)}
+    return replace(kernel, domain=node.domain, attributes=node.attributes, **ends)

@@ -1,0 +1,1 @@
+"""OpenVINO, used directly and not through ONNX Runtime."""

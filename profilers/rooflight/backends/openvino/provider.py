@@ -1,0 +1,38 @@
+"""OpenVINO itself, without ONNX Runtime, on a CPU, GPU or NPU. It counts each layer's time."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from rooflight.backends.provider import UNTRIED, Provider, base_target
+from rooflight.execution.worker.target import Target
+from rooflight.records.spec import RunSpec
+
+_HINTS = {"fp16": "f16", "bf16": "bf16"}
+
+
+def precision(device: str, dtype: str) -> dict[str, str]:
+    """Left alone, OpenVINO computes an fp32 model in bf16 or f16 wherever the device has them. An NPU has no f32."""
+    return {} if device.startswith("NPU") else {"INFERENCE_PRECISION_HINT": _HINTS.get(dtype, "f32")}
+
+
+def caveats(target: Target) -> tuple[str, ...]:
+    return () if target.on_cpu else (UNTRIED,)
+
+
+def _target(spec: RunSpec) -> Target:
+    device = (spec.device or "CPU").upper()
+    return base_target(spec, device, "openvino", **precision(device, spec.dtype))
+
+
+def _with_cache(target: Target, folder: Path) -> Target:
+    return replace(target, options={**target.options, "CACHE_DIR": str(folder)})
+
+
+PROVIDER = Provider(
+    "openvino",
+    "OpenVINO",
+    _target,
+    needs="any CPU; an Intel GPU or NPU needs its driver",
+    with_cache=_with_cache,
+    caveats=caveats,
+)

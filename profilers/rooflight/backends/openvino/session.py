@@ -1,0 +1,132 @@
+"""A model compiled by OpenVINO."""
+
+import time
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import openvino as ov
+from numpy.typing import NDArray
+
+from rooflight.errors import RooflightError
+from rooflight.execution.worker.job import Json
+from rooflight.execution.worker.target import Target
+from rooflight.execution.worker.values import NARROW, Value, element_name, raw_dtype
+from rooflight.records import elements
+
+
+class OpenVinoSession:
+    def __init__(self, target: Target, model: Path, counted: bool = False) -> None:
+        """With `counted`, each layer is timed."""
+        self._core, self._device, self._remote = ov.Core(), target.name, False
+        if not any(device.startswith(target.name) for device in self._core.available_devices):
+            raise RooflightError(
+                f"OpenVINO has no device '{target.name}' here. It finds {', '.join(self._core.available_devices)}; "
+                "choose one with --device, or install the device's driver."
+            )
+        for library in target.custom_ops:
+            self._core.add_extension(library)
+        properties: dict[str, Any] = {"PERFORMANCE_HINT": "LATENCY", **target.options, "PERF_COUNT": counted}
+        if target.threads and target.name == "CPU":
+            properties["INFERENCE_NUM_THREADS"] = target.threads
+        began = time.perf_counter()
+        read = self._core.read_model(str(model))
+        self.load_ms = (time.perf_counter() - began) * 1000
+        self._compiled = self._core.compile_model(read, target.name, properties)
+        self._request = self._compiled.create_infer_request()
+        self.compile_ms = (time.perf_counter() - began) * 1000 - self.load_ms
+
+    def bind(self, feeds: dict[str, Value], shared: dict[str, str]) -> None:
+        for port in self._compiled.inputs:
+            name = next(iter(port.get_names() & feeds.keys()), port.any_name)
+            self._request.set_tensor(port, _to_tensor(name, feeds[name], port))
+
+    def pin(self, feeds: dict[str, Value], on_host: Collection[str] = ()) -> None:
+        self.bind(feeds, {})
+        self.run()
+        if self._device.startswith("GPU"):  # or each run would copy its operands over the bus
+            context = self._compiled.get_context()
+            for port in (*self._compiled.inputs, *self._compiled.outputs):
+                held = self._request.get_tensor(port)
+                remote = context.create_tensor(held.get_element_type(), held.get_shape(), {})
+                remote.copy_from(held)
+                self._request.set_tensor(port.any_name, remote)
+            self._remote = True
+
+    def run(self) -> None:
+        if self._remote:  # `infer` would try to show the outputs as arrays
+            self._request.start_async()
+            self._request.wait()
+        else:
+            self._request.infer(share_outputs=True)
+
+    def wait(self) -> None:
+        """Every run has waited already."""
+
+    def outputs(self) -> dict[str, Value]:
+        ports = self._compiled.outputs
+        return {name: _to_array(self._request.get_tensor(port)) for port in ports for name in port.get_names()}
+
+    def describe(self) -> Json:
+        supported = self._compiled.get_property("SUPPORTED_PROPERTIES")
+        threads, precision = (
+            self._compiled.get_property(key) if key in supported else None
+            for key in ("INFERENCE_NUM_THREADS", "INFERENCE_PRECISION_HINT")
+        )
+        return {
+            "runtime": f"OpenVINO {ov.get_version().partition('-')[0]}",
+            "device": self._core.get_property(self._device, "FULL_DEVICE_NAME").strip(),
+            "threads": threads,
+            "precision": precision and elements.from_spelling(precision.get_type_name()),
+        }
+
+    def mean_times_us(self) -> dict[str, float]:
+        """Each executed layer's mean over every run so far."""
+        counters = self._request.get_profiling_info()
+        return {c.node_name: c.real_time.total_seconds() * 1e6 for c in counters if c.status.name == "EXECUTED"}
+
+    def layers(self) -> list[Json]:
+        """The executed graph. Its shapes are those of the last run."""
+        return [_layer(op) for op in self._compiled.get_runtime_model().get_ordered_ops()]
+
+
+def devices() -> list[tuple[str, str]]:
+    core = ov.Core()
+    return [(device, core.get_property(device, "FULL_DEVICE_NAME").strip()) for device in core.available_devices]
+
+
+def _layer(op: Any) -> Json:
+    info = {key: value.astype(str) for key, value in op.get_rt_info().items()}
+    sources = [port.get_source_output() for port in op.inputs()]
+    return {
+        "name": op.get_friendly_name(),
+        "id": op.get_name(),
+        "type": info.get("layerType", op.get_type_name()),
+        "primitive": info.get("primitiveType", ""),
+        "precision": info.get("runtimePrecision", ""),
+        "order": int(order) if (order := info.get("execOrder", "")).isdecimal() else 0,
+        "originals": info.get("originalLayersNames", ""),
+        "inputs": [[source.get_node().get_name(), source.get_index()] for source in sources],
+        "outputs": [
+            [port.get_element_type().get_type_name(), list(port.shape) if port.partial_shape.is_static else None]
+            for port in op.outputs()
+        ],
+    }
+
+
+def _to_tensor(name: str, value: Value, port: Any) -> Any:
+    if not isinstance(value, np.ndarray):
+        raise RooflightError(f"OpenVINO takes only tensors, and input '{name}' is not one. Use --provider cpu.")
+    if element_name(value) == "string":
+        return ov.Tensor(value.astype(str))
+    tensor = ov.Tensor(port.get_element_type(), ov.Shape(value.shape))
+    if value.size:
+        tensor.data[...] = value.view(tensor.data.dtype) if value.dtype.names else value
+    return tensor
+
+
+def _to_array(tensor: Any) -> NDArray[Any]:
+    name = elements.from_spelling(tensor.get_element_type().get_type_name())
+    array: NDArray[Any] = np.array(tensor.str_data if name == "string" else tensor.data)
+    return array.view(raw_dtype(name)) if name in NARROW else array

@@ -1,0 +1,74 @@
+"""Lines up the kernels of several runs through their source nodes."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from rooflight.analysis.connected import connected
+from rooflight.analysis.results import Analysis, KernelResult
+from rooflight.experiments.compare.results import Block, Side
+
+_Member = tuple[int, KernelResult]  # with the number of its run
+_PATTERNS = {"rms_norm": "RMS norm", "kv_cache_copy": "KV-cache copies"}
+_MAIN_OPS = ("Conv", "ConvTranspose", "MatMul", "Gemm", "MatMulNBits", "MatMulInteger")
+
+
+def align(analyses: Sequence[Analysis]) -> tuple[Block, ...]:
+    """Kernels that share a source node are one part. Parts of one pattern or op type make a block.
+
+    So a fused kernel meets the seven that it replaced, even in another version of the model, with other names.
+    """
+    parts_by_name: dict[str, list[list[_Member]]] = defaultdict(list)
+    for members in _connected(analyses):
+        parts_by_name[_kind(members, analyses)].append(members)
+    blocks = []
+    for name, parts in parts_by_name.items():
+        details = _ranked(Block(_part_name(members), _sides(members, len(analyses))) for members in parts)
+        blocks.append(Block(name, _sides([member for part in parts for member in part], len(analyses)), details))
+    return _ranked(blocks)
+
+
+def _connected(analyses: Sequence[Analysis]) -> Iterable[list[_Member]]:
+    members = [(side, result) for side, each in enumerate(analyses) for result in each.kernels if result.counted]
+
+    def nodes(member: _Member) -> list[tuple[str, str | None]]:
+        by_name = analyses[member[0]].run.graph.by_name
+        return [(name, by_name[name].op if name in by_name else None) for name in member[1].kernel.source_nodes]
+
+    return connected(members, nodes)
+
+
+def _kind(members: Sequence[_Member], analyses: Sequence[Analysis]) -> str:
+    side, heaviest = max(members, key=lambda member: member[1].time_ms or 0)
+    if heaviest.kernel.added:
+        return f"Added: {heaviest.kernel.added}"
+    if heaviest.pattern:
+        return _PATTERNS.get(heaviest.pattern, heaviest.pattern.replace("_", " ").capitalize())
+    nodes = analyses[side].run.graph.by_name
+    ops = [nodes[name].op for name in heaviest.kernel.source_nodes if name in nodes]
+    return next((op for op in ops if op in _MAIN_OPS), ops[0] if len(ops) == 1 else heaviest.kernel.op)
+
+
+def _part_name(members: Sequence[_Member]) -> str:
+    kernel = max(members, key=lambda member: member[1].time_ms or 0)[1].kernel
+    return kernel.source_nodes[0] if kernel.source_nodes else kernel.name
+
+
+def _sides(members: Sequence[_Member], count: int) -> tuple[Side, ...]:
+    return tuple(_side([result for at, result in members if at == side]) for side in range(count))
+
+
+def _side(results: Sequence[KernelResult]) -> Side:
+    # The time to enqueue work says nothing of the work.
+    times_ms = [r.time_ms for r in results if r.time_ms is not None and r.kernel.timing != "host"]
+    computing = [result for result in results if result.flops] or results
+    return Side(
+        tuple(result.index for result in results),
+        sum(times_ms, 0.0) if times_ms or not results else None,
+        tuple(sorted({result.kernel.op for result in results})),
+        tuple(sorted({result.kernel.provider for result in results})),
+        tuple(sorted({result.compute_dtype for result in computing})),
+    )
+
+
+def _ranked(blocks: Iterable[Block]) -> tuple[Block, ...]:
+    return tuple(sorted(blocks, key=lambda b: -max(abs(b.delta_ms(side) or 0) for side in range(len(b.sides)))))

@@ -1,0 +1,45 @@
+"""Works out whether a user's "A and B" are stored runs or models, and compares them in the way that fits."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from rooflight.analysis.analyse import analyse
+from rooflight.errors import RooflightError
+from rooflight.execution.control import Control
+from rooflight.experiments.compare.compare import compare_runs
+from rooflight.experiments.compare.results import Comparison
+from rooflight.records.run import Run
+from rooflight.records.spec import RunSpec
+from rooflight.store import history, runs
+
+
+def compare_sides(
+    sides: Sequence[str | Run], base: RunSpec, providers: Sequence[str], dtypes: Sequence[str], control: Control
+) -> Comparison:
+    """Models, providers and dtypes are each given once for all sides, or once for each."""
+    models = [side for side in sides if isinstance(side, str) and _is_model(side)]
+    if not models:
+        if providers or dtypes or base != RunSpec(base.model):
+            raise RooflightError("Options for measuring do not apply to stored runs. Leave them out, or name models.")
+        return compare_runs([analyse(side if isinstance(side, Run) else history.find(side)) for side in sides])
+    if len(models) < len(sides):
+        raise RooflightError(
+            f"{models[0]} is not a stored run, but another side is. Give only runs, or only models to measure now."
+        )
+    from rooflight.experiments.compare.ab_benchmark import compare_now
+
+    columns = (models, providers or [base.provider], dtypes or [base.dtype])
+    count = max(map(len, columns))
+    if any(len(column) not in (1, count) for column in columns):
+        raise RooflightError(f"There are {count} sides. Give one model, provider and dtype for all, or one for each.")
+    rows = zip(*([*column] * (count // len(column)) for column in columns), strict=True)
+    return compare_now([replace(base, model=m, provider=p, dtype=d) for m, p, d in rows], control)
+
+
+def _is_model(side: str) -> bool:
+    path = Path(side).expanduser()
+    if side.startswith("sample:") or path.is_dir():
+        return True
+    return not runs.looks_like_run(path) if path.is_file() else path.suffix.lower() in (".onnx", ".zip")

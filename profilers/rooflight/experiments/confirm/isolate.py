@@ -1,0 +1,96 @@
+"""Opens a stored run's model again, and cuts kernels out of it with the values that they really read."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+
+import onnx
+
+from rooflight.backends.context import Workload
+from rooflight.errors import RooflightError
+from rooflight.execution.control import Control
+from rooflight.measure.prepare import prepare
+from rooflight.measure.profile import model_info
+from rooflight.measure.replay.operands import capture, stand_in, unfused, value_for
+from rooflight.models.file import open_model
+from rooflight.models.skeleton import read_skeleton
+from rooflight.models.subgraphs import Subgraph, SubgraphExtractor, reads
+from rooflight.records.kernel import Kernel, Tensor
+from rooflight.records.run import Run
+
+_NOT_CONSTANT = ("Random", "Multinomial", "Bernoulli")
+
+
+@contextmanager
+def reopened(run: Run, control: Control) -> Iterator[Workload]:
+    if run.imported_from:
+        raise RooflightError("This run was recorded elsewhere, so it cannot be replayed. Profile its model here.")
+    try:
+        now = model_info(open_model(run.spec.model))
+    except RooflightError as error:
+        raise RooflightError(
+            f"The run's model is gone from {run.spec.model}. Put it back, or profile it again. {error}"
+        ) from None
+    if (now.fingerprint, now.weight_bytes) != (run.model.fingerprint, run.model.weight_bytes):
+        raise RooflightError(f"{run.spec.model} has changed since this run. Profile it again.")
+    with prepare(run.spec, control) as work:
+        if [(info.name, info.shape) for info in work.plan.infos] != [(info.name, info.shape) for info in run.inputs]:
+            raise RooflightError("The model's inputs have changed shape since this run. Profile it again.")
+        yield work
+
+
+def as_executed(work: Workload, kernels: Sequence[Kernel]) -> Subgraph | None:
+    """The very kernels, in the runtime's own ops and layouts. None if the runtime keeps those to itself."""
+    if work.target.runtime != "onnxruntime" or not all(kernel.operands_complete for kernel in kernels):
+        return None
+    request = {"target": asdict(unfused(work)), "model": str(work.path)}
+    try:
+        reply = work.runner.run("rooflight.backends.onnxruntime.ort_listing:executed", request, work.target)
+    except RooflightError:  # a graph with compiled partitions cannot be written out
+        return None
+    path = Path(reply.result["executed"])
+    model = SubgraphExtractor(read_skeleton(path), path.parent)
+    written = {tensor.name: kernel.op for kernel in kernels for tensor in kernel.outputs if tensor}
+    if not all(name in model.producers and model.producers[name].op_type == op for name, op in written.items()):
+        return None
+    read = {tensor.name: (kernel, tensor) for kernel in kernels for tensor in kernel.inputs if tensor}
+    fed = {name: pair for name, pair in read.items() if name not in written and not pair[1].constant}
+    captured = capture(work, model, fed)
+    feeds = {name: value_for(kernel, tensor, captured) for name, (kernel, tensor) in fed.items()}
+    return model.cut([name for name in written if name not in read], feeds)
+
+
+def as_written(work: Workload, kernels: Sequence[Kernel]) -> Subgraph | None:
+    """The model's nodes that the kernels come from. None if the runtime added them all."""
+    model = SubgraphExtractor(read_skeleton(work.path), work.path.parent)
+    sources = {name for kernel in kernels for name in kernel.source_nodes}
+    nodes = _with_quantisers(model, [node for node in model.nodes if node.name in sources])
+    if not nodes:
+        return None
+    written = [name for node in nodes for name in node.output if name]
+    read = dict.fromkeys(name for node in nodes for name in reads(node))
+    known = _constants(model).union(written)
+    fed = [name for name in read if name not in known]
+    feeds = capture(work, model, fed)
+    traced = {tensor.name: tensor for kernel in kernels for tensor in kernel.inputs if tensor}
+    feeds |= {name: stand_in(traced.get(name) or Tensor(name)) for name in fed if name not in feeds}
+    return model.cut([name for name in written if name not in read], feeds)
+
+
+def _with_quantisers(model: SubgraphExtractor, nodes: list[onnx.NodeProto]) -> list[onnx.NodeProto]:
+    """A runtime takes an op for an integer one only between its DequantizeLinear and its QuantizeLinear."""
+    names = {node.name for node in nodes}
+    read, written = {name for n in nodes for name in n.input}, {name for n in nodes for name in n.output}
+    before = [n for n in model.nodes if n.op_type == "DequantizeLinear" and n.output[0] in read]
+    after = [n for n in model.nodes if before and n.op_type == "QuantizeLinear" and n.input[0] in written]
+    return [*nodes, *(node for node in (*before, *after) if node.name not in names)]
+
+
+def _constants(model: SubgraphExtractor) -> set[str]:
+    """The weights, and all that follows from them alone."""
+    fixed = set(model.weights)
+    for node in (*model.proto.graph.node, *model.nodes):
+        if fixed.issuperset(reads(node)) and not node.op_type.startswith(_NOT_CONSTANT):
+            fixed.update(node.output)
+    return fixed

@@ -1,0 +1,73 @@
+"""Saves a kernel or a pattern as a small model with its inputs, for a bug report."""
+
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from rooflight.analysis.results import Analysis
+from rooflight.backends.context import Workload
+from rooflight.errors import RooflightError
+from rooflight.execution.control import Control
+from rooflight.execution.worker.values import element_name
+from rooflight.experiments.confirm.isolate import as_executed, as_written, reopened
+from rooflight.experiments.confirm.subject import one_instance
+from rooflight.measure.replay.operands import run_subgraph
+from rooflight.models import weights
+from rooflight.models.files_read import files_read
+from rooflight.models.subgraphs import Subgraph, tensor_info, with_fixed_steering
+from rooflight.store.writer import Writer
+
+
+def save_reproducer(
+    analysis: Analysis, kernel_indices: Sequence[int], path: Path, control: Control, also_read: Sequence[Path] = ()
+) -> list[Path]:
+    """Writes the model at `path` and its real inputs beside it, as `--inputs` takes them. Gives both files.
+
+    It holds the model's own nodes, so that any runtime loads it, unless the kernel is one that the runtime added.
+    """
+    if path.suffix != ".onnx":
+        raise RooflightError(f"A reproducer is an ONNX model, so {path.name} must end in .onnx.")
+    inputs_name = f"{path.stem}.inputs.npz"
+    destination = Writer(lambda: [*files_read(analysis.run.spec), *also_read]).reserve(path, [inputs_name])
+    subject = one_instance(analysis, kernel_indices)
+    kernels = [member.kernel for member in subject.members]
+    with reopened(analysis.run, control) as work:
+        subgraph = as_written(work, kernels) or as_executed(work, kernels)
+        if subgraph is None:
+            raise RooflightError(
+                f"{subject.name} was added by the runtime, and has no ONNX form. Choose another kernel."
+            )
+        subgraph = _with_output_types(work, with_fixed_steering(subgraph))
+        subgraph.proto.doc_string = f"{subject.name}, from {analysis.run.model.name}"
+        if weights.weight_bytes(subgraph.proto) >= weights.SINGLE_FILE_BYTES:
+            raise RooflightError(f"The weights of {subject.name} are too large for one file. Choose fewer kernels.")
+        with destination.draft() as draft:
+            weights.save_model(subgraph.proto, subgraph.folder, draft)
+            _save_inputs(subgraph, draft.with_name(inputs_name))
+    return [destination.path, destination.path.with_name(inputs_name)]
+
+
+def _with_output_types(work: Workload, subgraph: Subgraph) -> Subgraph:
+    """ONNX requires them. Running it finds them, and proves that it runs."""
+    outputs, typed = run_subgraph(work, subgraph), subgraph.edited()
+    for info in typed.proto.graph.output:
+        if isinstance(value := outputs[info.name], np.ndarray):
+            info.CopyFrom(tensor_info(info.name, element_name(value), value.shape))
+    return typed
+
+
+def _save_inputs(subgraph: Subgraph, path: Path) -> None:
+    """NumPy cannot store the narrow float types, and float32 holds each of their values exactly."""
+    arrays = {}
+    for name, value in subgraph.feeds.items():
+        if not isinstance(value, np.ndarray):
+            raise RooflightError(f"Input '{name}' is not a tensor, so it cannot be saved. Choose another kernel.")
+        arrays[name] = (
+            value.astype(str) if value.dtype.kind == "O" else value if value.dtype.isbuiltin == 1 else value.astype("f")
+        )
+    with zipfile.ZipFile(path, "w") as archive:  # numpy.savez would take an input named "file" for its own argument
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array)

@@ -1,0 +1,65 @@
+"""Makes a run from a trace that was recorded elsewhere. Nothing about it comes from this machine."""
+
+from collections import Counter
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from rooflight.backends.ascend import importer as msprof
+from rooflight.backends.importing.text import read_text
+from rooflight.backends.onnxruntime import importer as ort
+from rooflight.errors import RooflightError
+from rooflight.experiments.import_trace.join import join_model
+from rooflight.measure.checks import check_spec
+from rooflight.models.file import open_model
+from rooflight.records.ceilings import Ceilings
+from rooflight.records.kernel import Kernel
+from rooflight.records.run import ModelInfo, ProviderInfo, Run
+from rooflight.records.spec import RunSpec
+
+_FORMATS = (ort, msprof)
+
+
+def import_trace(
+    path: Path, model: str | None = None, dram_gbps: float | None = None, gflops: float | None = None
+) -> Run:
+    check_spec(spec := RunSpec(model or "", dram_gbps=dram_gbps, gflops=gflops))
+    text = read_text(path)
+    reader = next((each for each in _FORMATS if each.recognises(text)), None)
+    if reader is None:
+        raise RooflightError(
+            f"{path.name} is {'not a trace that we can read' if text.strip() else 'empty'}. "
+            "Import ONNX Runtime's profile (.json) or Ascend msprof's op_summary (.csv)."
+        )
+    recording = reader.read(text, path.name)
+    kernels = _uniquely_named(recording.kernels)
+    providers = Counter(kernel.provider for kernel in kernels if kernel.provider != "cpu")
+    provider = max(providers, key=providers.__getitem__, default="cpu")
+    run = Run(
+        replace(spec, provider=provider),
+        ModelInfo(path.name),
+        ProviderInfo(provider, provider, runtime=recording.recorder),
+        kernels,
+        latencies_ms=(),
+        imported_from=path.name,
+        startup=recording.startup,
+        ceilings=Ceilings().overridden(dram_gbps, gflops),
+        warnings=tuple(recording.warnings),
+    )
+    if model is None:
+        return run
+    opened = open_model(model)
+    source = model if model.startswith("sample:") else str(opened.path)
+    return join_model(replace(run, spec=replace(run.spec, model=source)), opened)
+
+
+def _uniquely_named(kernels: list[Kernel]) -> tuple[Kernel, ...]:
+    seen: Counter[str] = Counter()
+    named = []
+    for kernel in kernels:
+        while seen[kernel.name]:
+            seen[kernel.name] += 1
+            kernel = replace(kernel, name=f"{kernel.name} #{seen[kernel.name]}")
+        seen[kernel.name] = 1
+        named.append(kernel)
+    return tuple(named)

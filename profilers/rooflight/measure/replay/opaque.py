@@ -1,0 +1,84 @@
+"""The ops inside a compiled partition.
+
+A provider that compiles never runs them one by one, so their shapes come from a run on the CPU provider, of the graph
+as ONNX Runtime hands it over. What that run adds or splits for the CPU's sake is undone here.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import onnx
+from msgspec.structs import replace
+
+from rooflight.analysis.attribution import attribute_sources
+from rooflight.analysis.costs.rules import cost_of
+from rooflight.models import walk
+from rooflight.records.graph import Graph
+from rooflight.records.kernel import Kernel, Tensor
+
+_WIDENED = "InsertedPrecisionFreeCast_"  # starts the names of the Casts around an fp16 op, and of their fp32 values
+
+
+def without_cpu_casts(proto: onnx.ModelProto, kernels: Sequence[Kernel]) -> list[Kernel]:
+    """Puts fp16 ops back into fp16, in the kernels and, in place, in the model, which then serves only to cut from."""
+    for graph in walk.graphs(proto.graph):
+        kept = [node for node in graph.node if not node.name.startswith(_WIDENED)]
+        for node in kept:
+            node.input[:] = [name.removeprefix(_WIDENED) for name in node.input]
+            node.output[:] = [name.removeprefix(_WIDENED) for name in node.output]
+        del graph.node[:]
+        graph.node.extend(kept)
+    constants = {tensor.name: tensor for kernel in kernels for tensor in kernel.inputs if tensor and tensor.constant}
+
+    def narrowed(tensor: Tensor | None) -> Tensor | None:
+        # A Cast of the model's own next to one of the runtime's is dropped with it, and leaves a plain fp32 operand.
+        if not tensor or tensor.constant or tensor.dtype != "float32":
+            return tensor
+        name = tensor.name.removeprefix(_WIDENED)
+        return constants.get(name) or replace(tensor, name=name, dtype="float16")
+
+    def restored(kernel: Kernel) -> Kernel:
+        if not any(tensor and tensor.name.startswith(_WIDENED) for tensor in (*kernel.inputs, *kernel.outputs)):
+            return kernel
+        return replace(kernel, inputs=tuple(map(narrowed, kernel.inputs)), outputs=tuple(map(narrowed, kernel.outputs)))
+
+    return [restored(kernel) for kernel in kernels if not kernel.name.startswith(_WIDENED)]
+
+
+def as_quantised_units(kernels: Sequence[Kernel], graph_outputs: Sequence[str]) -> list[Kernel]:
+    """Joins an op with the DequantizeLinears before it and the QuantizeLinear after it: compilers make them one."""
+    readers = Counter([*graph_outputs, *(t.name for kernel in kernels for t in kernel.inputs if t)])
+    inside = [kernel for kernel in kernels if kernel.provider != "cpu" and kernel.inputs and kernel.outputs]
+    before = {_first(k.outputs): k for k in inside if k.op == "DequantizeLinear" and readers[_first(k.outputs)] == 1}
+    after = {_first(k.inputs): k for k in inside if k.op == "QuantizeLinear" and readers[_first(k.inputs)] == 1}
+    units: dict[str, Kernel] = {}
+    joined: set[str] = set()
+    for kernel in inside:
+        heads = [before.get(tensor.name) if tensor else None for tensor in kernel.inputs]
+        if any(heads) and kernel.op not in ("QuantizeLinear", "DequantizeLinear"):
+            tails = [after.get(tensor.name) if tensor else None for tensor in kernel.outputs]
+            joined.update(step.name for step in (*heads, *tails) if step)
+            inputs = tuple(head.inputs[0] if head else t for head, t in zip(heads, kernel.inputs, strict=True))
+            outputs = tuple(tail.outputs[0] if tail else t for tail, t in zip(tails, kernel.outputs, strict=True))
+            units[kernel.name] = replace(kernel, inputs=inputs, outputs=outputs)
+    return [units.get(kernel.name, kernel) for kernel in kernels if kernel.name not in joined]
+
+
+def timed_by_layers(kernels: Sequence[Kernel], layers: Sequence[Kernel], graph: Graph) -> list[Kernel]:
+    """OpenVINO's own layers in place of the ops inside partitions, which are in `graph`.
+
+    The plug-in times each layer but gives no shapes, so a layer takes the operands of the heaviest op that it fused.
+    """
+    inside = {kernel.name: kernel for kernel in kernels if kernel.partition}
+    timed = []
+    for layer in attribute_sources(layers, graph):
+        if fused := [inside[name] for name in layer.source_nodes if name in inside]:
+            main = max(fused, key=lambda kernel: cost_of(kernel).flops or 0)
+            operands = {"inputs": main.inputs, "outputs": fused[-1].outputs, "operands_complete": True}
+            layer = replace(layer, op=main.op, domain=main.domain, attributes=main.attributes, **operands)
+        timed.append(layer)
+    return [*(kernel for kernel in kernels if not kernel.partition), *timed]
+
+
+def _first(tensors: Sequence[Tensor | None]) -> str:
+    return tensors[0].name if tensors[0] else ""

@@ -1,0 +1,100 @@
+"""Values for a subgraph's inputs: real ones from a run of the model, or stand-ins of the same shape."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import ml_dtypes  # noqa: F401  # teaches NumPy the names of the narrow types
+import numpy as np
+from msgspec import structs
+from numpy.typing import NDArray
+
+from rooflight.backends.context import Workload
+from rooflight.errors import RooflightError
+from rooflight.execution.worker.target import Target
+from rooflight.execution.worker.values import Value, load_values
+from rooflight.models.describe import SMALL_SIZE
+from rooflight.models.subgraphs import Subgraph, SubgraphExtractor
+from rooflight.records import elements
+from rooflight.records.kernel import Kernel, Tensor
+
+# The work of these depends on the values of their data, not only on its shape.
+_DATA_DEPENDENT = {"NonZero", "Unique", "NonMaxSuppression", "TopK", "RoiAlign", "GridSample", "DeformConv"}
+
+
+def steers(kernel: Kernel, tensor: Tensor) -> bool:
+    """Whether its values decide what the kernel does: indices, masks, lengths, shapes and scales."""
+    data = elements.is_float(tensor.dtype) or tensor.dtype in ("int8", "uint8", "int4", "uint4")
+    return not data or (tensor.size or 0) <= SMALL_SIZE or kernel.op in _DATA_DEPENDENT
+
+
+def capture(work: Workload, model: SubgraphExtractor, names: Collection[str]) -> dict[str, Value]:
+    """The values that they take in one inference. Those inside an If or a Loop are out of reach, and left out."""
+    feeds = load_values(work.feeds)
+    captured = {name: feeds[name] for name in names if name in feeds}
+    wanted = [name for name in names if name in model.outermost]
+    if not wanted:
+        return captured
+    subgraph = model.cut(wanted, feeds)
+    for node in subgraph.proto.graph.node:
+        if node.op_type.startswith("Memcpy"):  # the runtime places its own
+            node.op_type = "Identity"
+    return captured | run_subgraph(work, subgraph)
+
+
+def run_subgraph(work: Workload, subgraph: Subgraph) -> dict[str, Value]:
+    """Its outputs, from the CPU provider, or else from the workload's own, which alone may have its ops."""
+    saved = subgraph.save(work.runner.folder(), "subgraph")
+    runner = replace(work.runner, control=work.runner.control.within("Capturing operands"))
+    spec = structs.replace(work.spec, share_kv=False)
+    alone = replace(work, spec=spec, runner=runner, path=Path(saved["model"]), feeds=Path(saved["feeds"]))
+    try:
+        return replace(alone, target=on_cpu(work.target, "none")).outputs()[0]
+    except RooflightError:
+        return replace(alone, target=isolating(work)).outputs()[0]
+
+
+def unfused(work: Workload) -> Target:
+    """The workload's target, kept from fusing the whole graph."""
+    return work.target.with_entries(work.provider.unfused)
+
+
+def isolating(work: Workload) -> Target:
+    """The workload's target, set to run a subgraph just as it is written."""
+    return replace(unfused(work), optimization="none", resident=False)
+
+
+def on_cpu(target: Target, optimization: str) -> Target:
+    """The CPU provider of the same runtime build."""
+    python = target.python if target.runtime == "onnxruntime" else None
+    return Target(threads=target.threads, optimization=optimization, custom_ops=target.custom_ops, python=python)
+
+
+def value_for(kernel: Kernel, tensor: Tensor, captured: dict[str, Value]) -> Value:
+    """The captured value, in the traced type and shape: in a model whose lengths are random, the shapes differ."""
+    value = captured.get(tensor.name)
+    if isinstance(value, np.ndarray) and tensor.shape is not None and elements.bits(tensor.dtype):
+        return (value if value.shape == tensor.shape else np.resize(value, tensor.shape)).astype(
+            tensor.dtype, copy=False
+        )
+    if value is not None:
+        return value
+    if tensor.data is None and not elements.is_float(tensor.dtype) and steers(kernel, tensor):
+        raise RooflightError(f"The values of '{tensor.name}', which steer it, could not be captured.")
+    return stand_in(tensor)
+
+
+def stand_in(tensor: Tensor) -> NDArray[Any]:
+    """Floats are positive and of order one, so that no op meets a NaN, a denormal or an overflow."""
+    dtype, shape = type_of(tensor)
+    if tensor.data is not None:
+        return np.array(tensor.data, dtype).reshape(shape)
+    period = np.random.default_rng(0).uniform(0.1, 1, 4099) * (1 if elements.is_float(dtype) else 8)
+    return np.resize(period.astype(dtype), shape)
+
+
+def type_of(tensor: Tensor) -> tuple[str, tuple[int, ...]]:
+    if tensor.shape is None or tensor.dtype is None or elements.bits(tensor.dtype) is None:
+        raise RooflightError(f"The shape or type of '{tensor.name}' is not known.")
+    return tensor.dtype, tensor.shape

@@ -1,0 +1,49 @@
+"""The charts by their public names, in the order in which a report shows them."""
+
+from typing import Protocol, TypeVar
+
+import plotly.graph_objects as go
+
+from rooflight.experiments.compare.results import Comparison, Sweep
+from rooflight.reporting.blocks import View
+from rooflight.reporting.charts import (
+    bandwidth,
+    curves,
+    front,
+    latency,
+    matrix,
+    memory,
+    roofline,
+    standings,
+    time,
+    timeline,
+    treemap,
+    waterfall,
+)
+
+Subject = TypeVar("Subject", contravariant=True)
+
+
+class Titled(Protocol):
+    TITLE: str
+    HOW_TO_READ: str
+
+
+class Chart(Titled, Protocol[Subject]):
+    """What a chart's module holds."""
+
+    def draw(self, subject: Subject, /) -> go.Figure: ...
+
+
+RUN_CHARTS: dict[str, Chart[View]] = {
+    "time": time,
+    "bandwidth": bandwidth,
+    "roofline": roofline,
+    "modules": treemap,
+    "timeline": timeline,
+    "latency": latency,
+    "memory": memory,
+}
+COMPARISON_CHARTS: dict[str, Chart[Comparison]] = {"standings": standings, "waterfall": waterfall}
+SWEEP_CHARTS: dict[str, Chart[Sweep]] = {"matrix": matrix, "front": front, "curves": curves}
+CHARTS: dict[str, Titled] = {**RUN_CHARTS, **COMPARISON_CHARTS, **SWEEP_CHARTS}

@@ -1,0 +1,78 @@
+"""A sweep's cells side by side."""
+
+import plotly.graph_objects as go
+
+from rooflight import units
+from rooflight.experiments.compare.results import Cell, Sweep
+from rooflight.reporting import cells
+from rooflight.reporting.charts import frame
+from rooflight.reporting.palette import BETTER, faded
+
+TITLE = "Matrix"
+HOW_TO_READ = "Latency, output error and peak memory. The greener a cell, the nearer it is to the fastest of its size."
+
+
+def grid(sweep: Sweep) -> dict[tuple[str, str], Cell]:
+    """Cells by row and column. Columns are sizes if those vary, and dtypes if not."""
+    if swept := cells.swept_sizes(sweep):
+        return {(cells.setting(cell), cells.size_label(cell, swept)): cell for cell in sweep.cells}
+    return {(cells.setting(cell, dtype=False), cell.spec.dtype): cell for cell in sweep.cells}
+
+
+def relative_speed(sweep: Sweep, cell: Cell) -> float | None:
+    """1 for the fastest cell of its size."""
+    alike = [each.latency_ms for each in sweep.cells if each.latency_ms and cells.sizes(each) == cells.sizes(cell)]
+    return min(alike) / cell.latency_ms if cell.latency_ms else None
+
+
+def draw(sweep: Sweep) -> go.Figure:
+    data = grid(sweep)
+    rows, columns = (list(dict.fromkeys(place[axis] for place in data)) for axis in (0, 1))
+    places = [(columns.index(column), rows.index(row), cell) for (row, column), cell in data.items()]
+    heat = {
+        "type": "heatmap",
+        "x": [x for x, _, _ in places],
+        "y": [y for _, y, _ in places],
+        "z": [relative_speed(sweep, cell) for _, _, cell in places],
+        "zmin": 0,
+        "zmax": 1,
+        "colorscale": [[0, faded(BETTER, 0.03)], [0.6, faded(BETTER, 0.13)], [1, faded(BETTER, 0.36)]],
+        "showscale": False,
+        "xgap": 4,
+        "ygap": 4,
+        "hoverinfo": "skip",
+    }
+    text = {
+        "type": "scatter",
+        "mode": "text",
+        "textfont": {"size": 14},
+        "x": heat["x"],
+        "y": heat["y"],
+        "text": [_text(cell, len(columns) <= 6) for _, _, cell in places],
+        "hovertext": [frame.hover(c.name, c.error or units.ms(c.latency_ms), *_figures(c)) for _, _, c in places],
+        "hoverinfo": "text",
+    }
+    across = frame.rows_axis([frame.plain(column, 40) for column in columns]) | {
+        "range": [-0.5, len(columns) - 0.5],
+        "side": "top",
+    }
+    down = frame.rows_axis([frame.plain(row, 44) for row in rows]) | {"range": [len(rows) - 0.5, -0.5]}
+    return frame.figure(
+        [heat, text],
+        50 + 66 * len(rows),
+        showlegend=False,
+        xaxis=across,
+        yaxis=down,
+        margin={"l": 8, "r": 8, "t": 36, "b": 8},
+    )
+
+
+def _text(cell: Cell, roomy: bool) -> str:
+    if cell.analysis is None:
+        return "<i>failed</i>"
+    return f"<b>{units.ms(cell.latency_ms)}</b><br>" + (" · " if roomy else "<br>").join(_figures(cell))
+
+
+def _figures(cell: Cell) -> list[str]:
+    memory = cell.analysis.run.peak_memory_bytes if cell.analysis else None
+    return [f"error {units.number(cell.output_error, 2)}", units.size(memory)]

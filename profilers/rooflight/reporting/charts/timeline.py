@@ -1,0 +1,148 @@
+"""One inference from start to end, with a lane for each device."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
+
+import plotly.graph_objects as go
+
+from rooflight import units
+from rooflight.analysis.results import KernelResult
+from rooflight.reporting.blocks import View, main_bound, time_by_bound
+from rooflight.reporting.charts import frame
+from rooflight.reporting.palette import ACCENT, INK, NAMES, colour_of, faded
+
+TITLE = "Timeline"
+HOW_TO_READ = (
+    "Kernels end to end, in the order they ran and without the tracer's gaps. Drag to zoom; double-click to go back."
+)
+
+
+@dataclass
+class Span:
+    lane: str
+    start_ms: float
+    end_ms: float
+    kernels: list[KernelResult]
+
+
+def lane_of(result: KernelResult) -> str:
+    kernel = result.kernel
+    if kernel.added == "copy":
+        return "host-device copies"
+    return kernel.provider + {"host": " (enqueue time)", "isolated": " (isolated)"}.get(kernel.timing, "")
+
+
+def starts_ms(kernels: Sequence[KernelResult]) -> list[float]:
+    """Each kernel's start, then the last one's end. Recorded starts would hold the tracer's cost."""
+    return list(accumulate(((kernel.time_ms or 0) * kernel.counted for kernel in kernels), initial=0.0))
+
+
+def spans(view: View, lane: Callable[[KernelResult], str], merge_under_ms: float) -> list[Span]:
+    """Neighbours in a lane become one span while that stays under `merge_under_ms`."""
+    starts = starts_ms(view.analysis.kernels)
+    found: list[Span] = []
+    for kernel in view.kernels:
+        if not kernel.time_ms:
+            continue
+        start, end, name = starts[kernel.index], starts[kernel.index + 1], lane(kernel)
+        if found and found[-1].lane == name and found[-1].end_ms == start and end - found[-1].start_ms < merge_under_ms:
+            found[-1].end_ms = end
+            found[-1].kernels.append(kernel)
+        else:
+            found.append(Span(name, start, end, [kernel]))
+    return found
+
+
+def draw(view: View) -> go.Figure:
+    total_ms = view.analysis.kernel_ms
+    work = spans(view, lane_of, total_ms / view.lens.marks)
+    if not work:
+        return frame.empty("No timed kernels to show.")
+    devices = list(dict.fromkeys(span.lane for span in work))
+    depth = _layer_depth(view)
+    layers = spans(view, lambda kernel: "/".join(kernel.module.split("/")[:depth]), math.inf)
+    layers = [span for span in layers if span.lane and span.end_ms - span.start_ms > total_ms / 300]
+    rotary = [span for span in spans(view, lambda k: k.pattern or "", math.inf) if span.lane == "rotary_embedding"]
+    lanes = (
+        ["modules"] * bool(layers)
+        + [frame.plain(name, 30) for name in devices]
+        + ["<b>rotary embedding</b>"] * bool(rotary)
+    )
+    traces, times_ms = [], time_by_bound(view.kernels)
+    for bound, name in NAMES.items():
+        if chosen := [span for span in work if main_bound(span.kernels) == bound]:
+            rows = [bool(layers) + devices.index(span.lane) for span in chosen]
+            share = units.percent(view.analysis.share(times_ms[bound]))
+            traces.append(
+                _bars(view, chosen, rows, colour_of(bound, view.lens.highlight))
+                | {"name": frame.plain(f"{name} · {share}")}
+            )
+    if layers:
+        traces.append(_layers(view, layers))
+    if rotary:
+        marker = {"color": ACCENT, "line": {"width": 1, "color": ACCENT}}  # the outline keeps a short span visible
+        marks = _bars(view, rotary, [len(lanes) - 1] * len(rotary), ACCENT)
+        traces.append(marks | {"showlegend": False, "marker": marker, "width": 0.5})
+    return frame.figure(
+        traces,
+        110 + 75 * len(lanes),
+        barmode="overlay",
+        dragmode="zoom",
+        showlegend=True,
+        uniformtext={"minsize": 10, "mode": "hide"},
+        xaxis={"title": {"text": "Kernel time since the start of the inference (ms)"}, "range": [0, total_ms]},
+        yaxis=frame.rows_axis(lanes),
+    )
+
+
+def _layers(view: View, layers: list[Span]) -> dict[str, Any]:
+    """A repeated layer goes by its number alone, which fits."""
+    shades = [faded(INK, 0.3 if number % 2 else 0.14) for number in range(len(layers))]
+    return _bars(view, layers, [0] * len(layers), shades) | {
+        "text": [frame.plain(re.sub(r".*[._](?=\d+$)", "", span.lane.rpartition("/")[2]), 30) for span in layers],
+        "textposition": "inside",
+        "insidetextanchor": "middle",
+        "textangle": 0,
+        "textfont": {"color": INK},
+        "hovertext": [frame.hover(span.lane, _amount(view, span)) for span in layers],
+        "customdata": None,
+        "showlegend": False,
+        "width": 0.5,
+    }
+
+
+def _layer_depth(view: View) -> int:
+    """The first level of the module tree at which no one module takes most of the time."""
+    for depth in range(2, 8):
+        times: Counter[str] = Counter()
+        for kernel in view.analysis.kernels:
+            times["/".join(kernel.module.split("/")[:depth])] += round((kernel.time_ms or 0) * 1e6)
+        if max(times.values()) < times.total() * 0.6:
+            return depth
+    return 2
+
+
+def _bars(view: View, data: list[Span], rows: list[int], colour: str | list[str]) -> dict[str, Any]:
+    slowest = [max(span.kernels, key=lambda kernel: kernel.time_ms or 0) for span in data]
+    hovers = [
+        frame.hover(
+            kernel.kernel.name,
+            kernel.kernel.op + f", with {len(span.kernels) - 1:,} shorter kernels" * (len(span.kernels) > 1),
+            _amount(view, span),
+            NAMES[kernel.verdict.bound],
+        )
+        for span, kernel in zip(data, slowest, strict=True)
+    ]
+    place = {"base": [span.start_ms for span in data], "y": rows, "width": 0.86}
+    lengths = [span.end_ms - span.start_ms for span in data]
+    return frame.row_bars(lengths, colour, hovers) | place | {"customdata": [kernel.index for kernel in slowest]}
+
+
+def _amount(view: View, span: Span) -> str:
+    time_ms = span.end_ms - span.start_ms
+    return f"{units.ms(time_ms)}, {units.percent(view.analysis.share(time_ms))} of kernel time"

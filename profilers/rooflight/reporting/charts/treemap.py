@@ -1,0 +1,97 @@
+"""Time by module, nested as the model is, with repeated layers folded together."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import plotly.graph_objects as go
+
+from rooflight import units
+from rooflight.analysis.groups import group_by, module_tree, total
+from rooflight.reporting.blocks import Block, View
+from rooflight.reporting.charts import frame
+from rooflight.reporting.palette import INK, colour_of, faded, text_on
+
+TITLE = "Modules"
+HOW_TO_READ = "Area is time, and colour is the verdict. Repeated layers are summed under *. Click a module to zoom in."
+
+
+@dataclass(frozen=True)
+class Tile:
+    id: str
+    parent: str
+    label: str
+    block: Block
+    leaf: bool
+
+
+def tiles(view: View) -> list[Tile]:
+    """Parents come first. A module's leaves are its own patterns and ops, and its modules too small to see."""
+    analysis = view.analysis
+    timed = [kernel for kernel in view.kernels if kernel.time_ms]
+    if not timed:
+        return []
+    whole = total(analysis.run.model.name, timed, analysis.kernel_ms)
+    least_ms = (whole.time_ms or 0) / view.lens.marks * 4
+    branches = [b for b in module_tree(analysis, whole.kernels) if (b.total.time_ms or 0) >= least_ms]
+    modules = {"": Tile("0", "", whole.name, view.block(whole), False)}
+    for number, branch in enumerate(branches, 1):
+        parent = modules[branch.parent]
+        same = len(branch.total.kernels) == len(parent.block.members)  # an only child adds a frame and nothing else
+        modules[branch.total.name] = (
+            parent if same else Tile(str(number), parent.id, branch.label, view.block(branch.total), False)
+        )
+    frames = list({tile.id: tile for tile in modules.values()}.values())
+    return list(_with_leaves(view, frames))
+
+
+def _with_leaves(view: View, frames: list[Tile]) -> Iterator[Tile]:
+    owner = {index: tile.id for tile in frames for index in tile.block.group.kernels}  # the deepest comes last
+    own: dict[str, list[int]] = {tile.id: [] for tile in frames}
+    for index, tile_id in owner.items():
+        own[tile_id].append(index)
+    children = Counter(tile.parent for tile in frames)
+    for tile in frames:
+        groups = group_by(view.analysis, "pattern", own[tile.id])
+        if tile.parent and len(groups) == 1 and not children[tile.id]:
+            yield Tile(tile.id, tile.parent, f"{tile.label}: {groups[0].name}", tile.block, True)
+        else:
+            yield tile
+            yield from (Tile(f"{tile.id}.{n}", tile.id, g.name, view.block(g), True) for n, g in enumerate(groups))
+
+
+def draw(view: View) -> go.Figure:
+    data = tiles(view)
+    if not data:
+        return frame.empty("No timed kernels to show.")
+    highlight = view.lens.highlight
+    inks = [text_on(t.block.bound) if t.leaf and (t.block.bound == "bandwidth" or not highlight) else INK for t in data]
+    trace = {
+        "type": "treemap",
+        "ids": [tile.id for tile in data],
+        "parents": [tile.parent for tile in data],
+        "labels": [_label(tile) for tile in data],
+        "values": [tile.block.group.time_ms if tile.leaf else 0 for tile in data],
+        "marker": {
+            "colors": [colour_of(tile.block.bound, highlight) if tile.leaf else faded(INK, 0.07) for tile in data],
+            "line": {"width": 0},
+            "pad": {"t": 24, "l": 5, "r": 5, "b": 5},
+            "cornerradius": 4,
+        },
+        "textfont": {"size": 13, "color": inks},
+        "tiling": {"pad": 3},
+        "hovertext": [frame.describe(tile.block) for tile in data],
+        "hoverinfo": "text",
+    }
+    return frame.figure(
+        [trace], 560, margin={"l": 0, "r": 0, "t": 26, "b": 0}, uniformtext={"minsize": 11, "mode": "hide"}
+    )
+
+
+def _label(tile: Tile) -> str:
+    share = frame.plain(units.percent(tile.block.group.share))
+    if not tile.leaf:
+        return f"<b>{frame.plain(tile.label, 44)}</b> · {share}"
+    lines = textwrap.wrap(tile.label, 16, break_long_words=False, break_on_hyphens=False)
+    return "<br>".join([*(frame.plain(line, 30) for line in lines[:4]), f"<b>{share}</b>"])

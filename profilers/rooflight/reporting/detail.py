@@ -1,0 +1,102 @@
+"""What is said of one kernel or block when it is selected."""
+
+from typing import NamedTuple
+
+from rooflight import units
+from rooflight.analysis.results import Analysis, KernelResult
+from rooflight.experiments.confirm.results import Confirmation
+from rooflight.reporting.blocks import Block
+from rooflight.reporting.facts import Row, shape
+from rooflight.reporting.palette import COLOURS, INK
+from rooflight.reporting.tiles import Tile
+
+_TIMINGS = {
+    "kernel": "a synchronous kernel, in place",
+    "device": "the device's own timestamps",
+    "isolated": "isolated: replayed alone on the device",
+    "partition": "an opaque fused group",
+    "host": "only the time to enqueue it, so it has no GB/s",
+}
+_SOURCES = 12
+
+
+class Bar(NamedTuple):
+    name: str
+    time_ms: float | None
+    colour: str
+
+
+def tiles(block: Block) -> list[Tile]:
+    group = block.group
+    return [
+        Tile("Time", units.ms(group.time_ms), ", ".join([units.count(len(block.members), "kernel"), *block.flags])),
+        Tile("Bytes", units.size(group.bytes), block.rate),
+        Tile("Arithmetic", units.flops(group.flops), f"{units.number(group.gflops)} GFLOP/s" if group.gflops else ""),
+    ]
+
+
+def limits(block: Block) -> list[Bar]:
+    """The measured time beside the least that each limit allows."""
+    verdict = block.group.verdict
+    return [
+        Bar("Measured", block.group.time_ms, INK),
+        Bar("Bytes ÷ bandwidth", verdict.bandwidth_ms, COLOURS["bandwidth"]),
+        Bar("FLOPs ÷ peak", verdict.compute_ms, COLOURS["compute"]),
+        Bar("Dispatch floor", verdict.overhead_ms, COLOURS["overhead"]),
+    ]
+
+
+def trials(confirmation: Confirmation) -> list[Bar]:
+    return [
+        Bar(f"{name}, {trial.condition}", time_ms, colour)
+        for trial in confirmation.trials
+        for name, time_ms, colour in (("Op", trial.op_ms, INK), ("Copy", trial.copy_ms, COLOURS["bandwidth"]))
+    ]
+
+
+def occurrence(analysis: Analysis, result: KernelResult) -> list[KernelResult]:
+    """The kernels of the one match of a pattern that this kernel is part of, or else the kernel alone."""
+    sources = set(result.kernel.source_nodes)
+    for pattern in analysis.patterns:
+        if not pattern.estimate and result.index in pattern.total.kernels:
+            nodes = next((set(match.nodes) for match in pattern.matches if not sources.isdisjoint(match.nodes)), set())
+            members = (analysis.kernels[index] for index in pattern.total.kernels)
+            return [each for each in members if each is result or not nodes.isdisjoint(each.kernel.source_nodes)]
+    return [result]
+
+
+def kernel_facts(result: KernelResult) -> Row:
+    kernel, sources = result.kernel, result.kernel.source_nodes
+    more = [f"and {len(sources) - _SOURCES:,} more"] * (len(sources) > _SOURCES)
+    time = "too short to time" if result.unresolved else units.ms(result.time_ms)
+    found = {
+        "Kernel": kernel.name,
+        "Op": f"{kernel.op} on {kernel.provider}" + (f", in {kernel.partition}" if kernel.partition else ""),
+        "Time": f"{time}; {_TIMINGS[kernel.timing]}",
+        "Calls": f"{kernel.calls:g} an inference" * (kernel.calls != 1),
+        "Dtype": f"stored {result.stored_dtype or units.UNKNOWN}, computed in {result.compute_dtype}",
+        "Bytes": "\n".join(filter(None, [units.size(result.cost.bytes), result.cost.how_bytes])),
+        "FLOPs": "\n".join(filter(None, [units.flops(result.cost.flops), result.cost.how_flops])),
+        "Source nodes": "\n".join([*sources[:_SOURCES], *more])
+        or (f"none: added ({kernel.added})" if kernel.added else units.UNKNOWN),
+        "Note": kernel.note or "",
+    }
+    return {name: text for name, text in found.items() if text}
+
+
+def operands(result: KernelResult) -> list[Row]:
+    kernel, cost = result.kernel, result.cost
+    roles = ["in"] * len(kernel.inputs) + ["out"] * len(kernel.outputs)
+    moved, levels = dict(enumerate((*cost.reads, *cost.writes))), dict(enumerate(result.levels))
+    return [
+        {
+            "": "weight" if tensor.constant else role,
+            "Tensor": tensor.name,
+            "Dtype": tensor.dtype or units.UNKNOWN,
+            "Shape": shape(tensor.shape),
+            "Moved": units.size(moved.get(place)),
+            "In": levels.get(place) or "",
+        }
+        for place, (role, tensor) in enumerate(zip(roles, (*kernel.inputs, *kernel.outputs), strict=True))
+        if tensor
+    ]

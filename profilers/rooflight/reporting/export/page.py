@@ -1,0 +1,43 @@
+"""A whole report as one HTML file that opens offline."""
+
+import json
+
+from markupsafe import Markup
+from plotly.offline import get_plotlyjs
+
+from rooflight.analysis.advice.rules import advise
+from rooflight.analysis.results import Analysis
+from rooflight.reporting import facts, panels, reproduce, tables
+from rooflight.reporting.blocks import Lens, View
+from rooflight.reporting.charts.catalogue import RUN_CHARTS
+from rooflight.reporting.charts.frame import CONFIG
+
+
+def encode(analysis: Analysis) -> bytes:
+    run, view = analysis.run, View(analysis)
+    charts = [
+        {"title": chart.TITLE, "how_to_read": chart.HOW_TO_READ, "figure": json.loads(chart.draw(view).to_json())}
+        for chart in RUN_CHARTS.values()
+    ]
+    return (
+        panels.template("report.html")
+        .render(
+            title=facts.title(run),
+            style=panels.style(),
+            plotly=Markup(get_plotlyjs()),
+            config=CONFIG,
+            panel=panels.panel,
+            overview=panels.overview(analysis, advise(analysis)),
+            charts=charts,
+            sections=facts.sections(analysis),
+            command=reproduce.command(run),
+            python_call=reproduce.python_call(run),
+            tables={
+                "Inputs": facts.inputs(run.inputs),
+                "Copies and CPU fallbacks": facts.off_device(analysis),
+                "Patterns and op types": tables.readable(view.blocks),
+                "Kernels": tables.readable(View(analysis, Lens(by="kernel")).blocks),
+            },
+        )
+        .encode()
+    )

@@ -1,0 +1,60 @@
+"""Renders the HTML panels in templates/. They escape all that they are given, so a model's text stays text."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import jinja2
+from markupsafe import Markup, escape
+
+from rooflight import units
+from rooflight.analysis.advice.finding import Finding
+from rooflight.analysis.results import Analysis
+from rooflight.reporting import facts, tiles
+from rooflight.reporting.palette import COLOURS, NAMES
+
+
+@cache
+def template(name: str) -> jinja2.Template:
+    return _environment().get_template(name)
+
+
+def panel(macro: str, *arguments: Any) -> Markup:
+    body = getattr(template("panels.html").module, macro)(*arguments)
+    # The last two classes keep a notebook's MathJax off any $ in a name.
+    return Markup('<div class="rl tex2jax_ignore mathjax_ignore">{}</div>').format(body)
+
+
+def overview(analysis: Analysis, findings: Sequence[Finding]) -> Markup:
+    """The answer, the findings and the warnings: what a notebook's display and the HTML export open with."""
+    run = analysis.run
+    return panel("overview", analysis, facts.title(run), facts.chips(run), tiles.headline(analysis), findings)
+
+
+def styled(*parts: Markup) -> str:
+    """Panels that bring their style with them, as a notebook needs."""
+    return "".join([style(), *parts])
+
+
+def style() -> Markup:
+    return Markup(f"<style>{template('style.css').render()}</style>")
+
+
+def _commands(text: str) -> Markup:
+    """Messages put Rooflight's own commands in backticks. Any others may be part of a name, and stay."""
+    return Markup(re.sub(r"`(rooflight [^`]*)`", r"<code>\1</code>", str(escape(text))))
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("rooflight.reporting"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters |= {"ms": units.ms, "percent": units.percent, "commands": _commands}
+    environment.globals |= {"COLOURS": COLOURS, "NAMES": NAMES}
+    return environment

@@ -1,0 +1,56 @@
+"""A progress bar for a terminal or a notebook."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+from rooflight.execution.control import Control
+
+
+@contextmanager
+def progress_bar(show: bool = True) -> Iterator[Control]:
+    """Draws only when the stage or its share changes: a thread that redrew it would disturb the timing."""
+    console = Console(stderr=True)
+    if not show:
+        yield Control()
+    elif not (console.is_terminal or console.is_jupyter):
+        yield _only_waits(console)
+    elif console.is_jupyter:
+        yield from _in_notebook()
+    else:
+        columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
+        with Progress(*columns, console=console, auto_refresh=False, transient=True) as bar:
+            task = bar.add_task("Starting", total=1)
+            yield Control(lambda stage, done: bar.update(task, description=stage, completed=done or 0, refresh=True))
+
+
+def _only_waits(console: Console) -> Control:
+    """A log needs no bar, but should say why nothing happens."""
+    said: set[str] = set()
+
+    def listen(stage: str, _: float | None) -> None:
+        if "Waiting" in stage and stage not in said:
+            said.add(stage)
+            console.print(stage, markup=False, highlight=False)
+
+    return Control(listen)
+
+
+def _in_notebook() -> Iterator[Control]:
+    """Plain HTML, as Rich's own live display needs ipywidgets."""
+    from html import escape
+    from importlib import import_module
+
+    display = import_module("IPython.display")
+    handle = display.display(display.HTML(""), display_id=True)
+
+    def listen(stage: str, done: float | None) -> None:
+        value = "" if done is None else f' value="{done:.3f}"'
+        handle.update(display.HTML(f"<progress{value}></progress> {escape(stage)}"))
+
+    try:
+        yield Control(listen)
+    finally:
+        handle.update(display.HTML(""))

@@ -1,0 +1,160 @@
+"""Results as plain data, for `--json` and `to_dict()`. These keys are public: add to them, but never take one away."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import msgspec
+
+from rooflight.analysis.advice.finding import Finding
+from rooflight.analysis.results import Analysis, KernelResult, PatternResult
+from rooflight.experiments.compare.results import Cell, Comparison, Sweep
+
+Json = dict[str, Any]
+
+
+def summarise(analysis: Analysis, findings: Sequence[Finding]) -> Json:
+    run, provider = analysis.run, analysis.run.provider
+    return {
+        "id": run.id,
+        "model": run.model.name,
+        "headline": analysis.headline,
+        "provider": {**_fields(provider), "caveats": list(provider.caveats)},
+        "dtype": _dtype(analysis),
+        "inputs": [{**_fields(info), "shape": list(info.shape)} for info in run.inputs],
+        "decoding": run.decoding and _fields(run.decoding),
+        "runs": len(run.latencies_ms),
+        "latency_ms": asdict(analysis.latency),
+        "unattributed_ms": analysis.unattributed_ms,
+        "costed_share": analysis.costed_share,
+        "traced_share": analysis.traced_share,
+        "startup": _fields(run.startup),
+        "peak_memory_bytes": run.peak_memory_bytes,
+        "ceilings": {
+            "dram_gbps": run.ceilings.dram_gbps,
+            "gflops": run.ceilings.gflops.get("fp32"),
+            "gflops_by_dtype": dict(run.ceilings.gflops),
+            "levels": [_fields(level) for level in run.ceilings.levels],
+            "dispatch_ms": run.ceilings.dispatch_ms,
+        },
+        "kernels": [_kernel(result) for result in analysis.kernels if result.counted],
+        "partitions": [_kernel(result) for result in analysis.kernels if not result.counted],  # their ops are above
+        "patterns": [_pattern(pattern) for pattern in analysis.patterns],
+        "findings": [
+            {"id": f.id, "text": f.text, "recoverable_ms": f.recoverable_ms, "share": f.share, "fix": f.fix}
+            for f in findings
+        ],
+        "warnings": list(analysis.warnings),
+    }
+
+
+def summarise_comparison(comparison: Comparison) -> Json:
+    """Lists inside `blocks` have an entry for each run; `changes` has one for each run after the first."""
+    return {
+        "headline": comparison.headline,
+        "interleaved": comparison.interleaved,
+        "runs": [
+            {"id": side.run.id, "name": name, "latency_ms": asdict(side.latency)}
+            for name, side in zip(comparison.names, comparison.analyses, strict=True)
+        ],
+        "changes": [{**asdict(change), "ratio": change.ratio} for change in comparison.changes],
+        "blocks": [
+            {
+                "name": block.name,
+                "time_ms": [side.time_ms for side in block.sides],
+                "kernels": [len(side.kernels) for side in block.sides],
+                "providers": [list(side.providers) for side in block.sides],
+                "compute_dtypes": [list(side.compute_dtypes) for side in block.sides],
+            }
+            for block in comparison.blocks
+        ],
+        "differences": list(comparison.differences),
+        "warnings": list(comparison.warnings),
+    }
+
+
+def summarise_sweep(sweep: Sweep) -> Json:
+    return {"cells": [_cell(cell, cell in sweep.front) for cell in sweep.cells]}
+
+
+def _fields(record: msgspec.Struct) -> Json:
+    return msgspec.structs.asdict(record)
+
+
+def _dtype(analysis: Analysis) -> Json:
+    conversion, accuracy = analysis.run.conversion, analysis.run.accuracy
+    return {
+        "requested": conversion.requested,
+        "converted_nodes": conversion.converted_nodes,
+        "output_error": accuracy and accuracy.relative_l2,
+        "stored": conversion.stored,
+        "label": conversion.label or None,
+        "truth": analysis.dtype_truth,
+        "conversion_ms": analysis.conversion_ms,
+        "notes": list(conversion.notes),
+        "accuracy": accuracy and _fields(accuracy),
+    }
+
+
+def _kernel(result: KernelResult) -> Json:
+    kernel = result.kernel
+    return {
+        "name": kernel.name,
+        "op": kernel.op,
+        "source_nodes": list(kernel.source_nodes),
+        "provider": kernel.provider,
+        "compute_dtype": result.compute_dtype,
+        "timing": kernel.timing,
+        "time_ms": result.time_ms,
+        "bytes": result.bytes,
+        "flops": result.flops,
+        "gbps": result.gbps,
+        "bound": result.verdict.bound,
+        "efficiency": result.verdict.efficiency,
+        "pattern": result.pattern,
+        "stored_dtype": result.stored_dtype,
+        "spread_ms": result.spread_ms,
+        "unresolved": result.unresolved,
+        "calls": kernel.calls,
+        "level": result.verdict.level,
+        "added": kernel.added,
+        "module": result.module,
+        "partition": kernel.partition,
+        "note": kernel.note,
+    }
+
+
+def _pattern(pattern: PatternResult) -> Json:
+    return {
+        "kind": pattern.kind,
+        "form": pattern.form,
+        "count": len(pattern.matches),
+        "time_ms": pattern.total.time_ms,
+        "bytes": pattern.total.bytes,
+        "bound": pattern.total.verdict.bound,
+        "gbps": pattern.total.gbps,
+        "share": pattern.total.share,
+        "efficiency": pattern.total.verdict.efficiency,
+        "fused_bytes": pattern.fused_bytes,
+        "estimate": pattern.estimate,
+    }
+
+
+def _cell(cell: Cell, on_front: bool) -> Json:
+    spec, analysis = cell.spec, cell.analysis
+    return {
+        "provider": spec.provider,
+        "dtype": spec.dtype,
+        "dims": dict(spec.dims),
+        "tokens": spec.tokens,
+        "threads": spec.threads,
+        "error": cell.error,
+        "run": analysis and analysis.run.id,
+        "resumed": cell.resumed,
+        "latency_ms": analysis and asdict(analysis.latency),
+        "output_error": cell.output_error,
+        "dtype_truth": analysis and analysis.dtype_truth,
+        "peak_memory_bytes": analysis and analysis.run.peak_memory_bytes,
+        "on_front": on_front,
+        "patterns": analysis and [_pattern(pattern) for pattern in analysis.patterns],
+    }

@@ -1,1 +1,0 @@
-"""Turns what runtimes record into kernels, one format a file."""

@@ -1,0 +1,93 @@
+"""From a request to a target. Option names and values are as each provider's documentation gives them."""
+
+import json
+
+import pytest
+
+from rooflight.backends.environments import environment_folder, python_in
+from rooflight.backends.registry import find_provider
+from rooflight.errors import RooflightError
+from rooflight.records.spec import RunSpec
+
+
+def target(provider, **settings):
+    return find_provider(provider).configure(RunSpec("model.onnx", provider, **settings))
+
+
+@pytest.mark.parametrize(("dtype", "mode"), [("as-is", "must_keep_origin_dtype"), ("fp16", "force_fp16")])
+def test_cann_s_precision_follows_the_dtype(dtype, mode):
+    assert target("cann", dtype=dtype, device="3").options == {
+        "device_id": "3",
+        "precision_mode": mode,
+        "dump_om_model": "0",
+    }
+
+
+def test_cann_compiles_and_caches_only_in_graph_mode(tmp_path):
+    cann, op_by_op = find_provider("cann"), target("cann", options={"enable_cann_graph": "0"})
+    assert cann.compiles(target("cann")) and cann.with_cache(target("cann"), tmp_path).options["dump_om_model"] == "1"
+    assert not cann.compiles(op_by_op) and cann.with_cache(op_by_op, tmp_path) is None
+
+
+def test_cuda_computes_fp32_in_fp32_unless_told_otherwise():
+    assert target("cuda").options == {"device_id": "0", "use_tf32": "0"}
+    assert target("cuda", options={"use_tf32": "1"}).options["use_tf32"] == "1"
+
+
+def test_the_openvino_provider_s_properties_merge_with_the_user_s():
+    own = {"load_config": '{"CPU": {"NUM_STREAMS": "2", "INFERENCE_NUM_THREADS": "7"}}'}
+    config = json.loads(target("openvino-ep", dtype="bf16", threads=3, options=own).options["load_config"])
+    assert config == {"CPU": {"INFERENCE_PRECISION_HINT": "bf16", "INFERENCE_NUM_THREADS": "7", "NUM_STREAMS": "2"}}
+
+
+def test_an_npu_gets_no_precision_that_it_lacks():
+    assert target("openvino", device="npu").options == {}
+    assert target("openvino", device="gpu.1").options == {"INFERENCE_PRECISION_HINT": "f32"}
+
+
+def test_options_go_to_the_provider_the_session_or_the_binding():
+    options = {"disable_metacommands": "true", "ep.dml.enable_graph_capture": "1", "io_binding": "true"}
+    made = target("directml", options=options)
+    assert made.options == {"disable_metacommands": "true"}
+    assert made.config == {"ep.dml.enable_graph_capture": "1"}
+    assert made.resident
+
+
+@pytest.mark.parametrize(
+    ("provider", "settings", "words"),
+    [
+        ("dirctml", {}, "Did you mean 'directml'"),
+        ("../x/ExecutionProvider", {}, "There is no provider"),
+        ("cpu", {"device": "GPU"}, "no device 'GPU'"),
+        ("cpu", {"options": {"io_binding": "1"}}, "no device memory"),
+        ("cuda", {"device": "first"}, "a device's number"),
+        ("openvino-ep", {"options": {"load_config": "[1"}}, "must be JSON"),
+        ("openvino-ep", {"options": {"load_config": "[1]"}}, "must be JSON"),
+        ("CoreMLExecutionProvider", {"device": "0"}, "an option of its own"),
+    ],
+)
+def test_a_request_that_cannot_be_right_is_refused(provider, settings, words):
+    with pytest.raises(RooflightError, match=words):
+        target(provider, **settings)
+
+
+def test_onnx_runtime_s_names_find_our_providers_or_make_one():
+    assert find_provider("DmlExecutionProvider").name == "directml"
+    assert target("CoreMLExecutionProvider", options={"ModelFormat": "MLProgram"}).options == {
+        "ModelFormat": "MLProgram"
+    }
+
+
+def test_providers_that_never_ran_on_their_hardware_say_so():
+    for name, device in [("cuda", None), ("cann", None), ("openvino", "GPU"), ("openvino-ep", "NPU")]:
+        assert find_provider(name).caveats(target(name, device=device)) == ("not yet run on hardware",)
+    assert find_provider("openvino").caveats(target("openvino")) == ()
+
+
+def test_the_user_s_interpreter_goes_before_the_private_one(empty_home, tmp_path):
+    assert target("cuda").python is None
+    private = python_in(environment_folder("cuda"))
+    private.parent.mkdir(parents=True)
+    private.touch()
+    assert target("cuda").python == str(private)
+    assert target("cuda", python=str(tmp_path / "mine")).python == str(tmp_path / "mine")

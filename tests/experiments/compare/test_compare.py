@@ -1,0 +1,113 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import rooflight
+from rooflight.analysis.analyse import analyse
+from rooflight.errors import Cancelled
+from rooflight.execution.control import Control
+from rooflight.execution.worker import ab_benchmark as race
+from rooflight.execution.worker.job import Job
+from rooflight.experiments.compare.compare import compare_runs
+from rooflight.experiments.compare.results import Cell, Sweep
+from rooflight.experiments.compare.significance import between_turns
+from rooflight.experiments.sweep import Axes, sweep
+from rooflight.records.run import Accuracy
+from rooflight.records.spec import RunSpec
+from tests.graphs import model, node, saved, value, weight
+from tests.runs import kernel, structure, synthetic_run
+
+GRAPH = structure("mm MatMul x w -> a", "bias Add a b -> c", "act Tanh c -> y")
+
+
+def compared(*runs):
+    return compare_runs([analyse(run) for run in runs])
+
+
+def test_a_fused_kernel_lines_up_with_those_it_replaced():
+    apart = [kernel(name, op, ms, source_nodes=(name,)) for name, op, ms in (("mm", "MatMul", 4), ("bias", "Add", 1))]
+    fused = [
+        kernel("fc", "Gemm", 3, source_nodes=("mm", "bias"), compute_dtype="bf16"),
+        kernel("c", "Cast", added="cast"),
+    ]
+    comparison = compared(synthetic_run(apart, graph=GRAPH), synthetic_run(fused, graph=GRAPH))
+    assert [(b.name, [s.time_ms for s in b.sides]) for b in comparison.blocks] == [
+        ("MatMul", [5, 3]),
+        ("Added: cast", [0, 1]),
+    ]
+    assert comparison.differences == ("MatMul computes in fp32 in A, and in bf16 in B.",)
+
+
+def test_kernel_times_that_contradict_the_latencies_are_told():
+    runs = (synthetic_run([kernel("k", "Neg", ms)], (latency_ms,) * 8) for ms, latency_ms in ((10, 10), (8, 12)))
+    [warning] = compared(*runs).warnings
+    assert "by -20%, and its latency by +20%" in warning
+
+
+def test_a_fallback_and_unlike_conditions_are_told():
+    on = [[kernel("act", "Tanh", source_nodes=("act",), provider=provider)] for provider in ("cuda", "cpu")]
+    spec = RunSpec("synthetic.onnx", "cuda", threads=4)
+    runs = (
+        synthetic_run(on[0], provider="cuda", graph=GRAPH),
+        synthetic_run(on[1], provider="cuda", graph=GRAPH, spec=spec),
+    )
+    comparison = compared(*runs)
+    assert comparison.differences == ("Tanh runs on cuda in A, and on cpu in B.",)
+    assert comparison.warnings == ("Unlike thread counts: A default; B 4.",)
+
+
+@pytest.mark.parametrize(("after_ms", "verdict"), [(12.5, "no clear difference"), (14, "slower"), (7, "faster")])
+def test_saved_runs_must_differ_by_more_than_drift(after_ms, verdict):
+    comparison = compared(synthetic_run(latencies_ms=(10.0,) * 50), synthetic_run(latencies_ms=(after_ms,) * 50))
+    assert comparison.changes[0].verdict == verdict
+
+
+@pytest.mark.parametrize(("slowdown", "verdict"), [(1, "no clear difference"), (1.25, "slower")])
+def test_a_race_sees_through_drift_and_each_processs_own_speed(slowdown, verdict):
+    rng = np.random.default_rng(0)
+
+    def verdict_of_one():
+        drift = rng.uniform(1, 2, (4, 6))
+        sides = (drift * f * rng.normal(1, 0.03, (4, 1)) * rng.normal(1, 0.03, (4, 6)) for f in (1, slowdown))
+        return between_turns(*(side.tolist() for side in sides)).verdict
+
+    assert [verdict_of_one() for _ in range(100)].count(verdict) >= 95
+
+
+def test_the_front_holds_what_nothing_of_the_same_size_beats():
+    def cell(name, latency_ms, error, size=1):
+        run = synthetic_run(latencies_ms=(latency_ms,), accuracy=Accuracy(error))
+        return Cell(RunSpec("synthetic.onnx", dims={"n": size}), name, analyse(run))
+
+    cells = cell("exact", 10, 0), cell("quick", 5, 0.2), cell("beaten", 11, 0.1), cell("large", 99, 0.3, size=9)
+    assert [each.name for each in Sweep((*cells, cell("unknown", 1, None))).front] == ["quick", "exact", "large"]
+
+
+def products(count):
+    nodes = [node("MatMul", f"t{i} w", f"t{i + 1}") for i in range(count)]
+    return model(nodes, [value("t0", ["n", 128])], [value(f"t{count}")], [weight("w", 128, 128)])
+
+
+def test_models_are_raced_now():
+    result = rooflight.compare(products(1), products(1), dtype=["fp32", "fp16"], threads=1, runs=2).to_dict()
+    assert result["interleaved"]
+    assert [run["name"] for run in result["runs"]] == ["A (fp32)", "B (fp16)"]
+    assert result["changes"][0]["ratio"] > 0
+
+
+def test_a_runner_hands_on_the_baton_only_once_its_threads_rest(tmp_path, monkeypatch):
+    (baton := tmp_path / "baton").mkdir()
+    handed_on = []
+    monkeypatch.setattr(race, "load", lambda *_: SimpleNamespace(run=lambda: None))
+    monkeypatch.setattr(race.timing, "let_threads_rest", lambda: handed_on.append(len(list(baton.iterdir()))))
+    race.take_turns(Job(tmp_path, {"baton": str(baton), "order": [0, 0], "side": 0, "work": {}}))
+    assert handed_on == [0, 1, 2]
+
+
+def test_an_interrupted_sweep_keeps_its_finished_cells(tmp_path):
+    spec, axes = RunSpec(str(saved(products(2), tmp_path)), runs=2), Axes(dims={"n": [1, 2]})
+    control = Control(lambda stage, _: stage.startswith("2 of 2") and control.cancel.set())
+    with pytest.raises(Cancelled):
+        sweep(spec, axes, control)
+    assert [cell.resumed for cell in sweep(spec, axes, Control()).cells] == [True, False]
