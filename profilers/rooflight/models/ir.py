@@ -1,0 +1,95 @@
+"""Converts between a skeleton and an onnx-ir model. In both, the large tensors stay on disk."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnx_ir as ir
+from numpy.typing import NDArray
+
+from rooflight.models import walk, weights
+
+
+class StoredTensor(ir.ExternalTensor):
+    """A tensor that is read from its file at every use, so that it holds neither memory nor an open file.
+
+    onnx-ir's own reader refuses links that leave the model's folder, as those in Hugging Face's cache do.
+    `external.check_weights` has already checked where every reference leads.
+    """
+
+    def numpy(self) -> NDArray[Any]:
+        return weights.to_array(ir.serde.serialize_tensor(self), Path(self.base_dir))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self.numpy(), dtype)
+
+    def tobytes(self) -> bytes:
+        where = weights.Extent(str(self.location), self.offset or 0, self.length or self.nbytes)
+        return b"".join(weights.chunks(where, Path(self.base_dir)))
+
+    def tofile(self, file: Any) -> None:
+        file.write(self.tobytes())
+
+
+def to_ir(proto: onnx.ModelProto, folder: Path) -> ir.Model:
+    """Returns an editable model for a skeleton whose references point into `folder`. `proto` is left as it is."""
+    copy = onnx.ModelProto()
+    copy.CopyFrom(proto)  # onnx-ir writes to the protos of the tensors that it renames.
+    _expand_sparse_tensors(copy, folder)
+    for opset in copy.opset_import:
+        if opset.domain == "ai.onnx":  # onnx-ir gives every standard node the empty domain.
+            opset.domain = ""
+    model = ir.serde.deserialize_model(copy)
+    for graph in model.graphs():
+        for value in graph.initializers.values():
+            if isinstance(value.const_value, ir.ExternalTensor):
+                value.const_value = _stored_tensor(value.const_value, folder)
+    for owner in (model.graph, *model.functions.values()):
+        for node in owner.all_nodes():
+            for name, attribute in list(node.attributes.items()):
+                if isinstance(attribute.value, ir.ExternalTensor):
+                    node.attributes[name] = ir.AttrTensor(name, _stored_tensor(attribute.value, folder))
+    return model
+
+
+def to_proto(model: ir.Model) -> onnx.ModelProto:
+    """Returns a skeleton for `weights.save_model`. Tensors on disk stay references; new ones hold their bytes."""
+    return ir.serde.serialize_model(model)
+
+
+def _stored_tensor(tensor: ir.ExternalTensor, folder: Path) -> StoredTensor:
+    return StoredTensor(
+        tensor.location,
+        tensor.offset,
+        tensor.length,
+        tensor.dtype,
+        shape=tensor.shape,
+        name=tensor.name,
+        doc_string=tensor.doc_string,
+        metadata_props=tensor.metadata_props,
+        base_dir=folder,
+    )
+
+
+def _expand_sparse_tensors(model: onnx.ModelProto, folder: Path) -> None:
+    """Makes sparse constants dense, as runtimes do on loading, because onnx-ir cannot hold them."""
+    function_nodes = [node for function in model.functions for node in function.node]
+    roots = [model.graph, *(body for node in function_nodes for body in walk.bodies(node))]
+    graphs = [graph for root in roots for graph in walk.graphs(root)]
+    for graph in graphs:
+        graph.initializer.extend(_dense_tensor(sparse, folder) for sparse in graph.sparse_initializer)
+    for node in (*function_nodes, *(node for graph in graphs for node in graph.node)):
+        if node.op_type == "Constant" and node.attribute and node.attribute[0].HasField("sparse_tensor"):
+            dense = _dense_tensor(node.attribute[0].sparse_tensor, folder)
+            node.attribute[0].CopyFrom(onnx.helper.make_attribute("value", dense))
+
+
+def _dense_tensor(sparse: onnx.SparseTensorProto, folder: Path) -> onnx.TensorProto:
+    values, indices = weights.to_array(sparse.values, folder), weights.to_array(sparse.indices, folder)
+    dense = np.zeros(tuple(sparse.dims), values.dtype)
+    if indices.ndim == 1:
+        dense.flat[indices] = values
+    else:
+        dense[tuple(indices.T)] = values
+    return onnx.numpy_helper.from_array(dense, sparse.values.name)

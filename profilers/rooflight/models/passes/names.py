@@ -1,0 +1,23 @@
+"""Unique names for the nodes and values that a pass adds."""
+
+import onnx_ir as ir
+
+
+class UniqueNames:
+    """Hands out names that no node or value of a model has, at any depth."""
+
+    def __init__(self, model: ir.Model) -> None:
+        self._taken: set[str | None] = set()
+        for graph in model.graphs():
+            self._taken.update(graph.initializers, (value.name for value in graph.inputs))
+            for node in graph:
+                self._taken.update([node.name], (value.name for value in node.outputs))
+
+    def new(self, stem: str) -> str:
+        """Returns `stem` if it is free, or else `stem` with a number after it."""
+        name, count = stem, 0
+        while name in self._taken:
+            count += 1
+            name = f"{stem}_{count}"
+        self._taken.add(name)
+        return name
