@@ -61,3 +61,10 @@ def test_a_sparse_initializer_keeps_its_values(tmp_path, indices):
     proto = synthetic_model([helper.make_node("Add", ["x", "w"], ["y"])], sparse_initializer=[sparse])
     (dense,) = to_proto(to_ir(proto, tmp_path)).graph.initializer
     assert numpy_helper.to_array(dense).tolist() == [[0, 5], [7, 0]]
+
+
+def test_a_classifiers_map_output_keeps_its_type(tmp_path):
+    proto = synthetic_model([helper.make_node("ZipMap", ["x"], ["y"], domain="ai.onnx.ml", classlabels_int64s=[0])])
+    scores = helper.make_map_type_proto(TensorProto.INT64, helper.make_tensor_type_proto(TensorProto.FLOAT, []))
+    proto.graph.output[0].type.CopyFrom(helper.make_sequence_type_proto(scores))
+    assert to_proto(to_ir(proto, tmp_path)).graph.output == proto.graph.output

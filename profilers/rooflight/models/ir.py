@@ -1,5 +1,6 @@
 """Converts between a skeleton and an onnx-ir model. In both, the large tensors stay on disk."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,8 @@ import onnx_ir as ir
 from numpy.typing import NDArray
 
 from rooflight.models import walk, weights
+
+_MAP_TYPE_KEY = "rooflight.map_type"
 
 
 class StoredTensor(ir.ExternalTensor):
@@ -32,11 +35,20 @@ class StoredTensor(ir.ExternalTensor):
         file.write(self.tobytes())
 
 
+def apply_passes(proto: onnx.ModelProto, folder: Path, *passes: ir.passes.PassBase) -> onnx.ModelProto:
+    """Returns the skeleton that the passes make of `proto`, which is left as it is."""
+    model = to_ir(proto, folder)
+    for each in passes:
+        model = each(model).model
+    return to_proto(model)
+
+
 def to_ir(proto: onnx.ModelProto, folder: Path) -> ir.Model:
     """Returns an editable model for a skeleton whose references point into `folder`. `proto` is left as it is."""
     copy = onnx.ModelProto()
     copy.CopyFrom(proto)  # onnx-ir writes to the protos of the tensors that it renames.
     _expand_sparse_tensors(copy, folder)
+    _hide_map_types(copy)
     for opset in copy.opset_import:
         if opset.domain == "ai.onnx":  # onnx-ir gives every standard node the empty domain.
             opset.domain = ""
@@ -55,7 +67,9 @@ def to_ir(proto: onnx.ModelProto, folder: Path) -> ir.Model:
 
 def to_proto(model: ir.Model) -> onnx.ModelProto:
     """Returns a skeleton for `weights.save_model`. Tensors on disk stay references; new ones hold their bytes."""
-    return ir.serde.serialize_model(model)
+    proto = ir.serde.serialize_model(model)
+    _restore_map_types(proto)
+    return proto
 
 
 def _stored_tensor(tensor: ir.ExternalTensor, folder: Path) -> StoredTensor:
@@ -70,6 +84,34 @@ def _stored_tensor(tensor: ir.ExternalTensor, folder: Path) -> StoredTensor:
         metadata_props=tensor.metadata_props,
         base_dir=folder,
     )
+
+
+def _hide_map_types(model: onnx.ModelProto) -> None:
+    """Moves each map type, such as a classifier's output has, into metadata, because onnx-ir cannot hold it."""
+    for info in _value_infos(model):
+        if _holds_map(info.type):
+            info.metadata_props.add(key=_MAP_TYPE_KEY, value=info.type.SerializeToString().hex())
+            info.ClearField("type")
+
+
+def _restore_map_types(model: onnx.ModelProto) -> None:
+    for info in _value_infos(model):
+        for entry in list(info.metadata_props):
+            if entry.key == _MAP_TYPE_KEY:
+                info.type.ParseFromString(bytes.fromhex(entry.value))
+                info.metadata_props.remove(entry)
+
+
+def _value_infos(model: onnx.ModelProto) -> Iterator[onnx.ValueInfoProto]:
+    for graph in walk.graphs(model.graph):
+        yield from (*graph.input, *graph.output, *graph.value_info)
+
+
+def _holds_map(declared: onnx.TypeProto) -> bool:
+    kind = declared.WhichOneof("value")
+    if kind in ("sequence_type", "optional_type"):
+        return _holds_map(getattr(declared, kind).elem_type)
+    return kind == "map_type"
 
 
 def _expand_sparse_tensors(model: onnx.ModelProto, folder: Path) -> None:

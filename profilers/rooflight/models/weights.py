@@ -55,11 +55,16 @@ def embed(tensor: onnx.TensorProto, folder: Path) -> None:
         tensor.ClearField("data_location")
 
 
+def loaded_copy(tensor: onnx.TensorProto, folder: Path) -> onnx.TensorProto:
+    """Returns a copy of the tensor that holds its own bytes."""
+    copy = onnx.TensorProto()
+    copy.CopyFrom(tensor)
+    embed(copy, folder)
+    return copy
+
+
 def to_array(tensor: onnx.TensorProto, folder: Path) -> NDArray[Any]:
-    whole = onnx.TensorProto()
-    whole.CopyFrom(tensor)
-    embed(whole, folder)
-    return onnx.numpy_helper.to_array(whole)
+    return onnx.numpy_helper.to_array(loaded_copy(tensor, folder))
 
 
 def save_model(model: onnx.ModelProto, folder: Path, path: Path, single_file: bool = True) -> None:
