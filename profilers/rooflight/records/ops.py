@@ -1,10 +1,25 @@
-"""Kinds of node in the model, for telling what a fused kernel stands for."""
+"""Groups of ONNX op types that several parts of the library treat alike."""
 
-PRODUCT_OPS = frozenset({
-    *("MatMul", "Gemm", "Einsum", "MatMulInteger", "QLinearMatMul", "MatMulNBits", "FusedMatMul"),
-    *("Conv", "ConvTranspose", "ConvInteger", "QLinearConv", "LSTM", "GRU", "RNN"),
-    *("Attention", "MultiHeadAttention", "GroupQueryAttention"),
-})  # fmt: skip
+LINEAR_OPS = frozenset({"MatMul", "Gemm"})  # what exporters write for a float linear layer
+BATCHED_MATMUL_OPS = frozenset({"MatMul", "FusedMatMul", "Einsum"})  # can multiply two activations, as attention does
+QUANTIZED_MATMUL_OPS = frozenset({"MatMulInteger", "QLinearMatMul", "MatMulNBits"})
+CONV_OPS = frozenset({"Conv", "ConvTranspose"})
+QUANTIZED_CONV_OPS = frozenset({"ConvInteger", "QLinearConv"})
+RECURRENT_OPS = frozenset({"LSTM", "GRU", "RNN"})
+ATTENTION_OPS = frozenset({"Attention", "MultiHeadAttention", "GroupQueryAttention"})
+
+# Ops whose work is mainly matrix products. A fused kernel that contains one is attributed to it.
+PRODUCT_OPS = (
+    LINEAR_OPS
+    | BATCHED_MATMUL_OPS
+    | QUANTIZED_MATMUL_OPS
+    | CONV_OPS
+    | QUANTIZED_CONV_OPS
+    | RECURRENT_OPS
+    | ATTENTION_OPS
+)
+
+# Ops whose output shares its input's memory.
 VIEW_OPS = frozenset({"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity"})
-# A runtime folds these into whatever is near, at no cost in arithmetic.
+# Ops that a runtime folds into a neighbouring kernel without adding any arithmetic.
 PASSENGER_OPS = VIEW_OPS | {"Cast", "Transpose"}

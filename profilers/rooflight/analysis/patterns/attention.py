@@ -5,22 +5,21 @@ from collections.abc import Iterator
 from rooflight.analysis.patterns.match import Match, whole_node
 from rooflight.analysis.patterns.reader import WRAPPERS, Reader, data_inputs
 from rooflight.records.graph import Node
+from rooflight.records.ops import ATTENTION_OPS, BATCHED_MATMUL_OPS
 
 FUSED = (
-    "Attention",
+    *sorted(ATTENTION_OPS),
     "DecoderAttention",
     "DecoderMaskedMultiHeadAttention",
     "DecoderMaskedSelfAttention",
-    "GroupQueryAttention",
     "LongformerAttention",
-    "MultiHeadAttention",
     "PackedAttention",
     "PackedMultiHeadAttention",
     "PagedAttention",
     "QAttention",
     "SparseAttention",
 )
-_PRODUCTS = frozenset({"MatMul", "FusedMatMul", "Einsum", "MatMulInteger"})
+_PRODUCTS = BATCHED_MATMUL_OPS | {"MatMulInteger"}
 _ON_WEIGHTS = WRAPPERS | {"Reshape", "Mul", "Where", "DynamicQuantizeLinear"}
 _ON_SCORES = _ON_WEIGHTS | {"Add", "Sub", "Div", "Tanh", "Clip", "Max"}
 

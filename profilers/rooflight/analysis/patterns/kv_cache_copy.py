@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from rooflight.analysis.patterns.attention import FUSED as ATTENTION_OPS
 from rooflight.analysis.patterns.match import Match
 from rooflight.analysis.patterns.reader import MOVERS, WRAPPERS, Reader, data_inputs
+from rooflight.records.ops import BATCHED_MATMUL_OPS
 
 _SPELLINGS = {"Concat": "concatenation", "ScatterND": "scatter", "ScatterElements": "scatter"}
-_ATTENDING = frozenset({"MatMul", "FusedMatMul", "Einsum", *ATTENTION_OPS})
+_ATTENDING = BATCHED_MATMUL_OPS.union(ATTENTION_OPS)
 _MOVING = WRAPPERS | MOVERS
 
 

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from itertools import islice
 
 from rooflight.records.graph import Graph, Node
+from rooflight.records.ops import VIEW_OPS
 
 # They change how a value is stored and not what it means, so matchers look through them.
 WRAPPERS = frozenset({"Cast", "CastLike", "Identity", "Dropout", "QuantizeLinear", "DequantizeLinear"})
-VIEWS = frozenset({"Reshape", "Squeeze", "Unsqueeze", "Flatten"})
+VIEWS = VIEW_OPS - WRAPPERS
 MOVERS = VIEWS | {"Transpose", "Expand", "Tile", "Slice", "Split", "Gather", "GatherND", "GatherElements"}
 _BINARY = frozenset({"Add", "Sub", "Mul", "Div", "Pow", "MatMul", "Gather", "Expand", "Tile"})
 _FIRST_INPUT_IS_DATA = WRAPPERS | MOVERS | {"ReduceMean", "ReduceSum", "Pow"}

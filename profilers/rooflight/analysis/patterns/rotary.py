@@ -10,8 +10,9 @@ from rooflight.analysis.patterns.halves import Halves, fits, halves_of, joined
 from rooflight.analysis.patterns.match import Match, whole_node
 from rooflight.analysis.patterns.reader import MOVERS, WRAPPERS, Reader, either_way, integer
 from rooflight.records.graph import Node
+from rooflight.records.ops import CONV_OPS, LINEAR_OPS
 
-_LEARNED = frozenset({"MatMul", "Gemm", "Conv", "ConvTranspose", "LSTM", "GRU", "Tanh", "Sigmoid", "Relu", "DFT"})
+_LEARNED = LINEAR_OPS | CONV_OPS | {"LSTM", "GRU", "Tanh", "Sigmoid", "Relu", "DFT"}
 
 
 @dataclass(frozen=True)

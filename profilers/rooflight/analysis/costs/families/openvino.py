@@ -23,7 +23,7 @@ from rooflight.analysis.costs.families.recurrent import unrolled
 from rooflight.analysis.costs.families.rotary import ROTARY_STEPS
 from rooflight.analysis.costs.rule import RULES, Call, Work, per, per_element, products, rule
 from rooflight.records.kernel import OPENVINO_DOMAIN
-from rooflight.records.ops import PASSENGER_OPS
+from rooflight.records.ops import CONV_OPS, LINEAR_OPS, PASSENGER_OPS
 
 layer = partial(rule, domain=OPENVINO_DOMAIN)
 
@@ -53,7 +53,7 @@ def _fused_steps(call: Call) -> int:
 def _after_product(call: Call) -> int:
     """A bias may be part of the main node, or a node of its own."""
     sources = call.context.sources(call.kernel)
-    own_bias = any(node.op in ("Conv", "ConvTranspose", "Gemm") and any(node.inputs[2:]) for node in sources)
+    own_bias = any(node.op in CONV_OPS | LINEAR_OPS and any(node.inputs[2:]) for node in sources)
     return max(call.has(2), own_bias + _fused_steps(call))
 
 
@@ -151,7 +151,7 @@ def snippet(call: Call) -> Work:
         if ops["MatMul"] >= 2 or not elementwise_shapes:
             width = call.out_shape()[-1]
             return attend(1, per(call.out_size(), width) * _keys(call, ops["Transpose"]), call.shape()[-1] + width)
-    if ops["MatMul"] + ops["Gemm"] and (work := projections(call)).flops:
+    if not LINEAR_OPS.isdisjoint(ops) and (work := projections(call)).flops:
         return work
     if ops["Softmax"]:
         return per_element(normalization.SOFTMAX_STEPS + _fused_steps(call), call.out_size(), "softmax and fused steps")
