@@ -14,7 +14,7 @@ from msgspec.structs import replace
 import rooflight
 from rooflight.records.spec import RunSpec
 from rooflight.reporting import reproduce
-from rooflight.reporting.export.spreadsheet import defuse
+from rooflight.reporting.export.spreadsheet import escape_formula
 from rooflight.reporting.report import Report
 from rooflight_app.cli.main import main
 from tests.reporting.synthetic import HOSTILE, add, hostile_run, matmul, rope, run_of
@@ -59,7 +59,7 @@ def test_a_saved_run_exports_with_no_runtime_and_no_streamlit(tmp_path):
 
 @pytest.mark.parametrize("cell", ["=1+1", "+1", "-1", "@A1", "\t=1", "\r=1", "  =1", "＝1"])
 def test_formulas_get_an_apostrophe(cell):
-    assert defuse(cell) == f"'{cell}"
+    assert escape_formula(cell) == f"'{cell}"
 
 
 @pytest.mark.parametrize("text", HOSTILE)
@@ -99,7 +99,7 @@ def asked(monkeypatch):
     def measure(spec, control):
         raise Asked(spec)
 
-    monkeypatch.setattr("rooflight.measure.profile.measure", measure)
+    monkeypatch.setattr("rooflight.experiments.profile.measure", measure)
     return pytest.raises(Asked)
 
 

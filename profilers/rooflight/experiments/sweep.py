@@ -24,7 +24,7 @@ from rooflight.store import cache, history
 
 @dataclass(frozen=True)
 class Axes:
-    """An empty axis leaves the request's own setting."""
+    """The values to sweep over. An empty axis keeps the base spec's setting."""
 
     providers: Sequence[str] = ()
     dtypes: Sequence[str] = ()
@@ -34,22 +34,22 @@ class Axes:
 
 
 def sweep(base: RunSpec, axes: Axes, control: Control, fresh: bool = False) -> Sweep:
-    """Each cell is stored as soon as it is measured, and found again by a later sweep unless that is `fresh`."""
+    """Measures every cell and stores it at once. A later sweep reuses the stored cells unless it is `fresh`."""
     combinations = list(_combinations(base, axes))
     for spec, _ in combinations:
         check_spec(spec)
     control.report("Reading the model")
-    content = open_model(base.model).digest + repr([_stamp(source) for source in base.inputs])
+    content = open_model(base.model).digest + repr([_modified_ns(source) for source in base.inputs])
     cells = []
     for number, (spec, name) in enumerate(combinations, start=1):
         key = content + msgspec.json.encode(spec, order="sorted").decode()
         if fresh:
             cache.forget("sweep-cells", key)
-        cells.append(_cell(spec, name, key, control.within(f"{number} of {len(combinations)} ({name})")))
+        cells.append(_measure_or_reuse(spec, name, key, control.within(f"{number} of {len(combinations)} ({name})")))
     return Sweep(tuple(cells))
 
 
-def _cell(spec: RunSpec, name: str, key: str, control: Control) -> Cell:
+def _measure_or_reuse(spec: RunSpec, name: str, key: str, control: Control) -> Cell:
     if folder := cache.peek("sweep-cells", key):
         with suppress(RooflightError):  # the run has been deleted since
             return Cell(spec, name, analyse(history.get((folder / "id").read_text(encoding="ascii"))), resumed=True)
@@ -60,10 +60,10 @@ def _cell(spec: RunSpec, name: str, key: str, control: Control) -> Cell:
         return Cell(spec, name, error=str(error))
     history.keep(run)
 
-    def note_id(folder: Path) -> None:
+    def write_run_id(folder: Path) -> None:
         (folder / "id").write_text(run.id, encoding="ascii")
 
-    cache.entry("sweep-cells", key, note_id)
+    cache.entry("sweep-cells", key, write_run_id)
     return Cell(spec, name, analyse(run))
 
 
@@ -73,7 +73,12 @@ def _combinations(base: RunSpec, axes: Axes) -> Iterator[tuple[RunSpec, str]]:
     chosen = {name: list(dict.fromkeys(values)) for name, values in settings.items() if values}
     dims = {name: list(dict.fromkeys(sizes)) for name, sizes in axes.dims.items() if sizes}
     if (count := math.prod([*map(len, chosen.values()), *map(len, dims.values())])) > limits.SWEEP_CELLS:
-        raise RooflightError(f"A sweep is limited to {limits.SWEEP_CELLS} cells, and this has {count}. Split it.")
+        raise RooflightError(
+            "sweep-too-large",
+            "A sweep is limited to {limit} cells, and this one has {count}. Split it into smaller sweeps.",
+            limit=limits.SWEEP_CELLS,
+            count=count,
+        )
     for values in itertools.product(*chosen.values()):
         for sizes in itertools.product(*dims.values()):
             picked, sized = dict(zip(chosen, values, strict=True)), dict(zip(dims, sizes, strict=True))
@@ -82,7 +87,7 @@ def _combinations(base: RunSpec, axes: Axes) -> Iterator[tuple[RunSpec, str]]:
             yield spec, ", ".join([spec.provider, spec.dtype, *counts])
 
 
-def _stamp(source: str) -> int | None:
-    """When an inputs file last changed."""
+def _modified_ns(source: str) -> int | None:
+    """Returns when the file in an `[INPUT=]FILE` argument last changed."""
     paths = (Path(source), Path(source.partition("=")[2]))
     return next((path.stat().st_mtime_ns for path in paths if path.is_file()), None)

@@ -1,4 +1,4 @@
-"""The kernels that a user chose to see, grouped into the blocks that charts and tables show."""
+"""Filters a run's kernels as the user asked, and groups them into the blocks that charts and tables show."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,75 +10,84 @@ from rooflight.analysis.results import ABOVE_ROOF, Analysis, Bound, Group, Kerne
 from rooflight.reporting.palette import COLOURS
 
 MARKS_PER_ROW = 100
+_TIMING_FLAGS = {"isolated": "isolated", "partition": "partition", "host": "enqueue time"}
 
 
 @dataclass(frozen=True)
 class Lens:
-    """How to look at a run."""
+    """The user's choice of grouping, filters and level of detail."""
 
     by: Grouping = "pattern"
     search: str = ""
     bounds: tuple[Bound, ...] = ()  # keep only kernels with one of these verdicts
-    highlight: bool = False  # fade all that is not bandwidth-bound
-    rows: int = 12  # of a bar chart; the rest is summed
+    highlight: bool = False  # fade everything that is not bandwidth-bound
+    rows: int = 12  # how many rows a bar chart shows; the remaining blocks are summed into one
 
     @property
     def marks(self) -> int:
-        """The most points, tiles or spans that a chart draws."""
+        """The maximum number of points, tiles or spans that a chart draws."""
         return self.rows * MARKS_PER_ROW
 
 
 @dataclass(frozen=True)
 class Block:
-    """A group, with what must be said beside its figures."""
+    """A group of kernels, with the caveats that must be shown next to its figures."""
 
     group: Group
     members: tuple[KernelResult, ...]
-    holds_rotary: bool = False  # attention that does its rotary embedding itself
+    contains_rotary: bool = False  # it has an attention kernel that applies rotary embedding internally
 
     @property
     def bound(self) -> Bound:
         return self.group.verdict.bound
 
     @property
-    def rotary(self) -> bool:
+    def is_rotary(self) -> bool:
         return all(member.pattern == "rotary_embedding" for member in self.members)
+
+    @property
+    def is_named_rotary(self) -> bool:
+        """Whether the name already says "rotary", so that a label need not repeat it."""
+        return "rotary" in self.group.name.casefold()
 
     @cached_property
     def timings(self) -> set[str]:
         return {member.kernel.timing for member in self.members}
 
     @property
-    def above_roof(self) -> bool:
+    def is_above_peak(self) -> bool:
         return (self.group.verdict.efficiency or 0) > ABOVE_ROOF
 
     @property
     def ceiling_gbps(self) -> float | None:
-        """The speed that its own mix of caches and DRAM allows."""
-        least_ms = self.group.verdict.bandwidth_ms
-        return self.group.bytes / least_ms / 1e6 if self.group.bytes and least_ms else None
+        """The peak bandwidth for this block, given which of its bytes are in cache and which are in DRAM."""
+        minimum_ms = self.group.verdict.bandwidth_ms
+        return self.group.bytes / minimum_ms / 1e6 if self.group.bytes and minimum_ms else None
 
     @property
     def rate(self) -> str:
-        """Its GB/s, or why it has none."""
+        """The achieved bandwidth as text, or the reason why there is none."""
         if self.group.gbps:
             return units.gbps(self.group.gbps)
         if "host" in self.timings:
             return "unknown: enqueue time"
         if self.group.bytes == 0:
-            return "moves nothing"
+            return "moves no data"
         return "too short to time" if self.group.time_ms == 0 else units.UNKNOWN
 
     @property
+    def timing_flags(self) -> list[str]:
+        """Labels for the times that were not measured kernel by kernel in a normal inference."""
+        return [flag for timing, flag in _TIMING_FLAGS.items() if timing in self.timings]
+
+    @property
     def flags(self) -> list[str]:
-        named = {"isolated": "isolated", "partition": "partition", "host": "enqueue time"}
-        flags = [word for timing, word in named.items() if timing in self.timings]
-        return [*flags, "above its roof"] if self.above_roof else flags
+        return [*self.timing_flags, "above peak"] if self.is_above_peak else self.timing_flags
 
 
 @dataclass(frozen=True)
 class View:
-    """A run through a lens: what every chart of a run is drawn from."""
+    """A run with the user's grouping and filters applied. Every chart of a run is drawn from one."""
 
     analysis: Analysis
     lens: Lens = Lens()
@@ -87,31 +96,36 @@ class View:
     def kernels(self) -> Sequence[KernelResult]:
         words, bounds = self.lens.search.casefold().split(), self.lens.bounds
         kept = (kernel for kernel in self.analysis.kernels if not bounds or kernel.verdict.bound in bounds)
-        return [kernel for kernel in kept if kernel.counted and (not words or _mentions(kernel, words))]
+        return [kernel for kernel in kept if kernel.counted and (not words or _matches_search(kernel, words))]
 
     @cached_property
     def blocks(self) -> list[Block]:
-        """Slowest first."""
+        """The blocks, sorted with the slowest first."""
         groups = group_by(self.analysis, self.lens.by, [kernel.index for kernel in self.kernels])
         return list(map(self.block, groups))
 
     def top(self) -> tuple[list[Block], list[Block]]:
-        """The blocks that get a row, and the rest. Rotary embedding as a whole always gets one."""
+        """Splits the blocks into those that get a chart row and the rest. Rotary embedding always gets a row."""
         shown, rest = self.blocks[: self.lens.rows], self.blocks[self.lens.rows :]
         if self.lens.by != "pattern":
             return shown, rest
-        return shown + [block for block in rest if block.rotary], [block for block in rest if not block.rotary]
+        return shown + [block for block in rest if block.is_rotary], [block for block in rest if not block.is_rotary]
 
     def block(self, group: Group) -> Block:
         members = tuple(self.analysis.kernels[index] for index in group.kernels)
-        return Block(group, members, any(not self._rotating.isdisjoint(each.kernel.source_nodes) for each in members))
+        return Block(
+            group,
+            members,
+            any(not self._nodes_with_built_in_rotary.isdisjoint(each.kernel.source_nodes) for each in members),
+        )
 
     def alone(self, index: int) -> Block:
+        """Returns a block that holds only the kernel at `index`."""
         result = self.analysis.kernels[index]
         return self.block(total(result.kernel.name, [result], self.analysis.kernel_ms))
 
     @cached_property
-    def _rotating(self) -> set[str]:
+    def _nodes_with_built_in_rotary(self) -> set[str]:
         inside = (
             pattern for pattern in self.analysis.patterns if pattern.form == "inside_attention" and pattern.estimate
         )
@@ -126,12 +140,12 @@ def time_by_bound(kernels: Iterable[KernelResult]) -> dict[Bound, float]:
 
 
 def main_bound(kernels: Iterable[KernelResult]) -> Bound:
-    """The verdict that holds most of these kernels' time."""
+    """Returns the bound that accounts for most of these kernels' time."""
     times = time_by_bound(kernels)
     return max(times, key=times.__getitem__) if any(times.values()) else "unknown"
 
 
-def _mentions(result: KernelResult, words: list[str]) -> bool:
+def _matches_search(result: KernelResult, words: list[str]) -> bool:
     kernel = result.kernel
     text = " ".join(
         (kernel.name, kernel.op, kernel.provider, result.module, result.pattern or "", *kernel.source_nodes)

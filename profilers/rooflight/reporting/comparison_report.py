@@ -32,7 +32,7 @@ class ComparisonReport(Displayable):
         """The same work in every run, however each fused it: one row for each block in each run."""
         from rooflight.reporting import tables
 
-        return tables.aligned(self._comparison)
+        return tables.comparison_blocks(self._comparison)
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""

@@ -11,6 +11,7 @@ from markupsafe import Markup, escape
 from rooflight import units
 from rooflight.analysis.advice.finding import Finding
 from rooflight.analysis.results import Analysis
+from rooflight.records.diagnostics import Diagnostic
 from rooflight.reporting import facts, tiles
 from rooflight.reporting.palette import COLOURS, NAMES
 
@@ -41,9 +42,9 @@ def style() -> Markup:
     return Markup(f"<style>{template('style.css').render()}</style>")
 
 
-def _commands(text: str) -> Markup:
+def _commands(text: str | Diagnostic) -> Markup:
     """Messages put Rooflight's own commands in backticks. Any others may be part of a name, and stay."""
-    return Markup(re.sub(r"`(rooflight [^`]*)`", r"<code>\1</code>", str(escape(text))))
+    return Markup(re.sub(r"`(rooflight [^`]*)`", r"<code>\1</code>", str(escape(str(text)))))
 
 
 @cache

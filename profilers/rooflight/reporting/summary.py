@@ -1,4 +1,7 @@
-"""Results as plain data, for `--json` and `to_dict()`. These keys are public: add to them, but never take one away."""
+"""Converts results to plain data for `--json` and `to_dict()`.
+
+The keys are public: add to them, but never remove one.
+"""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -7,8 +10,9 @@ from typing import Any
 import msgspec
 
 from rooflight.analysis.advice.finding import Finding
-from rooflight.analysis.results import Analysis, KernelResult, PatternResult
-from rooflight.experiments.compare.results import Cell, Comparison, Sweep
+from rooflight.analysis.results import Analysis, PatternResult
+from rooflight.experiments.compare.results import Cell, Change, Comparison, Sweep
+from rooflight.reporting.kernel_rows import kernel_rows, partition_rows
 
 Json = dict[str, Any]
 
@@ -37,14 +41,14 @@ def summarise(analysis: Analysis, findings: Sequence[Finding]) -> Json:
             "levels": [_fields(level) for level in run.ceilings.levels],
             "dispatch_ms": run.ceilings.dispatch_ms,
         },
-        "kernels": [_kernel(result) for result in analysis.kernels if result.counted],
-        "partitions": [_kernel(result) for result in analysis.kernels if not result.counted],  # their ops are above
-        "patterns": [_pattern(pattern) for pattern in analysis.patterns],
+        "kernels": kernel_rows(analysis),
+        "partitions": partition_rows(analysis),
+        "patterns": [pattern_row(pattern) for pattern in analysis.patterns],
         "findings": [
             {"id": f.id, "text": f.text, "recoverable_ms": f.recoverable_ms, "share": f.share, "fix": f.fix}
             for f in findings
         ],
-        "warnings": list(analysis.warnings),
+        "warnings": [str(warning) for warning in analysis.warnings],
     }
 
 
@@ -57,7 +61,7 @@ def summarise_comparison(comparison: Comparison) -> Json:
             {"id": side.run.id, "name": name, "latency_ms": asdict(side.latency)}
             for name, side in zip(comparison.names, comparison.analyses, strict=True)
         ],
-        "changes": [{**asdict(change), "ratio": change.ratio} for change in comparison.changes],
+        "changes": [_change(change) for change in comparison.changes],
         "blocks": [
             {
                 "name": block.name,
@@ -69,12 +73,12 @@ def summarise_comparison(comparison: Comparison) -> Json:
             for block in comparison.blocks
         ],
         "differences": list(comparison.differences),
-        "warnings": list(comparison.warnings),
+        "warnings": [str(warning) for warning in comparison.warnings],
     }
 
 
 def summarise_sweep(sweep: Sweep) -> Json:
-    return {"cells": [_cell(cell, cell in sweep.front) for cell in sweep.cells]}
+    return {"cells": [cell_row(sweep, cell) for cell in sweep.cells]}
 
 
 def _fields(record: msgspec.Struct) -> Json:
@@ -96,35 +100,17 @@ def _dtype(analysis: Analysis) -> Json:
     }
 
 
-def _kernel(result: KernelResult) -> Json:
-    kernel = result.kernel
+def _change(change: Change) -> Json:
     return {
-        "name": kernel.name,
-        "op": kernel.op,
-        "source_nodes": list(kernel.source_nodes),
-        "provider": kernel.provider,
-        "compute_dtype": result.compute_dtype,
-        "timing": kernel.timing,
-        "time_ms": result.time_ms,
-        "bytes": result.bytes,
-        "flops": result.flops,
-        "gbps": result.gbps,
-        "bound": result.verdict.bound,
-        "efficiency": result.verdict.efficiency,
-        "pattern": result.pattern,
-        "stored_dtype": result.stored_dtype,
-        "spread_ms": result.spread_ms,
-        "unresolved": result.unresolved,
-        "calls": kernel.calls,
-        "level": result.verdict.level,
-        "added": kernel.added,
-        "module": result.module,
-        "partition": kernel.partition,
-        "note": kernel.note,
+        "before_ms": change.before_ms,
+        "after_ms": change.after_ms,
+        "allowance": change.allowance,
+        "verdict": change.verdict,
+        "ratio": change.ratio,
     }
 
 
-def _pattern(pattern: PatternResult) -> Json:
+def pattern_row(pattern: PatternResult) -> Json:
     return {
         "kind": pattern.kind,
         "form": pattern.form,
@@ -140,7 +126,7 @@ def _pattern(pattern: PatternResult) -> Json:
     }
 
 
-def _cell(cell: Cell, on_front: bool) -> Json:
+def cell_row(sweep: Sweep, cell: Cell) -> Json:
     spec, analysis = cell.spec, cell.analysis
     return {
         "provider": spec.provider,
@@ -155,6 +141,6 @@ def _cell(cell: Cell, on_front: bool) -> Json:
         "output_error": cell.output_error,
         "dtype_truth": analysis and analysis.dtype_truth,
         "peak_memory_bytes": analysis and analysis.run.peak_memory_bytes,
-        "on_front": on_front,
-        "patterns": analysis and [_pattern(pattern) for pattern in analysis.patterns],
+        "on_front": cell in sweep.front,
+        "patterns": analysis and [pattern_row(pattern) for pattern in analysis.patterns],
     }

@@ -1,8 +1,8 @@
-"""Results as DataFrames. Unknown is missing, never zero."""
+"""Builds pandas DataFrames from results. An unknown figure is a missing value, never zero."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from string import ascii_uppercase
-from typing import Any
+from typing import get_type_hints
 
 import pandas as pd
 
@@ -12,174 +12,142 @@ from rooflight.analysis.results import Analysis
 from rooflight.experiments.compare.results import Comparison, Side, Sweep
 from rooflight.reporting.blocks import Block
 from rooflight.reporting.facts import Row
+from rooflight.reporting.kernel_rows import KernelRow, kernel_rows
+from rooflight.reporting.summary import cell_row, pattern_row
 
-_TEXT, _REAL, _WHOLE = "str", "float64", "Int64"
-_KERNELS = {
-    "name": _TEXT,
-    "op": _TEXT,
-    "source_nodes": "object",
-    "provider": _TEXT,
-    "compute_dtype": _TEXT,
-    "timing": _TEXT,
-    "time_ms": _REAL,
-    "bytes": _WHOLE,
-    "flops": _WHOLE,
-    "gbps": _REAL,
-    "bound": _TEXT,
-    "efficiency": _REAL,
-    "pattern": _TEXT,
-    "share": _REAL,
-    "gflops": _REAL,
-    "memory_level": _TEXT,
-    "stored_dtype": _TEXT,
-    "module": _TEXT,
+_STR, _FLOAT, _INT = "str", "float64", "Int64"  # Int64 is the integer type that allows missing values
+_PANDAS_DTYPES: dict[object, str] = {
+    str: _STR,
+    str | None: _STR,
+    float: _FLOAT,
+    float | None: _FLOAT,
+    int | None: _INT,
+    bool: "bool",
+    list[str]: "object",
 }
-_PATTERNS = {
-    "kind": _TEXT,
-    "form": _TEXT,
-    "count": _WHOLE,
-    "time_ms": _REAL,
-    "bytes": _WHOLE,
-    "bound": _TEXT,
-    "share": _REAL,
-    "gbps": _REAL,
-    "efficiency": _REAL,
+_KERNEL_COLUMNS = {name: _PANDAS_DTYPES[hint] for name, hint in get_type_hints(KernelRow).items()}
+_PATTERN_COLUMNS = {
+    "kind": _STR,
+    "form": _STR,
+    "count": _INT,
+    "time_ms": _FLOAT,
+    "bytes": _INT,
+    "bound": _STR,
+    "share": _FLOAT,
+    "gbps": _FLOAT,
+    "efficiency": _FLOAT,
     "estimate": "bool",
 }
-_FINDINGS = {"id": _TEXT, "text": _TEXT, "recoverable_ms": _REAL, "share": _REAL, "title": _TEXT, "fix": _TEXT}
-
-
-def typed(rows: Iterable[Sequence[Any]], columns: dict[str, str]) -> pd.DataFrame:
-    """Columns keep their types when they are empty or wholly unknown."""
-    return pd.DataFrame(list(rows), columns=list(columns), dtype=object).astype(columns)
+_FINDING_COLUMNS = {"id": _STR, "text": _STR, "recoverable_ms": _FLOAT, "share": _FLOAT, "title": _STR, "fix": _STR}
+_CELL_COLUMNS = {
+    "name": _STR,
+    "provider": _STR,
+    "dtype": _STR,
+    "dims": "object",
+    "tokens": _INT,
+    "threads": _INT,
+    "latency_ms": _FLOAT,
+    "output_error": _FLOAT,
+    "peak_memory_bytes": _INT,
+    "on_front": "bool",
+    "run": _STR,
+    "error": _STR,
+}
 
 
 def kernels(analysis: Analysis) -> pd.DataFrame:
-    """In the order of execution."""
-    rows = (
-        (
-            *(
-                k.kernel.name,
-                k.kernel.op,
-                list(k.kernel.source_nodes),
-                k.kernel.provider,
-                k.compute_dtype,
-                k.kernel.timing,
-            ),
-            *(k.time_ms, k.bytes, k.flops, k.gbps, k.verdict.bound, k.verdict.efficiency, k.pattern),
-            analysis.share(k.time_ms) if k.counted else None,
-            *(k.gflops, k.verdict.level, k.stored_dtype, k.module),
-        )
-        for k in analysis.kernels
-    )
-    return typed(rows, _KERNELS)
+    """Returns the same rows as the JSON's `kernels`, with its `level` under the public column name `memory_level`."""
+    return _from_records(kernel_rows(analysis), _KERNEL_COLUMNS).rename(columns={"level": "memory_level"})
 
 
 def patterns(analysis: Analysis) -> pd.DataFrame:
-    rows = (
-        (
-            *(p.kind, p.form, len(p.matches), p.total.time_ms, p.total.bytes, p.total.verdict.bound),
-            *(p.total.share, p.total.gbps, p.total.verdict.efficiency, p.estimate),
-        )
-        for p in analysis.patterns
-    )
-    return typed(rows, _PATTERNS)
+    return _from_records(map(pattern_row, analysis.patterns), _PATTERN_COLUMNS)
 
 
 def findings(found: Iterable[Finding]) -> pd.DataFrame:
-    return typed(((f.id, f.text, f.recoverable_ms, f.share, f.title, f.fix) for f in found), _FINDINGS)
-
-
-def aligned(comparison: Comparison) -> pd.DataFrame:
-    """One row for each block in each run."""
-    columns = {"block": _TEXT, "run": _TEXT, "time_ms": _REAL, "delta_ms": _REAL, "kernels": _WHOLE}
-    columns |= {"ops": _TEXT, "providers": _TEXT, "compute_dtypes": _TEXT}
-    rows = (
-        (
-            block.name,
-            name,
-            side.time_ms,
-            block.delta_ms(number),
-            len(side.kernels),
-            *map(", ".join, (side.ops, side.providers, side.compute_dtypes)),
-        )
-        for block in comparison.blocks
-        for number, (name, side) in enumerate(zip(comparison.names, block.sides, strict=True))
-    )
-    return typed(rows, columns)
-
-
-def side_by_side(comparison: Comparison, side: int) -> pd.DataFrame:
-    """One run's blocks beside the baseline's, under headings for people."""
-
-    def how(each: Side) -> str:
-        if not each.kernels:
-            return "no kernels"
-        return f"{len(each.kernels):,} × {_few(each.ops)} · {_few(each.compute_dtypes)} · {_few(each.providers)}"
-
-    letter = ascii_uppercase[side]
-    columns = {"Block": _TEXT, "A (ms)": _REAL, f"{letter} (ms)": _REAL, "Change (ms)": _REAL}
-    columns |= {"Kernels in A": _TEXT, f"Kernels in {letter}": _TEXT}
-    rows = (
-        (b.name, b.sides[0].time_ms, b.sides[side].time_ms, b.delta_ms(side), how(b.sides[0]), how(b.sides[side]))
-        for b in comparison.blocks
-    )
-    return typed(rows, columns)
+    rows = ((each.id, each.text, each.recoverable_ms, each.share, each.title, each.fix) for each in found)
+    return _from_tuples(rows, _FINDING_COLUMNS)
 
 
 def cells(sweep: Sweep) -> pd.DataFrame:
-    columns = {"name": _TEXT, "provider": _TEXT, "dtype": _TEXT, "dims": "object", "tokens": _WHOLE, "threads": _WHOLE}
-    columns |= {
-        "latency_ms": _REAL,
-        "output_error": _REAL,
-        "peak_memory_bytes": _WHOLE,
-        "on_front": "bool",
-        "run": _TEXT,
-        "error": _TEXT,
-    }
+    rows = (cell_row(sweep, cell) | {"name": cell.name, "latency_ms": cell.latency_ms} for cell in sweep.cells)
+    return _from_records(rows, _CELL_COLUMNS)
+
+
+def comparison_blocks(comparison: Comparison) -> pd.DataFrame:
+    """Returns one row for each block in each run."""
+    columns = {"block": _STR, "run": _STR, "time_ms": _FLOAT, "delta_ms": _FLOAT, "kernels": _INT}
+    columns |= {"ops": _STR, "providers": _STR, "compute_dtypes": _STR}
     rows = (
         (
-            *(c.name, c.spec.provider, c.spec.dtype, dict(c.spec.dims), c.spec.tokens, c.spec.threads, c.latency_ms),
-            *(c.output_error, c.analysis and c.analysis.run.peak_memory_bytes, c in sweep.front),
-            *(c.analysis and c.analysis.run.id, c.error),
+            block.name,
+            run_name,
+            side.time_ms,
+            block.delta_ms(index),
+            len(side.kernels),
+            ", ".join(side.ops),
+            ", ".join(side.providers),
+            ", ".join(side.compute_dtypes),
         )
-        for c in sweep.cells
+        for block in comparison.blocks
+        for index, (run_name, side) in enumerate(zip(comparison.names, block.sides, strict=True))
     )
-    return typed(rows, columns)
+    return _from_tuples(rows, columns)
+
+
+def side_by_side(comparison: Comparison, side: int) -> pd.DataFrame:
+    """Lists one run's blocks next to the baseline's, with headings for display."""
+    letter = ascii_uppercase[side]
+    columns = {"Block": _STR, "A (ms)": _FLOAT, f"{letter} (ms)": _FLOAT, "Change (ms)": _FLOAT}
+    columns |= {"Kernels in A": _STR, f"Kernels in {letter}": _STR}
+    rows = (
+        (
+            block.name,
+            block.sides[0].time_ms,
+            block.sides[side].time_ms,
+            block.delta_ms(side),
+            _describe_kernels(block.sides[0]),
+            _describe_kernels(block.sides[side]),
+        )
+        for block in comparison.blocks
+    )
+    return _from_tuples(rows, columns)
 
 
 def sortable(blocks: Iterable[Block]) -> pd.DataFrame:
-    """Blocks under headings for people, with figures that are still numbers."""
-    columns = {"Name": _TEXT, "Op": _TEXT, "Kernels": _WHOLE, "Time (ms)": _REAL, "Share": _REAL, "Verdict": _TEXT}
-    columns |= {"Of roof": _REAL, "GB/s": _REAL, "MB": _REAL, "MFLOP": _REAL, "Computed in": _TEXT, "Notes": _TEXT}
+    """Lists blocks with headings for display. The figures stay numbers, so that the columns can be sorted."""
+    columns = {"Name": _STR, "Op": _STR, "Kernels": _INT, "Time (ms)": _FLOAT, "Share": _FLOAT, "Verdict": _STR}
+    columns |= {"% of peak": _FLOAT, "GB/s": _FLOAT, "MB": _FLOAT, "MFLOP": _FLOAT, "Computed in": _STR, "Notes": _STR}
     rows = (
         (
-            *(
-                b.group.name,
-                _few(m.kernel.op for m in b.members),
-                len(b.members),
-                b.group.time_ms,
-                b.group.share,
-                b.bound,
-            ),
-            *(b.group.verdict.efficiency, b.group.gbps, _millions(b.group.bytes), _millions(b.group.flops)),
-            *(_few(m.compute_dtype for m in b.members), _notes(b)),
+            block.group.name,
+            _short_list(member.kernel.op for member in block.members),
+            len(block.members),
+            block.group.time_ms,
+            block.group.share,
+            block.bound,
+            block.group.verdict.efficiency,
+            block.group.gbps,
+            _millions(block.group.bytes),
+            _millions(block.group.flops),
+            _short_list(member.compute_dtype for member in block.members),
+            _notes(block),
         )
-        for b in blocks
+        for block in blocks
     )
-    return typed(rows, columns)
+    return _from_tuples(rows, columns)
 
 
-def readable(blocks: Iterable[Block]) -> list[Row]:
-    """Blocks as formatted text."""
+def formatted(blocks: Iterable[Block]) -> list[Row]:
+    """Lists blocks with every figure formatted as text."""
     return [
         {
             "Name": block.group.name,
-            "Op": _few(member.kernel.op for member in block.members),
+            "Op": _short_list(member.kernel.op for member in block.members),
             "Time": units.ms(block.group.time_ms),
             "Share": units.percent(block.group.share),
             "Verdict": block.bound,
-            "Of roof": units.percent(block.group.verdict.efficiency),
+            "% of peak": units.percent(block.group.verdict.efficiency),
             "Bytes": units.size(block.group.bytes),
             "Bandwidth": units.gbps(block.group.gbps),
             "Notes": _notes(block),
@@ -188,15 +156,34 @@ def readable(blocks: Iterable[Block]) -> list[Row]:
     ]
 
 
-def _few(names: Iterable[str]) -> str:
+def _from_records(rows: Iterable[Mapping[str, object]], columns: dict[str, str]) -> pd.DataFrame:
+    return _from_tuples((tuple(row[name] for name in columns) for row in rows), columns)
+
+
+def _from_tuples(rows: Iterable[tuple[object, ...]], columns: dict[str, str]) -> pd.DataFrame:
+    """Gives every column its declared dtype, even when it is empty or all its values are unknown."""
+    return pd.DataFrame(list(rows), columns=list(columns), dtype=object).astype(columns)
+
+
+def _describe_kernels(side: Side) -> str:
+    if not side.kernels:
+        return "no kernels"
+    return f"{len(side.kernels):,} × " + " · ".join(map(_short_list, (side.ops, side.compute_dtypes, side.providers)))
+
+
+def _short_list(names: Iterable[str]) -> str:
+    """Joins the first two distinct names and counts the rest: "Add, Mul +3"."""
     distinct = list(dict.fromkeys(names))
-    return ", ".join(distinct[:2]) + f" +{len(distinct) - 2}" * (len(distinct) > 2)
+    shown = ", ".join(distinct[:2])
+    return f"{shown} +{len(distinct) - 2}" if len(distinct) > 2 else shown
 
 
 def _notes(block: Block) -> str:
-    rotary = block.rotary and "rotary" not in block.group.name.casefold()
-    unresolved = all(member.unresolved for member in block.members)
-    return ", ".join(["rotary"] * rotary + block.flags + ["too short to time"] * unresolved)
+    notes = ["rotary"] if block.is_rotary and not block.is_named_rotary else []
+    notes += block.flags
+    if all(member.unresolved for member in block.members):
+        notes.append("too short to time")
+    return ", ".join(notes)
 
 
 def _millions(amount: int | None) -> float | None:

@@ -23,9 +23,10 @@ def tokens_per_s(analysis: Analysis) -> float | None:
 
 def headline(analysis: Analysis) -> list[Tile]:
     run = analysis.run
+    kernel_count = sum(kernel.counted for kernel in analysis.kernels)
     return [
         _median(analysis),
-        Tile("Kernel time", units.ms(analysis.kernel_ms or None), f"in {units.count(len(analysis.kernels), 'kernel')}"),
+        Tile("Kernel time", units.ms(analysis.kernel_ms or None), f"in {units.count(kernel_count, 'kernel')}"),
         _total(analysis, "Traffic", lambda kernel: kernel.bytes, units.size),
         _error(run.accuracy) if run.accuracy else _total(analysis, "Arithmetic", lambda k: k.flops, units.flops),
     ]
@@ -80,9 +81,10 @@ def _total(
     analysis: Analysis, name: str, amount: Callable[[KernelResult], int | None], show: Callable[[int], str]
 ) -> Tile:
     """A sum that misses much of the model is not passed off as the whole."""
-    known = [kernel for kernel in analysis.kernels if kernel.counted and amount(kernel) is not None]
+    kernels = [kernel for kernel in analysis.kernels if kernel.counted]
+    known = [kernel for kernel in kernels if amount(kernel) is not None]
     share = analysis.share(sum(kernel.time_ms or 0 for kernel in known)) or 0
     figure = show(sum(amount(kernel) or 0 for kernel in known))
-    if share >= 0.99 or 0 < len(known) == len(analysis.kernels):
+    if share >= 0.99 or 0 < len(known) == len(kernels):
         return Tile(name, figure, "modelled, per inference")
     return Tile(name, f"≥ {figure}" if share >= 0.5 else units.UNKNOWN, f"known for {units.percent(share)} of the time")

@@ -39,13 +39,14 @@ def test_a_fused_kernel_lines_up_with_those_it_replaced():
     assert comparison.differences == ("MatMul computes in fp32 in A, and in bf16 in B.",)
 
 
-def test_kernel_times_that_contradict_the_latencies_are_told():
+def test_kernel_times_that_contradict_the_latencies_are_reported():
     runs = (synthetic_run([kernel("k", "Neg", ms)], (latency_ms,) * 8) for ms, latency_ms in ((10, 10), (8, 12)))
     [warning] = compared(*runs).warnings
-    assert "by -20%, and its latency by +20%" in warning
+    assert warning.code == "kernel-times-disagree"
+    assert "by -20%, but its latency differs by +20%" in str(warning)
 
 
-def test_a_fallback_and_unlike_conditions_are_told():
+def test_a_fallback_and_different_conditions_are_reported():
     on = [[kernel("act", "Tanh", source_nodes=("act",), provider=provider)] for provider in ("cuda", "cpu")]
     spec = RunSpec("synthetic.onnx", "cuda", threads=4)
     runs = (
@@ -54,7 +55,7 @@ def test_a_fallback_and_unlike_conditions_are_told():
     )
     comparison = compared(*runs)
     assert comparison.differences == ("Tanh runs on cuda in A, and on cpu in B.",)
-    assert comparison.warnings == ("Unlike thread counts: A default; B 4.",)
+    assert [str(each) for each in comparison.warnings] == ["The runs used different thread counts: A default; B 4."]
 
 
 @pytest.mark.parametrize(("after_ms", "verdict"), [(12.5, "no clear difference"), (14, "slower"), (7, "faster")])
@@ -75,7 +76,7 @@ def test_a_race_sees_through_drift_and_each_processs_own_speed(slowdown, verdict
     assert [verdict_of_one() for _ in range(100)].count(verdict) >= 95
 
 
-def test_the_front_holds_what_nothing_of_the_same_size_beats():
+def test_pareto_optimal_cells_are_chosen_for_each_input_size():
     def cell(name, latency_ms, error, size=1):
         run = synthetic_run(latencies_ms=(latency_ms,), accuracy=Accuracy(error))
         return Cell(RunSpec("synthetic.onnx", dims={"n": size}), name, analyse(run))

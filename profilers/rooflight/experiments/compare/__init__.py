@@ -1,1 +1,1 @@
-"""Sets runs beside each other, and says whether they really differ."""
+"""Compares runs, and decides whether they really differ."""

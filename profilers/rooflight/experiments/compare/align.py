@@ -6,28 +6,30 @@ from collections.abc import Iterable, Sequence
 from rooflight.analysis.connected import connected
 from rooflight.analysis.results import Analysis, KernelResult
 from rooflight.experiments.compare.results import Block, Side
+from rooflight.records.ops import CONV_OPS, LINEAR_OPS
 
-_Member = tuple[int, KernelResult]  # with the number of its run
-_PATTERNS = {"rms_norm": "RMS norm", "kv_cache_copy": "KV-cache copies"}
-_MAIN_OPS = ("Conv", "ConvTranspose", "MatMul", "Gemm", "MatMulNBits", "MatMulInteger")
+_Member = tuple[int, KernelResult]  # the index of a run, and one of its kernels
+_PATTERN_TITLES = {"rms_norm": "RMS norm", "kv_cache_copy": "KV-cache copies"}
+_MAIN_OPS = LINEAR_OPS | CONV_OPS | {"MatMulNBits", "MatMulInteger"}  # a fused kernel's block is named after these
 
 
 def align(analyses: Sequence[Analysis]) -> tuple[Block, ...]:
-    """Kernels that share a source node are one part. Parts of one pattern or op type make a block.
+    """Groups kernels that share a source node into parts, and parts of the same pattern or op type into blocks.
 
-    So a fused kernel meets the seven that it replaced, even in another version of the model, with other names.
+    A fused kernel is then compared with the kernels that it replaced, even when two versions of a model name their
+    nodes differently.
     """
     parts_by_name: dict[str, list[list[_Member]]] = defaultdict(list)
-    for members in _connected(analyses):
-        parts_by_name[_kind(members, analyses)].append(members)
+    for members in _group_by_source_node(analyses):
+        parts_by_name[_block_name(members, analyses)].append(members)
     blocks = []
     for name, parts in parts_by_name.items():
-        details = _ranked(Block(_part_name(members), _sides(members, len(analyses))) for members in parts)
+        details = _largest_change_first(Block(_part_name(members), _sides(members, len(analyses))) for members in parts)
         blocks.append(Block(name, _sides([member for part in parts for member in part], len(analyses)), details))
-    return _ranked(blocks)
+    return _largest_change_first(blocks)
 
 
-def _connected(analyses: Sequence[Analysis]) -> Iterable[list[_Member]]:
+def _group_by_source_node(analyses: Sequence[Analysis]) -> Iterable[list[_Member]]:
     members = [(side, result) for side, each in enumerate(analyses) for result in each.kernels if result.counted]
 
     def nodes(member: _Member) -> list[tuple[str, str | None]]:
@@ -37,15 +39,15 @@ def _connected(analyses: Sequence[Analysis]) -> Iterable[list[_Member]]:
     return connected(members, nodes)
 
 
-def _kind(members: Sequence[_Member], analyses: Sequence[Analysis]) -> str:
-    side, heaviest = max(members, key=lambda member: member[1].time_ms or 0)
-    if heaviest.kernel.added:
-        return f"Added: {heaviest.kernel.added}"
-    if heaviest.pattern:
-        return _PATTERNS.get(heaviest.pattern, heaviest.pattern.replace("_", " ").capitalize())
+def _block_name(members: Sequence[_Member], analyses: Sequence[Analysis]) -> str:
+    side, slowest = max(members, key=lambda member: member[1].time_ms or 0)
+    if slowest.kernel.added:
+        return f"Added: {slowest.kernel.added}"
+    if slowest.pattern:
+        return _PATTERN_TITLES.get(slowest.pattern, slowest.pattern.replace("_", " ").capitalize())
     nodes = analyses[side].run.graph.by_name
-    ops = [nodes[name].op for name in heaviest.kernel.source_nodes if name in nodes]
-    return next((op for op in ops if op in _MAIN_OPS), ops[0] if len(ops) == 1 else heaviest.kernel.op)
+    ops = [nodes[name].op for name in slowest.kernel.source_nodes if name in nodes]
+    return next((op for op in ops if op in _MAIN_OPS), ops[0] if len(ops) == 1 else slowest.kernel.op)
 
 
 def _part_name(members: Sequence[_Member]) -> str:
@@ -58,7 +60,7 @@ def _sides(members: Sequence[_Member], count: int) -> tuple[Side, ...]:
 
 
 def _side(results: Sequence[KernelResult]) -> Side:
-    # The time to enqueue work says nothing of the work.
+    # A host timing covers only enqueueing the work, not running it.
     times_ms = [r.time_ms for r in results if r.time_ms is not None and r.kernel.timing != "host"]
     computing = [result for result in results if result.flops] or results
     return Side(
@@ -70,5 +72,5 @@ def _side(results: Sequence[KernelResult]) -> Side:
     )
 
 
-def _ranked(blocks: Iterable[Block]) -> tuple[Block, ...]:
+def _largest_change_first(blocks: Iterable[Block]) -> tuple[Block, ...]:
     return tuple(sorted(blocks, key=lambda b: -max(abs(b.delta_ms(side) or 0) for side in range(len(b.sides)))))

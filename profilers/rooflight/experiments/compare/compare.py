@@ -8,23 +8,25 @@ from rooflight.errors import RooflightError
 from rooflight.experiments.compare.align import align
 from rooflight.experiments.compare.results import Block, Change, Comparison
 from rooflight.experiments.compare.significance import between_runs
+from rooflight.records.diagnostics import Diagnostic, diagnostic
 from rooflight.records.run import Run
 
-_NOTABLE_SHARE = 0.02  # of a run's kernel time: smaller blocks' changes of dtype are noise
-_DISAGREEMENT = 0.2
+_MIN_BLOCK_SHARE = 0.02  # a change of dtype is not worth listing in a block with less of a run's kernel time
+_MAX_DISAGREEMENT = 0.2  # how far the ratio of kernel times may be from the ratio of latencies without a warning
 
 
 def _shapes(run: Run) -> str:
     return ", ".join(dict.fromkeys("x".join(map(str, info.shape)) or "scalar" for info in run.inputs))
 
 
-# What a user may set out to compare, and so names a run by.
-_SUBJECTS: tuple[Callable[[Run], str], ...] = (
+# What a user may be comparing on purpose. A run is named after those of these that differ.
+_NAME_PARTS: tuple[Callable[[Run], str], ...] = (
     lambda run: run.label,
     lambda run: run.model.name,
     lambda run: run.provider.used,
     lambda run: run.spec.dtype,
 )
+# What should be the same in every run for the comparison to be fair.
 _CONDITIONS: dict[str, Callable[[Run], object]] = {
     "machines": lambda run: run.environment and f"{run.environment.cpu} ({run.environment.system})",
     "devices": lambda run: run.provider.device,
@@ -36,25 +38,30 @@ _CONDITIONS: dict[str, Callable[[Run], object]] = {
 }
 
 
-def compare_runs(analyses: Sequence[Analysis], raced: Sequence[Change] | None = None) -> Comparison:
-    """The first run is the baseline. `raced` takes the place of the runs' own latencies."""
+def compare_runs(analyses: Sequence[Analysis], interleaved: Sequence[Change] | None = None) -> Comparison:
+    """Compares each run with the first. Changes from an `interleaved` benchmark replace the runs' own latencies."""
     check_count(len(analyses))
     names = _names([analysis.run for analysis in analyses])
-    changes = raced or [between_runs(analyses[0].latency, other.latency) for other in analyses[1:]]
+    changes = interleaved or [between_runs(analyses[0].latency, other.latency) for other in analyses[1:]]
     blocks = align(analyses)
     differences = tuple(_differences(blocks, analyses))
-    warnings = (*_unlike(analyses), *_contradictions(analyses, changes))
-    return Comparison(tuple(analyses), names, tuple(changes), bool(raced), blocks, differences, warnings)
+    warnings = (*_condition_warnings(analyses), *_disagreement_warnings(analyses, changes))
+    return Comparison(tuple(analyses), names, tuple(changes), bool(interleaved), blocks, differences, warnings)
 
 
 def check_count(count: int) -> None:
     if not 2 <= count <= len(ascii_uppercase):
-        raise RooflightError(f"A comparison takes 2 to {len(ascii_uppercase)} runs or models, and has {count}.")
+        raise RooflightError(
+            "comparison-size",
+            "A comparison takes 2 to {limit} runs or models, but was given {count}.",
+            limit=len(ascii_uppercase),
+            count=count,
+        )
 
 
 def _names(runs: Sequence[Run]) -> tuple[str, ...]:
-    telling = [subject for subject in _SUBJECTS if len(set(map(subject, runs))) > 1]
-    words = (", ".join(filter(None, (subject(run) for subject in telling))) for run in runs)
+    differing = [subject for subject in _NAME_PARTS if len(set(map(subject, runs))) > 1]
+    words = (", ".join(filter(None, (subject(run) for subject in differing))) for run in runs)
     return tuple(f"{letter} ({text})" if text else letter for letter, text in zip(ascii_uppercase, words, strict=False))
 
 
@@ -62,7 +69,7 @@ def _differences(blocks: Sequence[Block], analyses: Sequence[Analysis]) -> Itera
     for block in blocks:
         first = block.sides[0]
         notable = any(
-            (s.time_ms or 0) >= _NOTABLE_SHARE * a.kernel_ms for s, a in zip(block.sides, analyses, strict=True)
+            (s.time_ms or 0) >= _MIN_BLOCK_SHARE * a.kernel_ms for s, a in zip(block.sides, analyses, strict=True)
         )
         for letter, side, analysis in zip(ascii_uppercase[1:], block.sides[1:], analyses[1:], strict=False):
             if not (first.kernels and side.kernels):
@@ -79,26 +86,39 @@ def _differences(blocks: Sequence[Block], analyses: Sequence[Analysis]) -> Itera
                 yield f"{block.name} runs on {before} in A, and on {after} in {letter}."
 
 
-def _contradictions(analyses: Sequence[Analysis], changes: Sequence[Change]) -> Iterator[str]:
-    """The blocks come from traced runs and the verdict from untraced ones, and a machine can drift between them."""
+def _disagreement_warnings(analyses: Sequence[Analysis], changes: Sequence[Change]) -> Iterator[Diagnostic]:
+    """Warns when kernel times and latencies disagree, as they can if the machine drifts between traced and untraced
+    runs.
+    """
     for letter, analysis, change in zip(ascii_uppercase[1:], analyses[1:], changes, strict=False):
         if change.ratio and analysis.kernel_ms and analyses[0].kernel_ms:
             ratio = analysis.kernel_ms / analyses[0].kernel_ms
-            if max(ratio / change.ratio, change.ratio / ratio) > 1 + _DISAGREEMENT:
-                yield (
-                    f"{letter}'s kernel times differ from A's by {ratio - 1:+.0%}, and its latency by "
-                    f"{change.ratio - 1:+.0%}. The blocks explain only the former."
+            if max(ratio / change.ratio, change.ratio / ratio) > 1 + _MAX_DISAGREEMENT:
+                yield diagnostic(
+                    "kernel-times-disagree",
+                    "{side}'s kernel times differ from A's by {kernel_change}, but its latency differs by "
+                    "{latency_change}. The breakdown by block explains only the change in kernel times.",
+                    side=letter,
+                    kernel_change=f"{ratio - 1:+.0%}",
+                    latency_change=f"{change.ratio - 1:+.0%}",
                 )
 
 
-def _unlike(analyses: Sequence[Analysis]) -> Iterator[str]:
-    runs = [analysis.run for analysis in analyses]
-    for what, condition in _CONDITIONS.items():
-        found = [str(condition(run) or "unknown") for run in runs]
-        if len(set(found)) > 1:
-            yield f"Unlike {what}: {'; '.join(f'{a} {text}' for a, text in zip(ascii_uppercase, found, strict=False))}."
-    for letter, run in zip(ascii_uppercase, runs, strict=False):
-        yield from (
-            f"{letter}: {warning}" for warning in run.warnings if str(warning).startswith("The machine was busy")
-        )
-        yield from (f"{letter}: {caveat}." for caveat in run.provider.caveats)
+def _condition_warnings(analyses: Sequence[Analysis]) -> Iterator[Diagnostic]:
+    runs = dict(zip(ascii_uppercase, (analysis.run for analysis in analyses), strict=False))
+    for condition, read in _CONDITIONS.items():
+        values = {letter: str(read(run) or "unknown") for letter, run in runs.items()}
+        if len(set(values.values())) > 1:
+            yield diagnostic(
+                "different-conditions",
+                "The runs used different {condition}: {values}.",
+                condition=condition,
+                values="; ".join(f"{letter} {value}" for letter, value in values.items()),
+            )
+    for letter, run in runs.items():
+        for warning in run.warnings:
+            # A warning that was stored as plain text has no code to rule it out by, so it is passed on too.
+            if isinstance(warning, str) or warning.code == "machine-busy":
+                yield diagnostic("run-warning", "{side}: {warning}", side=letter, warning=warning)
+        for caveat in run.provider.caveats:
+            yield diagnostic("provider-caveat", "{side}: {caveat}.", side=letter, caveat=caveat)

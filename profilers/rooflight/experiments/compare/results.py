@@ -1,4 +1,4 @@
-"""What comparing and sweeping yield. None is unknown."""
+"""The results of comparisons and sweeps. None means unknown."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,6 +6,7 @@ from typing import Literal
 
 from rooflight import units
 from rooflight.analysis.results import Analysis
+from rooflight.records.diagnostics import Diagnostic
 from rooflight.records.spec import RunSpec
 
 Verdict = Literal["faster", "slower", "no clear difference"]
@@ -13,31 +14,45 @@ Verdict = Literal["faster", "slower", "no clear difference"]
 
 @dataclass(frozen=True)
 class Change:
-    """One run's latency against the first one's."""
+    """How one run's latency compares with the baseline's."""
 
     before_ms: float | None
     after_ms: float | None
-    allowance: float  # the share by which the two could differ through drift and noise alone
+    allowance: float  # the fraction by which the two could differ through drift and noise alone
     verdict: Verdict
+    interleaved: bool = False  # if so, the allowance is a measured 95% interval; if not, it is mostly an assumed drift
 
     @property
     def ratio(self) -> float | None:
         return self.after_ms / self.before_ms if self.before_ms and self.after_ms else None
 
     def exceeds(self, percent: float) -> bool:
-        """Whether the slowdown, less the allowance, is over `percent`."""
+        """Tells whether the slowdown minus the allowance is over `percent`."""
         return self.ratio is not None and (self.ratio - 1 - self.allowance) * 100 > percent
 
     def __str__(self) -> str:
+        """Reads "1.48× faster (95% interval 1.08× to 2.03×), from 44.4 ms to 30.0 ms"."""
         if self.ratio is None:
             return "no clear difference: a latency is unknown"
-        times = f"{units.ms(self.before_ms)} to {units.ms(self.after_ms)}"
-        return f"{self.verdict} ({times}, {self.ratio - 1:+.0%}; drift and noise allow {units.percent(self.allowance)})"
+        margin = 1 + self.allowance
+        if self.verdict == "no clear difference":
+            summary: str = self.verdict
+            span = f"{_factor(self.ratio * margin)} slower to {_factor(margin / self.ratio)} faster"
+        else:
+            factor = max(self.ratio, 1 / self.ratio)
+            summary = f"{_factor(factor)} {self.verdict}"
+            span = f"{_factor(factor / margin)} to {_factor(factor * margin)}"
+        uncertainty = f"95% interval {span}" if self.interleaved else f"{span} allowing for drift"
+        return f"{summary} ({uncertainty}), from {units.ms(self.before_ms)} to {units.ms(self.after_ms)}"
+
+
+def _factor(value: float) -> str:
+    return f"{units.number(value)}×"
 
 
 @dataclass(frozen=True)
 class Side:
-    """One run's kernels in a block. With none, the run spent no time there."""
+    """One run's kernels in a block. A side with no kernels took no time."""
 
     kernels: tuple[int, ...]
     time_ms: float | None
@@ -48,11 +63,11 @@ class Side:
 
 @dataclass(frozen=True)
 class Block:
-    """The same work in every run, however each one fused it."""
+    """The same work in every run, however each run fused it."""
 
     name: str
     sides: tuple[Side, ...]  # one for each run
-    parts: tuple["Block", ...] = ()  # for a block of all the MatMuls, say, each of them
+    parts: tuple["Block", ...] = ()  # the individual instances, such as each MatMul in the block of all MatMuls
 
     def delta_ms(self, side: int = 1) -> float | None:
         before_ms, after_ms = self.sides[0].time_ms, self.sides[side].time_ms
@@ -64,10 +79,10 @@ class Comparison:
     analyses: tuple[Analysis, ...]  # the first is the baseline
     names: tuple[str, ...]  # short, and different from each other
     changes: tuple[Change, ...]  # one for each run after the first
-    interleaved: bool  # if so, `changes` comes from a race of its own, and not from the runs' latencies
+    interleaved: bool  # if so, `changes` comes from a separate A/B benchmark and not from the runs' latencies
     blocks: tuple[Block, ...]  # by pattern or op type, the largest difference first
-    differences: tuple[str, ...]  # in placement and computed dtype
-    warnings: tuple[str, ...]  # unlike conditions
+    differences: tuple[str, ...]  # blocks whose provider or compute dtype changed
+    warnings: tuple[Diagnostic, ...]  # reasons why the runs may not be comparable
 
     @property
     def headline(self) -> str:
@@ -77,8 +92,10 @@ class Comparison:
 
 @dataclass(frozen=True, eq=False)
 class Cell:
+    """One combination of settings in a sweep, with its analysis or the reason why it failed."""
+
     spec: RunSpec
-    name: str  # what sets it apart in its sweep: "openvino, int8, sequence_length=128"
+    name: str  # the settings that identify it in its sweep: "openvino, int8, sequence_length=128"
     analysis: Analysis | None = None
     error: str | None = None
     resumed: bool = False  # measured by an earlier sweep
@@ -99,13 +116,13 @@ class Sweep:
 
     @cached_property
     def front(self) -> tuple[Cell, ...]:
-        """The cells that no other of the same size beats in both latency and error, quickest first."""
+        """The Pareto-optimal cells, fastest first: no cell of the same input size is both faster and more accurate."""
         known = [(c.latency_ms, c.output_error, c) for c in self.cells if c.latency_ms and c.output_error is not None]
-        least_error: dict[str, float] = {}
+        lowest_error: dict[str, float] = {}
         front = []
         for _, error, cell in sorted(known, key=lambda figures: figures[:2]):
             size = repr((cell.spec.dims, cell.spec.tokens))
-            if size not in least_error or error < least_error[size]:
-                least_error[size] = error
+            if size not in lowest_error or error < lowest_error[size]:
+                lowest_error[size] = error
                 front.append(cell)
         return tuple(front)

@@ -1,4 +1,4 @@
-"""Works out whether a user's "A and B" are stored runs or models, and compares them in the way that fits."""
+"""Works out whether the sides of a comparison are stored runs or models, and compares them accordingly."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,23 +18,35 @@ from rooflight.store import history, runs
 def compare_sides(
     sides: Sequence[str | Run], base: RunSpec, providers: Sequence[str], dtypes: Sequence[str], control: Control
 ) -> Comparison:
-    """Models, providers and dtypes are each given once for all sides, or once for each."""
+    """Compares stored runs, or measures models now.
+
+    Give one model, provider and dtype for all sides, or one for each.
+    """
     models = [side for side in sides if isinstance(side, str) and _is_model(side)]
     if not models:
         if providers or dtypes or base != RunSpec(base.model):
-            raise RooflightError("Options for measuring do not apply to stored runs. Leave them out, or name models.")
+            raise RooflightError(
+                "options-for-stored-runs",
+                "Options for measuring do not apply to stored runs. Leave them out, or compare models instead.",
+            )
         return compare_runs([analyse(side if isinstance(side, Run) else history.find(side)) for side in sides])
     if len(models) < len(sides):
         raise RooflightError(
-            f"{models[0]} is not a stored run, but another side is. Give only runs, or only models to measure now."
+            "runs-mixed-with-models",
+            "{model} is not a stored run, but another side is. Give only runs, or only models to measure now.",
+            model=models[0],
         )
     from rooflight.experiments.compare.ab_benchmark import compare_now
 
     columns = (models, providers or [base.provider], dtypes or [base.dtype])
     count = max(map(len, columns))
     if any(len(column) not in (1, count) for column in columns):
-        raise RooflightError(f"There are {count} sides. Give one model, provider and dtype for all, or one for each.")
-    rows = zip(*([*column] * (count // len(column)) for column in columns), strict=True)
+        raise RooflightError(
+            "uneven-sides",
+            "There are {count} sides. Give one model, provider and dtype for all, or one for each.",
+            count=count,
+        )
+    rows = zip(*(column if len(column) == count else [column[0]] * count for column in columns), strict=True)
     return compare_now([replace(base, model=m, provider=p, dtype=d) for m, p, d in rows], control)
 
 

@@ -1,4 +1,4 @@
-"""Says "faster" or "slower" only where drift and noise cannot explain the difference."""
+"""Decides whether a difference in latency is larger than drift and noise can explain."""
 
 import math
 import statistics
@@ -7,38 +7,50 @@ from collections.abc import Sequence
 from rooflight.analysis.results import Latency
 from rooflight.experiments.compare.results import Change, Verdict
 
-DRIFT = 0.30  # between two processes that ran the same model at different times, on a shared machine
-LEAST_DIFFERENCE = 0.03  # where a process's buffers happen to lie is worth this much, however long it is timed
-_STUDENT_95 = (12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31)  # by degrees of freedom
-Turns = Sequence[Sequence[float]]  # a side's median latency, by round and then by turn
+# How far one model's latency can differ between two processes that ran at different times on a shared machine.
+DRIFT = 0.30
+# How far it can differ through where a process's buffers land in memory. Timing for longer does not average it out.
+LEAST_DIFFERENCE = 0.03
+
+Turns = Sequence[Sequence[float]]  # one side's median latencies in ms, by round and then by turn
 
 
 def between_runs(before: Latency, after: Latency) -> Change:
-    """For runs that were measured apart. Their own intervals know nothing of drift."""
-    return _change(before.median, after.median, math.hypot(DRIFT, _half_width(before), _half_width(after)))
+    """Compares runs that were measured at different times.
+
+    A run's own confidence interval does not cover drift, so a fixed allowance for drift is combined with it.
+    """
+    allowance = math.hypot(DRIFT, _relative_half_width(before), _relative_half_width(after))
+    return _change(before.median, after.median, allowance, interleaved=False)
 
 
 def between_turns(before: Turns, after: Turns) -> Change:
-    """For two or more rounds of a race. Turns in a round share their processes, so a round is one observation."""
-    logs = [
-        statistics.median(math.log(b / a) for a, b in zip(first, second, strict=True))
-        for first, second in zip(before, after, strict=True)
+    """Compares two sides of an interleaved A/B benchmark of two or more rounds, by a t interval on their log ratio.
+
+    The turns of a round run in the same processes and are not independent, so each round is one observation.
+    """
+    from scipy.special import stdtrit  # SciPy is slow to import, and most commands do not need it
+
+    # Dividing each turn by its neighbour cancels drift, which a ratio of two overall medians would not.
+    log_ratios = [
+        statistics.median(math.log(after_ms / before_ms) for before_ms, after_ms in zip(*turns, strict=True))
+        for turns in zip(before, after, strict=True)
     ]
-    student = _STUDENT_95[min(len(logs) - 2, len(_STUDENT_95) - 1)]
-    allowance = math.expm1(student * statistics.stdev(logs) / math.sqrt(len(logs))) + LEAST_DIFFERENCE
-    before_ms = statistics.median(ms for turns in before for ms in turns)
-    # Each turn is set against its neighbour, which cancels drift; two separate medians would not.
-    return _change(before_ms, before_ms * math.exp(statistics.fmean(logs)), allowance)
+    t_critical = float(stdtrit(len(log_ratios) - 1, 0.975))  # two-sided 95%
+    standard_error = statistics.stdev(log_ratios) / math.sqrt(len(log_ratios))
+    allowance = math.expm1(t_critical * standard_error) + LEAST_DIFFERENCE
+    before_ms = statistics.median(time_ms for turns in before for time_ms in turns)
+    return _change(before_ms, before_ms * math.exp(statistics.fmean(log_ratios)), allowance, interleaved=True)
 
 
-def _half_width(latency: Latency) -> float:
+def _relative_half_width(latency: Latency) -> float:
     if latency.low is None or latency.high is None or not latency.median:
         return 0
     return (latency.high - latency.low) / 2 / latency.median
 
 
-def _change(before_ms: float | None, after_ms: float | None, allowance: float) -> Change:
+def _change(before_ms: float | None, after_ms: float | None, allowance: float, *, interleaved: bool) -> Change:
     verdict: Verdict = "no clear difference"
     if before_ms and after_ms and max(before_ms / after_ms, after_ms / before_ms) > 1 + allowance:
         verdict = "slower" if after_ms > before_ms else "faster"
-    return Change(before_ms, after_ms, allowance, verdict)
+    return Change(before_ms, after_ms, allowance, verdict, interleaved)

@@ -25,7 +25,7 @@ def note(block: Block) -> str:
         return block.rate
     flags = (
         f"<span style='color:{WORSE}'>above roof</span>"
-        if block.above_roof
+        if block.is_above_peak
         else "isolated" * ("isolated" in block.timings)
     )
     return f"{block.rate} {flags}".strip()

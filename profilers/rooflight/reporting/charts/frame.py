@@ -61,8 +61,8 @@ def hover(title: str, *lines: str) -> str:
 
 def label(block: Block, width: int = 34) -> str:
     name = plain(block.group.name, width)
-    if not block.rotary:
-        return name + " <b>· rotary inside</b>" * block.holds_rotary
+    if not block.is_rotary:
+        return name + " <b>· rotary inside</b>" * block.contains_rotary
     return f"<b>{name}</b>" if "rotary" in block.group.name.casefold() else f"{name} <b>· rotary</b>"
 
 
@@ -77,7 +77,7 @@ def describe(block: Block) -> str:
         f"{NAMES[block.bound]}{level}{reach}",
         f"Bytes: {units.size(group.bytes)}; {block.rate}",
         f"Arithmetic: {units.flops(group.flops)}",
-        ", ".join(["rotary embedding"] * block.rotary + block.flags),
+        ", ".join(["rotary embedding"] * block.is_rotary + block.flags),
     )
 
 

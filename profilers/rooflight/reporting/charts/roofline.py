@@ -99,7 +99,7 @@ def _marks(view: View, data: list[Point], bound: Bound) -> dict[str, Any]:
 def _rings(data: list[Point]) -> list[dict[str, Any]]:
     """A ring round each point above its roof, and the key to hollow points."""
     rings: list[dict[str, Any]] = []
-    if above := [point for point in data if point.block.above_roof]:
+    if above := [point for point in data if point.block.is_above_peak]:
         marker: dict[str, Any] = {
             "symbol": "circle-open",
             "color": WORSE,
@@ -158,9 +158,9 @@ def _name(data: list[Point], plane: Plane) -> None:
     """Rotary embedding and the slowest blocks, as far as there is room."""
     for point in data[: 4 * _LABELS]:
         plane.keep_clear(point.intensity, point.gflops, _size(point) / 2)
-    rotary = [point for point in data if point.block.rotary][:1]
+    rotary = [point for point in data if point.block.is_rotary][:1]
     for point in [*rotary, *(point for point in data[:_LABELS] if point not in rotary)]:
-        spot, gap = [(point.intensity, point.gflops)], _size(point) * (0.75 if point.block.above_roof else 0.5) + 2
+        spot, gap = [(point.intensity, point.gflops)], _size(point) * (0.75 if point.block.is_above_peak else 0.5) + 2
         plane.write(frame.label(point.block, 32), spot, ["below", "right", "left", "above"], None, gap, point in rotary)
 
 

@@ -30,7 +30,7 @@ def rows(view: View) -> list[Row]:
         Row(
             frame.label(block),
             frame.describe(block),
-            " · ".join([_amount(view, block.group.time_ms), *(f for f in block.flags if f != "above its roof")]),
+            " · ".join([_amount(view, block.group.time_ms), *block.timing_flags]),
             time_by_bound(block.members),
             block.members[0].index,
         )

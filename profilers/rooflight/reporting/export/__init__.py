@@ -1,1 +1,1 @@
-"""A run as a file for other people and other tools."""
+"""Exports a run to files for other people and other tools."""

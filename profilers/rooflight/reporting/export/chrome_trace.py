@@ -1,17 +1,21 @@
-"""One inference in Chrome's trace format, which Perfetto opens."""
+"""Exports one inference in Chrome's trace format, which Perfetto opens."""
 
 import json
 from typing import Any
 
-from rooflight.analysis.results import Analysis, KernelResult
+from rooflight.analysis.results import Analysis
 from rooflight.reporting import facts
 from rooflight.reporting.charts.timeline import lane_of, starts_ms
+from rooflight.reporting.kernel_rows import kernel_row
+
+# The keys of the kernel row that Perfetto shows when a span is selected.
+_ARGS = {"op", "timing", "bytes", "flops", "gbps", "bound", "efficiency", "compute_dtype", "pattern", "source_nodes"}
 
 
 def encode(analysis: Analysis) -> bytes:
-    """Laid out as the timeline is. A kernel with no time of its own is an instant."""
+    """Lays the kernels out as the timeline chart does. A kernel with no time of its own becomes an instant event."""
     lanes = {name: number for number, name in enumerate(dict.fromkeys(map(lane_of, analysis.kernels)), 1)}
-    # Whole nanoseconds, as Perfetto has them: otherwise rounding makes neighbours overlap.
+    # Perfetto keeps whole nanoseconds. Rounding the edges here stops its own rounding from making neighbours overlap.
     edges_ns = [round(start_ms * 1e6) for start_ms in starts_ms(analysis.kernels)]
     events: list[dict[str, Any]] = [
         {"ph": "M", "pid": 1, "name": "process_name", "args": {"name": facts.title(analysis.run)}}
@@ -26,20 +30,6 @@ def encode(analysis: Analysis) -> bytes:
             else {"ph": "X", "dur": (end_ns - start_ns) / 1000}
         )
         place = {"pid": 1, "tid": lanes[lane_of(result)], "ts": start_ns / 1000}
-        events.append({"name": result.kernel.name, "cat": result.verdict.bound, "args": _args(result)} | place | extent)
+        args = {key: value for key, value in kernel_row(analysis, result).items() if key in _ARGS}
+        events.append({"name": result.kernel.name, "cat": result.verdict.bound, "args": args} | place | extent)
     return json.dumps({"traceEvents": events, "displayTimeUnit": "ms"}).encode()
-
-
-def _args(result: KernelResult) -> dict[str, Any]:
-    return {
-        "op": result.kernel.op,
-        "timing": result.kernel.timing,
-        "bytes": result.bytes,
-        "flops": result.flops,
-        "gbps": result.gbps,
-        "bound": result.verdict.bound,
-        "efficiency": result.verdict.efficiency,
-        "compute_dtype": result.compute_dtype,
-        "pattern": result.pattern,
-        "source_nodes": result.kernel.source_nodes,
-    }

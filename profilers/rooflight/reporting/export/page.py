@@ -1,4 +1,4 @@
-"""A whole report as one HTML file that opens offline."""
+"""Exports a whole report as one HTML file that opens offline."""
 
 import json
 
@@ -35,8 +35,8 @@ def encode(analysis: Analysis) -> bytes:
             tables={
                 "Inputs": facts.inputs(run.inputs),
                 "Copies and CPU fallbacks": facts.off_device(analysis),
-                "Patterns and op types": tables.readable(view.blocks),
-                "Kernels": tables.readable(View(analysis, Lens(by="kernel")).blocks),
+                "Patterns and op types": tables.formatted(view.blocks),
+                "Kernels": tables.formatted(View(analysis, Lens(by="kernel")).blocks),
             },
         )
         .encode()

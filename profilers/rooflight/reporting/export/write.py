@@ -1,4 +1,4 @@
-"""Chooses an export by its file's suffix."""
+"""Writes an export in the format that the file's suffix names."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -19,7 +19,9 @@ def export(analysis: Analysis, path: Path, writer: Writer) -> None:
     encode = FORMATS.get(path.suffix.lower())
     if encode is None:
         raise RooflightError(
-            f"There is no export for '{path.name}'. End its name in .html (a report), .csv (the kernels) "
-            "or .json (a trace for Perfetto)."
+            "unknown-export-format",
+            "Cannot tell which format to export '{name}' in. End its name in .html (a report), "
+            ".csv (the kernel table) or .json (a trace for Perfetto).",
+            name=path.name,
         )
     writer.reserve(path).write(encode(analysis))
