@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import onnx
 import onnxruntime as ort
@@ -66,7 +69,8 @@ def test_functions_that_never_end_or_explode_are_refused(tmp_path):
     call = [node("F0", "x", "y", domain="local")]
     with pytest.raises(RooflightError, match="call themselves"):
         open_model(saved(calling(call, [function("F0", "x", "y", call)]), tmp_path))
-    tenfold = [function(f"F{i}", "x", "y", [node(f"F{i + 1}", "x", "y", domain="local")] * 10) for i in range(12)]
+    chains = [[node(f"F{i + 1}", f"v{j}", f"v{j + 1}", domain="local") for j in range(10)] for i in range(12)]
+    tenfold = [function(f"F{i}", "v0", "v10", chain) for i, chain in enumerate(chains)]
     with pytest.raises(RooflightError, match="expand to"):
         open_model(saved(calling(call, tenfold), tmp_path))
 
@@ -135,3 +139,26 @@ def test_shapes_follow_through_shape_arithmetic_in_an_old_opset(tmp_path):
     weights = [const("first", [0]), const("two", 2), const("rest", [-1])]
     opened = open_model(saved(model(nodes, [value("x", ["n", 4])], [value("y")], weights, opset=11), tmp_path))
     assert with_shapes(opened, {"x": (6, 4)}).value("y").shape == (3, 8)
+
+
+def test_a_function_may_return_its_input_or_more_than_is_asked_for(tmp_path):
+    body = [node("Neg", "t", "negated"), node("Abs", "a", "t"), node("Relu", "a", "unwanted")]
+    calls = [node("F", "x", "same negative", "f", domain="local"), node("Add", "same negative", "y", "add")]
+    opened = open_model(saved(calling(calls, [function("F", "a", "a negated unwanted", body)]), tmp_path))
+    assert opened.graph.inputs == ("x",)
+    assert run(opened, tmp_path) == [-2 - 2, 3 - 3]
+
+
+def test_a_function_that_reads_an_undefined_value_is_refused(tmp_path):
+    proto = calling([node("F", "x", "y", domain="local")], [function("F", "a", "b", [node("Neg", "z", "b")])])
+    with pytest.raises(RooflightError) as refusal:
+        open_model(saved(proto, tmp_path))
+    assert refusal.value.code == "damaged-model"
+
+
+def test_a_model_that_needs_no_change_is_opened_without_onnx_ir(tmp_path):
+    program = (
+        "import sys; from rooflight.models.file import open_model; "
+        "open_model(sys.argv[1]); sys.exit('onnx_ir' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", program, saved(dense(), tmp_path)], check=True)

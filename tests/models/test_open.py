@@ -67,7 +67,7 @@ def assert_has_its_weight(model):
         (b"\x14\0\0\0ORTM\0", r"\.ort"),
         (b"\x89HDF\r\n\x1a\n", "Keras"),
         (zipped({"config.json": b"{}", "model.weights.h5": b""}), "Keras"),
-        (zipped({"x.npy": b""}), "--inputs"),
+        (zipped({"x.npy": b""}), "NumPy arrays"),
         (zipped({"model.onnx": DENSE})[:-30], "damaged zip"),
         (gzip.compress(DENSE), "archive"),
         (b'[{"cat": "Node"}]', "rooflight import"),

@@ -1,1 +1,1 @@
-"""ONNX files: finding, opening, describing and writing them, without loading their weights."""
+"""Finds, opens, describes, transforms and writes ONNX models, without loading their weights."""

@@ -3,12 +3,12 @@
 import re
 from pathlib import PurePosixPath, PureWindowsPath
 
-_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
-_LONGEST_NAME = 60  # characters, of up to four bytes each
+_WINDOWS_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+MAX_NAME_LENGTH = 60  # characters, of up to four bytes each
 
 
-def inside(name: str) -> PurePosixPath | None:
-    """The name as a relative path, or None if it could lead out of a folder."""
+def safe_relative_path(name: str) -> PurePosixPath | None:
+    """Returns the name as a relative path, or None if it could lead out of a folder."""
     path = PurePosixPath(name.replace("\\", "/"))
     escapes = path.is_absolute() or PureWindowsPath(name).drive or "\0" in name
     return None if escapes or not path.parts or any(not part.strip(". ") for part in path.parts) else path
@@ -19,6 +19,6 @@ def base_name(name: str) -> str:
 
 
 def safe_name(name: str) -> str:
-    """A file name that any file system takes, and that is as like `name` as can be."""
-    cleaned = re.sub(r'[<>:"|?*\x00-\x1f\ud800-\udfff]', "_", base_name(name))[-_LONGEST_NAME:].strip(". ")
-    return f"_{cleaned}" if _DEVICES.fullmatch(cleaned) else cleaned or "model.onnx"
+    """Returns the closest name to `name` that every file system accepts."""
+    cleaned = re.sub(r'[<>:"|?*\x00-\x1f\ud800-\udfff]', "_", base_name(name))[-MAX_NAME_LENGTH:].strip(". ")
+    return f"_{cleaned}" if _WINDOWS_DEVICES.fullmatch(cleaned) else cleaned or "model.onnx"

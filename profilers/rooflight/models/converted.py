@@ -1,4 +1,4 @@
-"""Hands a run's converted model to the user."""
+"""Saves a run's converted model for the user."""
 
 from pathlib import Path
 
@@ -11,9 +11,14 @@ from rooflight.store.writer import Destination
 
 def save_converted(run: Run, destination: Destination) -> None:
     if run.conversion.path is None:
-        raise RooflightError("This run converted nothing, so there is no model to save. Choose another dtype.")
+        raise RooflightError(
+            "nothing-converted", "This run converted nothing, so there is no model to save. Choose another {--dtype}."
+        )
     cached = Path(run.conversion.path)
     if not cached.is_file():
-        raise RooflightError("The converted model is no longer in the cache. Profile it again to make it anew.")
+        raise RooflightError(
+            "converted-model-evicted",
+            "The converted model is no longer in the cache. Profile the model again to convert it.",
+        )
     with destination.draft() as draft:
         save_model(read_skeleton(cached), cached.parent, draft)

@@ -11,7 +11,7 @@ from rooflight.records import elements
 from rooflight.records.graph import Body, Dim, Graph, Node, Value
 
 SMALL_SIZE = 16  # constants up to this many elements keep their values
-_LONGEST_ATTRIBUTE = 64  # longer lists, such as a tree ensemble's, are weights; only their length is kept
+MAX_ATTRIBUTE_LENGTH = 64  # longer lists, such as a tree ensemble's, are weights; only their length is kept
 
 
 def describe(model: onnx.ModelProto) -> Graph:
@@ -25,7 +25,7 @@ def describe(model: onnx.ModelProto) -> Graph:
 
 def _flatten(graph: onnx.GraphProto, parent: str | None, nodes: list[Node], values: dict[str, Value]) -> Body:
     for info in (*graph.value_info, *graph.output, *graph.input):
-        values[info.name] = _declared(info.type)
+        values[info.name] = _declared_value(info.type)
     for tensor in graph.initializer:
         values[tensor.name] = _constant(tensor)
     for sparse in graph.sparse_initializer:
@@ -47,20 +47,20 @@ def _domain(name: str) -> str:
     return "" if name == "ai.onnx" else name
 
 
-def _declared(declared: onnx.TypeProto) -> Value:
+def _declared_value(declared: onnx.TypeProto) -> Value:
     match declared.WhichOneof("value"):
         case "tensor_type":
             tensor = declared.tensor_type
             shape = tuple(map(_dim, tensor.shape.dim)) if tensor.HasField("shape") else None
             return Value(elements.from_onnx(tensor.elem_type), shape)
         case "sequence_type":
-            item = _declared(declared.sequence_type.elem_type)
+            item = _declared_value(declared.sequence_type.elem_type)
             return Value(item.dtype, item.shape, "sequence")
         case "optional_type":
-            item = _declared(declared.optional_type.elem_type)
+            item = _declared_value(declared.optional_type.elem_type)
             return Value(item.dtype, item.shape, "optional")
         case "map_type":
-            item = _declared(declared.map_type.value_type)
+            item = _declared_value(declared.map_type.value_type)
             return Value(item.dtype, item.shape, "map")
     return Value()
 
@@ -88,7 +88,7 @@ def _constant_node(attribute: onnx.AttributeProto) -> Value:
 
 
 def small_data(array: np.ndarray[Any, Any]) -> tuple[int | float, ...] | None:
-    """The array's values, if they are few, real and finite."""
+    """Returns the array's values, if they are few, real and finite."""
     if array.size > SMALL_SIZE or array.dtype.kind in "OUSc":
         return None
     numbers = tuple(map(float if elements.is_float(array.dtype.name) else int, array.ravel().tolist()))
@@ -98,13 +98,13 @@ def small_data(array: np.ndarray[Any, Any]) -> tuple[int | float, ...] | None:
 def _attribute(attribute: onnx.AttributeProto) -> tuple[str, Any]:
     value = onnx.helper.get_attribute_value(attribute)
     if not isinstance(value, list):
-        return attribute.name, _plain(value)
-    if len(value) > _LONGEST_ATTRIBUTE:
+        return attribute.name, _json_value(value)
+    if len(value) > MAX_ATTRIBUTE_LENGTH:
         return f"{attribute.name}.length", len(value)
-    return attribute.name, [_plain(item) for item in value]
+    return attribute.name, [_json_value(item) for item in value]
 
 
-def _plain(value: object) -> Any:
+def _json_value(value: object) -> Any:
     match value:
         case bytes():
             return value[:1024].decode(errors="replace")

@@ -1,4 +1,4 @@
-"""The user's files that a request reads, and that no output may therefore replace."""
+"""Lists the user's files that a request reads, and that no output may therefore replace."""
 
 import os
 from contextlib import suppress
@@ -10,12 +10,12 @@ from rooflight.records.spec import RunSpec
 
 
 def files_read(spec: RunSpec) -> list[Path]:
-    """The model with its weights files and the zip that held it, the inputs, custom ops and the interpreter."""
+    """Returns the model with its weights files and the zip that held it, the inputs, custom ops and the interpreter."""
     # An entry of `inputs` is FILE or NAME=FILE, and a file's own name may hold "=". Both readings are protected.
     inputs = [name for entry in spec.inputs for name in (entry, entry.partition("=")[2])]
     named = filter(None, [spec.model, *inputs, *spec.custom_ops, spec.python])
     files = [Path(os.path.expanduser(name)).absolute() for name in named]  # noqa: PTH111
-    with suppress(RooflightError):  # whoever needs the model says why it does not open
+    with suppress(RooflightError):  # The code that needs the model reports why it does not open.
         model = open_model(spec.model)
         files += [model.path, *(model.folder / name for name in model.weights_files)]
     return files

@@ -57,7 +57,7 @@ def to_ir(proto: onnx.ModelProto, folder: Path) -> ir.Model:
         for value in graph.initializers.values():
             if isinstance(value.const_value, ir.ExternalTensor):
                 value.const_value = _stored_tensor(value.const_value, folder)
-    for owner in (model.graph, *model.functions.values()):
+    for owner in (model.graph, *(function.graph for function in model.functions.values())):
         for node in owner.all_nodes():
             for name, attribute in list(node.attributes.items()):
                 if isinstance(attribute.value, ir.ExternalTensor):
@@ -108,7 +108,7 @@ def _value_infos(model: onnx.ModelProto) -> Iterator[onnx.ValueInfoProto]:
 
 
 def _holds_map(declared: onnx.TypeProto) -> bool:
-    kind = declared.WhichOneof("value")
+    kind: str | None = declared.WhichOneof("value")
     if kind in ("sequence_type", "optional_type"):
         return _holds_map(getattr(declared, kind).elem_type)
     return kind == "map_type"

@@ -10,42 +10,56 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
-from rooflight import limits, units
+from rooflight import limits
 from rooflight.errors import RooflightError, suggest
 from rooflight.models import identify
-from rooflight.models.confine import inside
+from rooflight.models.confine import safe_relative_path
 from rooflight.store import cache
 from rooflight_samples import SAMPLES
 
 _GENERIC_FILE = re.compile(r"(model|encoder|decoder|inference|end2end|best|net)([._-].*)?\.onnx", re.IGNORECASE)
 _GENERIC_FOLDER = re.compile(r"onnx|models?|snapshots|[0-9a-f]{40}")
-_ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)
 
 
 def locate(source: str) -> tuple[Path, str]:
+    """Returns the model's file and its display name."""
     path = Path(os.path.expanduser(source)).absolute()  # noqa: PTH111 (Path's raises on an unknown user)
     if not source or not path.exists():
-        raise _absent(source, path)
+        raise _not_found_error(source, path)
     if path.is_dir():
         files = [each.relative_to(path).as_posix() for each in islice(_files(path), limits.ZIP_MEMBERS)]
         path /= _only_model(files, f"The folder {path.name}")
     if not path.is_file():
-        raise RooflightError(f"{path} is a broken link, a device or a pipe. Give an ordinary .onnx file.")
+        raise RooflightError(
+            "not-a-file", "{path} is a broken link, a device or a pipe. Give an ordinary .onnx file.", path=path
+        )
     if identify.is_zip(path):
-        return _unzipped(path)
+        return _unzip_to_cache(path)
     return path, _display_name(path)
 
 
-def _absent(source: str, path: Path) -> RooflightError:
+def _not_found_error(source: str, path: Path) -> RooflightError:
     if re.match(r"\w+://", source):
-        return RooflightError(f"{source} is an address, and Rooflight fetches nothing. Download it, and give its path.")
+        return RooflightError(
+            "model-is-url",
+            "{url} is an address, and Rooflight fetches nothing. Download it, and give its path.",
+            url=source,
+        )
     if source in SAMPLES:
-        return RooflightError(f"There is no file {source}. Did you mean 'sample:{source}'?")
+        return RooflightError("no-such-model", "There is no file {path}. Did you mean 'sample:{path}'?", path=source)
     if path.is_symlink():
-        return RooflightError(f"{path} is a link to {path.readlink()}, which does not exist. Download the model again.")
+        return RooflightError(
+            "broken-link",
+            "{path} is a link to {target}, which does not exist. Download the model again.",
+            path=path,
+            target=path.readlink(),
+        )
     beside = sorted(each.name for each in path.parent.glob("*.onnx")) if source else []
     advice = suggest(path.name, beside) if beside else "Give a model's path, or a sample from `rooflight samples`."
-    return RooflightError(f"There is no file or folder '{source}': it does not exist. {advice}")
+    return RooflightError(
+        "no-such-model", "There is no file or folder '{path}': it does not exist. {advice}", path=source, advice=advice
+    )
 
 
 def _files(folder: Path) -> Iterator[Path]:
@@ -54,32 +68,49 @@ def _files(folder: Path) -> Iterator[Path]:
         yield from (Path(parent, name) for name in sorted(files))
 
 
-def _only_model(files: list[str], holder: str) -> str:
+def _only_model(files: list[str], container: str) -> str:
     # macOS adds a "._" twin of each file to a zip.
     models = [name for name in files if name.lower().endswith(".onnx") and not PurePosixPath(name).name.startswith(".")]
     if len(models) == 1:
         return models[0]
     if models:
         listed = ", ".join(models[:8]) + (", ..." if len(models) > 8 else "")
-        raise RooflightError(f"{holder} holds {len(models)} models: {listed}. Give one of them.")
-    if known := identify.by_names(files):
-        raise RooflightError(f"{holder} holds no .onnx file. Its {known[0]} {known[1]}")
-    raise RooflightError(f"{holder} holds no .onnx file. Give a model, or a folder or zip that holds one.")
+        raise RooflightError(
+            "several-models",
+            "{container} holds {count} models: {models}. Give one of them.",
+            container=container,
+            count=len(models),
+            models=listed,
+        )
+    if known := identify.kind_by_names(files):
+        file, kind = known
+        raise RooflightError(
+            "no-model", "{container} holds no .onnx file. Its {file} {kind}", container=container, file=file, kind=kind
+        )
+    raise RooflightError(
+        "no-model",
+        "{container} holds no .onnx file. Give a model, or a folder or zip that holds one.",
+        container=container,
+    )
 
 
-def _unzipped(path: Path) -> tuple[Path, str]:
+def _unzip_to_cache(path: Path) -> tuple[Path, str]:
     stat = path.stat()
     try:
         with zipfile.ZipFile(path) as archive:
             members = _members(archive, path.name)
-            if not any(name.lower().endswith(".onnx") for name in members) and (known := identify.by_names(members)):
-                raise RooflightError(f"{path.name} {known[1]}")
+            has_model = any(name.lower().endswith(".onnx") for name in members)
+            if not has_model and (known := identify.kind_by_names(members)):
+                raise identify.wrong_kind_error(path.name, known[1])
             model = _only_model(list(members), path.name)
             key = f"{path.resolve()} {stat.st_size} {stat.st_mtime_ns}"
             folder = cache.entry("unzipped", key, lambda into: _unpack(archive, members, into))
-    except _ZIP_DAMAGE as error:
+    except _ZIP_ERRORS as error:
         raise RooflightError(
-            f"{path.name} is a damaged or encrypted zip ({error}). Unpack it yourself, or download it again."
+            "damaged-zip",
+            "{name} is a damaged or encrypted zip ({cause}). Unpack it yourself, or download it again.",
+            name=path.name,
+            cause=error,
         ) from error
     return folder / model, f"{path.stem}/{PurePosixPath(model).name}"
 
@@ -89,18 +120,27 @@ def _members(archive: zipfile.ZipFile, name: str) -> dict[str, zipfile.ZipInfo]:
     total = sum(member.file_size for member in files)  # zipfile never yields more than a member declares
     if len(files) > limits.ZIP_MEMBERS or total > limits.UNZIPPED_BYTES:
         raise RooflightError(
-            f"{name} unpacks to {len(files):,} files of {units.size(total)}, and the limit is {limits.ZIP_MEMBERS:,} "
-            f"files and {units.size(limits.UNZIPPED_BYTES)}. Unpack it yourself, and give the model's path."
+            "zip-too-large",
+            "{name} unpacks to {files:count} files of {bytes:size}, and the limit is {max_files:count} "
+            "files and {max_bytes:size}. Unpack it yourself, and give the model's path.",
+            name=name,
+            files=len(files),
+            bytes=total,
+            max_files=limits.ZIP_MEMBERS,
+            max_bytes=limits.UNZIPPED_BYTES,
         )
-    if escaping := next((member for member in files if not inside(member.filename)), None):
+    if escaping := next((member for member in files if not safe_relative_path(member.filename)), None):
         raise RooflightError(
-            f"{name} has a member, '{escaping.filename}', that leads outside its folder. Zip the model's folder again."
+            "zip-member-outside-folder",
+            "{name} has a member, '{member}', that leads outside its folder. Zip the model's folder again.",
+            name=name,
+            member=escaping.filename,
         )
-    return {str(inside(member.filename)): member for member in files}
+    return {str(safe_relative_path(member.filename)): member for member in files}
 
 
 def _unpack(archive: zipfile.ZipFile, members: dict[str, zipfile.ZipInfo], folder: Path) -> None:
-    """Every member becomes a plain file, so none can be a link that leads outside."""
+    """Writes every member as a plain file, so that none can be a link that leads outside."""
     for name, member in members.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         with archive.open(member) as source, (folder / name).open("wb") as target:
@@ -108,7 +148,7 @@ def _unpack(archive: zipfile.ZipFile, members: dict[str, zipfile.ZipInfo], folde
 
 
 def _display_name(path: Path) -> str:
-    """Half the world's models are called model.onnx, so those take their folder's name too."""
+    """Returns the file's name, with its folder's before it if it is a generic one such as model.onnx."""
     if not _GENERIC_FILE.fullmatch(path.name) or path.is_relative_to(cache.root()):
         return path.name
     folder = next((each.name for each in path.parents if not _GENERIC_FOLDER.fullmatch(each.name)), "")

@@ -1,4 +1,4 @@
-"""The built-in samples, as files."""
+"""Finds the built-in samples, and builds them as files."""
 
 from pathlib import Path
 
@@ -10,17 +10,19 @@ PREFIX = "sample:"
 
 
 def find_sample(source: str) -> Sample | None:
-    """The sample that `source` names, or None if it is a path."""
+    """Returns the sample that `source` names, or None if it is a path."""
     if not source.startswith(PREFIX):
         return None
     name = source.removeprefix(PREFIX)
     if name not in SAMPLES:
-        raise RooflightError(f"There is no sample '{name}'. {suggest(name, SAMPLES)}")
+        raise RooflightError(
+            "no-such-sample", "There is no sample '{name}'. {suggestion}", name=name, suggestion=suggest(name, SAMPLES)
+        )
     return SAMPLES[name]
 
 
 def sample_path(sample: Sample) -> Path:
-    """Builds it on first use."""
+    """Returns the sample's file in the cache, which is built on first use."""
     name = f"{sample.name}.onnx"
 
     def build(folder: Path) -> None:

@@ -1,4 +1,4 @@
-"""A model's graph with the shapes that follow from given input shapes."""
+"""Infers the shapes in a model's graph from the shapes of its inputs."""
 
 import onnx
 from google.protobuf.message import Error as ProtobufError
@@ -6,12 +6,12 @@ from google.protobuf.message import Error as ProtobufError
 from rooflight.models import walk
 from rooflight.models.describe import describe
 from rooflight.models.file import ModelFile
-from rooflight.models.propagate import propagate
+from rooflight.models.propagate import propagate_shapes
 from rooflight.records.graph import Graph
 
 
 def with_shapes(model: ModelFile, input_shapes: dict[str, tuple[int, ...]]) -> Graph:
-    """What cannot be told stays open; if inference fails, the graph is the model's own."""
+    """Returns the graph with inferred shapes. Other dimensions stay dynamic, as do all if inference fails."""
     proto = model.copy()
     sizes: dict[str, set[int]] = {}
     for info in proto.graph.input:
@@ -25,7 +25,7 @@ def with_shapes(model: ModelFile, input_shapes: dict[str, tuple[int, ...]]) -> G
         for dim in (dim for info in (*graph.value_info, *graph.output) for dim in info.type.tensor_type.shape.dim):
             if dim.dim_param and len(sizes.get(dim.dim_param, ())) == 1:
                 dim.dim_value = min(sizes[dim.dim_param])
-    propagate(proto)
+    propagate_shapes(proto)
     try:
         return describe(onnx.shape_inference.infer_shapes(proto, data_prop=True))
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ProtobufError, ValueError, RuntimeError):

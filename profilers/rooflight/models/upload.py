@@ -8,11 +8,10 @@ from typing import BinaryIO
 
 from google.protobuf.message import DecodeError
 
-from rooflight import limits, units
+from rooflight import limits
 from rooflight.errors import RooflightError
-from rooflight.models.confine import base_name, inside, safe_name
+from rooflight.models.confine import base_name, safe_name, safe_relative_path
 from rooflight.models.external import weights_files
-from rooflight.models.inline import inline_functions
 from rooflight.models.skeleton import read_skeleton
 from rooflight.store import cache
 from rooflight.store.home import cannot_write, scratch
@@ -21,21 +20,25 @@ _CHUNK_BYTES = 1 << 22
 
 
 def stage(files: Iterable[tuple[str, BinaryIO]]) -> Path:
-    """Keeps a model with its weights files, or a zip, in the cache by content. Gives the path to open."""
+    """Keeps a model with its weights files, or a zip, in the cache by content. Returns the path to open."""
     with scratch() as folder:
         received: dict[str, Path] = {}
         digests = []
         for name, stream in files:
             if (name := base_name(name)) in received:
-                raise RooflightError(f"Two of the files are called {name}. Upload the model's folder as a zip.")
+                raise RooflightError(
+                    "duplicate-upload",
+                    "Two of the files are called {name}. Upload the model's folder as a zip.",
+                    name=name,
+                )
             received[name] = folder / str(len(received))
             digests.append((name, _receive(stream, received[name], name)))
-        model = _the_model(list(received))
+        model = _find_model(list(received))
 
         def build(entry: Path) -> None:
             path = received.pop(model).rename(entry / safe_name(model))
-            for location in _locations(path) if received else ():
-                if (relative := inside(location)) and relative.name in received:
+            for location in _weights_locations(path) if received else ():
+                if (relative := safe_relative_path(location)) and relative.name in received:
                     (entry / relative).parent.mkdir(parents=True, exist_ok=True)
                     received.pop(relative.name).rename(entry / relative)
 
@@ -45,13 +48,16 @@ def stage(files: Iterable[tuple[str, BinaryIO]]) -> Path:
 def _receive(stream: BinaryIO, path: Path, name: str) -> str:
     digest = hashlib.sha256()
     if stream.seekable():
-        stream.seek(0)  # a page is drawn many times from one upload
+        stream.seek(0)  # The workbench passes the same stream each time that it draws a page.
     try:
         with path.open("wb") as file:
             while chunk := stream.read(_CHUNK_BYTES):
                 if file.tell() + len(chunk) > limits.UPLOAD_BYTES:
                     raise RooflightError(
-                        f"{name} is over the upload limit of {units.size(limits.UPLOAD_BYTES)}. Give its path instead."
+                        "upload-too-large",
+                        "{name} is over the upload limit of {limit:size}. Give its path instead.",
+                        name=name,
+                        limit=limits.UPLOAD_BYTES,
                     )
                 digest.update(chunk)
                 file.write(chunk)
@@ -60,18 +66,25 @@ def _receive(stream: BinaryIO, path: Path, name: str) -> str:
     return digest.hexdigest()
 
 
-def _the_model(names: list[str]) -> str:
+def _find_model(names: list[str]) -> str:
     models = names if len(names) == 1 else [name for name in names if name.lower().endswith((".onnx", ".zip"))]
-    if len(models) != 1:
-        found = f"{len(models)} models: {', '.join(models)}" if models else "no .onnx or .zip file"
-        raise RooflightError(f"The upload holds {found}. Upload one model, with its weights files if it has any.")
+    if not models:
+        raise RooflightError(
+            "no-model",
+            "The upload holds no .onnx or .zip file. Upload one model, with its weights files if it has any.",
+        )
+    if len(models) > 1:
+        raise RooflightError(
+            "several-models",
+            "The upload holds {count} models: {models}. Upload one model, with its weights files if it has any.",
+            count=len(models),
+            models=", ".join(models),
+        )
     return models[0]
 
 
-def _locations(path: Path) -> list[str]:
-    """Whatever is wrong with the file is explained when it is opened."""
+def _weights_locations(path: Path) -> list[str]:
+    """Returns the weights files that the model names, or none if it is damaged, which `open_model` explains."""
     with suppress(DecodeError, ValueError):
-        model = read_skeleton(path)
-        inline_functions(model)
-        return list(weights_files(model))
+        return list(weights_files(read_skeleton(path)))
     return []

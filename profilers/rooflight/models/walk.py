@@ -1,6 +1,6 @@
 """Visits the parts of a model, at any depth."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import onnx
 
@@ -10,7 +10,7 @@ def bodies(node: onnx.NodeProto) -> list[onnx.GraphProto]:
 
 
 def graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
-    """The graph, then every subgraph in it."""
+    """Yields the graph, then every subgraph in it."""
     yield graph
     for node in graph.node:
         for body in bodies(node):
@@ -23,7 +23,7 @@ def nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
 
 
 def tensors(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
-    """Initializers and tensor attributes."""
+    """Yields the initializers and the tensor attributes."""
     yield from graph.initializer
     for sparse in graph.sparse_initializer:
         yield from (sparse.values, sparse.indices)
@@ -39,10 +39,9 @@ def tensors(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
                 yield from attribute.tensors
 
 
-def rename_values(graph: onnx.GraphProto, rename: Callable[[str], str]) -> None:
-    """In this graph alone, and not in its subgraphs."""
-    sparse = (each.values for each in graph.sparse_initializer)
-    for named in (*graph.input, *graph.output, *graph.value_info, *graph.initializer, *sparse):
-        named.name = rename(named.name)
-    for node in graph.node:
-        node.input[:], node.output[:] = list(map(rename, node.input)), list(map(rename, node.output))
+def model_tensors(model: onnx.ModelProto) -> Iterator[onnx.TensorProto]:
+    """Yields the tensors of the graph, then copies of those in the model's functions."""
+    yield from tensors(model.graph)
+    for function in model.functions:
+        defaults = onnx.NodeProto(attribute=function.attribute_proto)
+        yield from tensors(onnx.GraphProto(node=[*function.node, defaults]))

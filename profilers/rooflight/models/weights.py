@@ -1,4 +1,4 @@
-"""The bytes that a skeleton's references point to: reading them, and writing whole models."""
+"""Reads the bytes that a skeleton's references point to, and writes whole models."""
 
 import math
 from collections.abc import Iterator
@@ -18,6 +18,8 @@ _CHUNK_BYTES = 1 << 24
 
 
 class Extent(NamedTuple):
+    """A range of bytes in a file."""
+
     location: str
     offset: int
     length: int
@@ -32,7 +34,7 @@ def weight_bytes(model: onnx.ModelProto) -> int:
 
 
 def extent(tensor: onnx.TensorProto) -> Extent | None:
-    """Where the tensor's bytes lie, or None if it holds them itself."""
+    """Returns where the tensor's bytes lie, or None if it holds them itself."""
     if tensor.data_location != onnx.TensorProto.EXTERNAL:
         return None
     entries = {entry.key: entry.value for entry in tensor.external_data}
@@ -70,8 +72,8 @@ def to_array(tensor: onnx.TensorProto, folder: Path) -> NDArray[Any]:
 def save_model(model: onnx.ModelProto, folder: Path, path: Path, single_file: bool = True) -> None:
     """Writes a model whose references point into `folder`, so that it stands alone at `path`.
 
-    Its weights go to `<path>.data` if they are too large for one file, or unless `single_file`; that takes
-    next to no memory. `model` is left as it is.
+    Its weights go to `<path>.data` if they are too large for one file, or if `single_file` is false. They are
+    then copied in chunks, whereas a single file is built in memory. `model` is left as it is.
     """
     copy = onnx.ModelProto()
     copy.CopyFrom(model)
@@ -88,7 +90,7 @@ def _move_weights(model: onnx.ModelProto, folder: Path, data_path: Path) -> None
         for tensor in walk.tensors(model.graph):
             where = extent(tensor)
             if stored_bytes(tensor) < LARGE_BYTES:
-                embed(tensor, folder)  # shape inference cannot read external tensors
+                embed(tensor, folder)  # Shape inference cannot read external tensors.
             elif where or tensor.HasField("raw_data"):
                 file.write(bytes(-file.tell() % _ALIGNMENT))
                 offset = file.tell()

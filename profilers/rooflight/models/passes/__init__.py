@@ -1,1 +1,1 @@
-"""Graph transformations, one a file."""
+"""Holds the graph transformations, one a file. Each is a pass on onnx-ir, run with `models.ir.apply_passes`."""

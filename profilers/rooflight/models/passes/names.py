@@ -1,4 +1,4 @@
-"""Unique names for the nodes and values that a pass adds."""
+"""Finds unique names for the nodes and values that a pass adds."""
 
 import onnx_ir as ir
 
@@ -21,3 +21,9 @@ class UniqueNames:
             name = f"{stem}_{count}"
         self._taken.add(name)
         return name
+
+
+def defined_values(graph: ir.Graph) -> list[ir.Value]:
+    """Returns the graph's inputs, initializers and named node outputs, without those of its subgraphs."""
+    outputs = (value for node in graph for value in node.outputs if value.name)
+    return list(dict.fromkeys([*graph.inputs, *graph.initializers.values(), *outputs]))

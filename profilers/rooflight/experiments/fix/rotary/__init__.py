@@ -1,1 +1,1 @@
-"""The `fuse-rotary` fix: `plan` maps an instance onto the op, `tables` vouches for cos and sin, `emit` writes it."""
+"""Fuses rotary embeddings: `plan` maps each onto the fused op, `tables` checks cos and sin, `emit` builds nodes."""

@@ -1,4 +1,4 @@
-"""Replaces each decomposed rotary embedding in a model with the fused op."""
+"""Replaces each unfused rotary embedding in a model with the fused op."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -7,19 +7,21 @@ import onnx
 
 from rooflight.analysis.patterns.reader import Reader
 from rooflight.analysis.patterns.rotary import rotations
-from rooflight.experiments.fix.editor import Editor
-from rooflight.experiments.fix.rotary.emit import Emitter
+from rooflight.experiments.fix.rotary.emit import FuseRotaryPass
 from rooflight.experiments.fix.rotary.plan import plan_for
 from rooflight.experiments.fix.rotary.tables import Tables
 from rooflight.models.file import ModelFile
+from rooflight.models.ir import apply_passes
 from rooflight.models.shapes import with_shapes
 
 STANDARD_OPSET = 23
-_OLDEST_OPSET = 11  # the first with Range
+MIN_OPSET = 11  # the first with Range
 
 
 @dataclass(frozen=True)
 class Fusion:
+    """A model whose rotary embeddings were fused, with counts of those that were and were not."""
+
     model: onnx.ModelProto  # its weights are references, as in ModelFile.proto
     fused: int
     unproven: int  # how many of those have a cos or sin whose halves could differ
@@ -29,26 +31,24 @@ class Fusion:
 def fuse(
     model: ModelFile, standard: bool = False, may_pass_rest: bool = True, assume_equal_halves: bool = False
 ) -> Fusion:
-    """Unless told to assume equal halves, the result is right for any inputs.
+    """Returns the fused model, which is right for any inputs unless `assume_equal_halves` is set.
 
     With `standard`, it uses opset 23's op. `may_pass_rest` says that the runtime's op can do a partial rotation.
     """
-    reader, editor = Reader(with_shapes(model, {})), Editor(model.copy(), "/rotary_tables")
-    tables, emitter = Tables(reader, model), Emitter(editor, reader, standard)
+    reader = Reader(with_shapes(model, {}))
+    tables = Tables(reader, model)
     plans, unproven, left = [], 0, Counter[str]()
     for rotation in rotations(reader):
         proven = not rotation.full_tables or all(
-            tables.repeats(table, rotation.interleaved) for table in (rotation.cos, rotation.sin)
+            tables.has_equal_halves(table, rotation.interleaved) for table in (rotation.cos, rotation.sin)
         )
         plan = plan_for(reader, rotation, 1 if proven or assume_equal_halves else 2, may_pass_rest)
-        if editor.opset < _OLDEST_OPSET:
-            left[f"the model's opset is older than {_OLDEST_OPSET}"] += 1
+        if model.graph.opsets.get("", 0) < MIN_OPSET:
+            left[f"the model's opset is older than {MIN_OPSET}"] += 1
         elif isinstance(plan, str):
             left[plan] += 1
         else:
             plans.append(plan)
             unproven += not proven
-    for plan in sorted(plans, key=lambda plan: reader.place[reader.graph.producers[plan.output].name]):
-        emitter.emit(plan)
-    editor.apply()
-    return Fusion(editor.model, len(plans), unproven, left)
+    proto = apply_passes(model.proto, model.folder, FuseRotaryPass(plans, reader, standard)) if plans else model.proto
+    return Fusion(proto, len(plans), unproven, left)

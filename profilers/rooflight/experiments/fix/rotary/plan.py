@@ -1,4 +1,4 @@
-"""How one decomposed rotary embedding maps onto the fused op, or why it does not."""
+"""Works out how one unfused rotary embedding maps onto the fused op, or why it does not."""
 
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -18,13 +18,13 @@ class Plan:
     leading: int  # how many axes of x come before those that hold the pairs
     heads: range  # those of them over which cos and sin are broadcast
     half: int | None  # the number of pairs, if it is fixed
-    dtype: str | None  # that it computes in
+    dtype: str | None  # the type that the op computes in
     passes: int  # 2 where the two elements of a pair may have different entries in cos and sin
-    passes_rest: bool = False  # x and the output are wider than the pairs, and the op copies the remainder
+    copies_rest: bool = False  # x and the output are wider than the pairs, and the op copies the remainder
 
 
 def plan_for(reader: Reader, rotation: Rotation, passes: int, may_pass_rest: bool) -> Plan | str:
-    """The plan, or the obstacle in words."""
+    """Returns the plan, or the reason that there is none."""
     x, dtype = rotation.x.whole, reader.graph.value(rotation.output).dtype
     leading = (reader.rank(x) or 0) - 1 - rotation.x.paired
     if leading < 0:
@@ -34,26 +34,33 @@ def plan_for(reader: Reader, rotation: Rotation, passes: int, may_pass_rest: boo
     pairs_axis = -2 if rotation.x.layout == "columns" else -1
     tables = [shape and shape[:pairs_axis] for shape in map(reader.shape, (rotation.cos, rotation.sin))]
     if any(_is_larger(table, (reader.shape(x) or (None,) * leading)[:leading]) for table in tables):
-        return "cos and sin are larger than the input that they turn"
+        return "cos and sin are larger than the input that they rotate"
     heads, half = _head_axes(leading, tables), _fixed_half(reader, rotation, leading, pairs_axis)
     plan = Plan(
-        rotation, _as_read(reader, rotation, x, rotation.output), rotation.output, leading, heads, half, dtype, passes
+        rotation,
+        _actual_input(reader, rotation, x, rotation.output),
+        rotation.output,
+        leading,
+        heads,
+        half,
+        dtype,
+        passes,
     )
-    return _with_rest(reader, plan) if may_pass_rest else plan
+    return _include_unrotated_rest(reader, plan) if may_pass_rest else plan
 
 
-def _with_rest(reader: Reader, plan: Plan) -> Plan:
-    """Takes in the Slices and Concat of a partial rotation. For that the op must be told its sizes in advance."""
+def _include_unrotated_rest(reader: Reader, plan: Plan) -> Plan:
+    """Extends the plan over the Slices and Concat of a partial rotation, which needs sizes that are fixed."""
     if plan.passes > 1 or not plan.half or not (ends := widened(reader, plan.rotation)):
         return plan
     shape = reader.shape(ends[0]) or ()
     if len(shape) != plan.leading + 1 or not all(isinstance(shape[axis], int) for axis in plan.heads):
         return plan
-    return replace(plan, x=_as_read(reader, plan.rotation, *ends), output=ends[1], passes_rest=True)
+    return replace(plan, x=_actual_input(reader, plan.rotation, *ends), output=ends[1], copies_rest=True)
 
 
-def _as_read(reader: Reader, rotation: Rotation, x: str, output: str) -> str:
-    """The value that the old nodes read, which may be x cast or dequantised."""
+def _actual_input(reader: Reader, rotation: Rotation, x: str, output: str) -> str:
+    """Returns the value that the unfused nodes read, which may be x cast or dequantized."""
     return reader.block(output, [x, rotation.cos, rotation.sin, *rotation.rest]).inputs.get(x, x)
 
 
@@ -63,7 +70,7 @@ def _is_larger(table: Shape, x: tuple[Dim, ...]) -> bool:
 
 
 def _head_axes(leading: int, tables: list[Shape]) -> range:
-    """A run of axes over which both tables are broadcast. It may be empty, which is right but slow."""
+    """Returns a run of axes over which both tables are broadcast. It may be empty, which is right but slow."""
 
     def is_broadcast(axis: int) -> bool:
         return all(table is not None and ((1,) * leading + table)[axis - leading] == 1 for table in tables)

@@ -1,6 +1,6 @@
-"""Whether a full-width cos or sin gives both elements of a pair the same value, as the fused op assumes.
+"""Checks whether a full-width cos or sin gives both elements of a pair the same value, as the fused op assumes.
 
-The decomposed form does not require it, so it has to be shown from the table's own values or from how it is made.
+The unfused form does not require it, so it has to be shown from the table's own values or from how it is made.
 """
 
 import numpy as np
@@ -12,7 +12,7 @@ from rooflight.models.file import ModelFile
 from rooflight.records.graph import Node
 
 _ELEMENTWISE = frozenset({"Cos", "Sin", "Neg", "Add", "Sub", "Mul", "Div", "Where"})
-_STEPS = 32
+MAX_STEPS = 32  # nodes to follow back from a table
 
 
 class Tables:
@@ -24,12 +24,12 @@ class Tables:
             if node.op_type == "Constant" and node.attribute and node.attribute[0].HasField("t"):
                 self._tensors[node.output[0]] = node.attribute[0].t
 
-    def repeats(self, name: str, interleaved: bool, steps: int = _STEPS) -> bool:
+    def has_equal_halves(self, name: str, interleaved: bool, steps: int = MAX_STEPS) -> bool:
         if (name, interleaved) not in self._known:
-            self._known[name, interleaved] = steps > 0 and self._repeats(name, interleaved, steps - 1)
+            self._known[name, interleaved] = steps > 0 and self._prove(name, interleaved, steps - 1)
         return self._known[name, interleaved]
 
-    def _repeats(self, name: str, interleaved: bool, steps: int) -> bool:
+    def _prove(self, name: str, interleaved: bool, steps: int) -> bool:
         reader = self._reader
         if (shape := reader.shape(name)) is not None and shape[-1:] in ((), (1,)):
             return True
@@ -39,28 +39,30 @@ class Tables:
             return np.array_equal(a, b)
         if not (node := reader.maker(name)):
             return False
-        if self._doubles_each(node) if interleaved else self._doubles(node):
+        if self._repeats_each_element(node) if interleaved else self._repeats_whole(node):
             return True
-        sources = self._rows_from(node)
-        return bool(sources) and all(self.repeats(source, interleaved, steps) for source in sources)
+        sources = self._last_axis_sources(node)
+        return bool(sources) and all(self.has_equal_halves(source, interleaved, steps) for source in sources)
 
-    def _doubles(self, node: Node) -> bool:
-        """[t, t] on the last axis."""
+    def _repeats_whole(self, node: Node) -> bool:
+        """Returns whether the node puts a tensor twice in a row on the last axis."""
         if node.op == "Tile":
             return (self._reader.numbers(node.inputs[1]) or (1,))[-1] == 2
         parts = joined(self._reader, node) if node.op == "Concat" and len(node.inputs) == 2 else None
         return parts is not None and self._reader.source(parts[0]) == self._reader.source(parts[1])
 
-    def _doubles_each(self, node: Node) -> bool:
-        """The flattened form of pairs that each hold one value twice."""
+    def _repeats_each_element(self, node: Node) -> bool:
+        """Returns whether the node flattens pairs that each hold one value twice."""
         reader = self._reader
         pairs = reader.maker(node.inputs[0], "Expand", "Tile", "Concat") if node.op == "Reshape" else None
         if not pairs or (reader.shape(pairs.inputs[0]) or (None,))[-1] != 1:
             return False
-        return (reader.shape(pairs.outputs[0]) or (None,))[-1] == 2 if pairs.op == "Expand" else self._doubles(pairs)
+        return (
+            (reader.shape(pairs.outputs[0]) or (None,))[-1] == 2 if pairs.op == "Expand" else self._repeats_whole(pairs)
+        )
 
-    def _rows_from(self, node: Node) -> tuple[str, ...]:
-        """The operands whose last axis the node carries through, position by position."""
+    def _last_axis_sources(self, node: Node) -> tuple[str, ...]:
+        """Returns the operands whose last axis the node carries through, position by position."""
         reader, data = self._reader, node.inputs[0]
         if node.op in _ELEMENTWISE:
             return node.inputs
