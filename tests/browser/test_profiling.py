@@ -158,6 +158,10 @@ def test_refusals_are_explained_and_the_workbench_lives_on(page, tmp_path):
         button(page, "Profile").click()
         expect(page.get_by_role("alert")).to_contain_text(cause)
 
+    page.get_by_label("Provider options").fill("no value")
+    page.keyboard.press("Control+Enter")
+    expect(page.get_by_role("alert")).to_contain_text("“Provider options” (in Profile's Advanced settings) takes")
+
     page.get_by_role("combobox", name="Provider").fill("cann")
     page.get_by_role("option", name="cann: not available").click()
     expect(page.locator(".rl-message.warning")).to_contain_text("CANN")

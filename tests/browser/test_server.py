@@ -4,6 +4,7 @@ import errno
 import signal
 import socket
 import sys
+import threading
 import urllib.request
 from unittest.mock import Mock
 
@@ -11,14 +12,16 @@ import psutil
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from rooflight.errors import RooflightError
+from rooflight.api import runs
+from rooflight.api.fixing import spec_for_fixed_model
+from rooflight.errors import Cancelled, RooflightError
 from rooflight.execution.control import Control
 from rooflight.models.file import open_model
 from rooflight.models.inputs.plan import plan_inputs
 from rooflight.models.upload import stage
+from rooflight.records import diagnostics
 from rooflight.records.spec import RunSpec
-from rooflight_app.workbench import access, jobs, launch, opened, work
-from rooflight_app.workbench.parts.findings import fixed_spec
+from rooflight_app.workbench import access, controls, jobs, launch, opened, tasks
 from tests.browser.driver import workbench
 from tests.graphs import dense, saved
 from tests.reporting.synthetic import add, run_of
@@ -82,8 +85,8 @@ def test_beyond_loopback_only_samples_and_uploads_run(shared, tmp_path):
     ]
     for spec in refused:
         with pytest.raises(RooflightError, match="Beyond loopback"):
-            work.profile([spec], Control())
-        assert "Beyond loopback" in access.why_not_again(run_of([], spec=spec))
+            tasks.profile([spec], Control())
+        assert "Beyond loopback" in access.why_not_rerun(run_of([], spec=spec))
 
 
 def test_beyond_loopback_the_pages_offer_nothing_local(shared):
@@ -105,11 +108,37 @@ def test_an_unforeseen_failure_becomes_a_message():
     assert "ZeroDivisionError" in str(job.error)
 
 
+def test_a_cancelled_job_ends_as_cancelled():
+    released = threading.Event()
+
+    def work(control):
+        released.wait(30)
+        control.report("Timing")
+        return "finished"
+
+    job = jobs.start("cancelled", "Waiting", work)
+    job.cancel.set()
+    released.set()
+    assert job.ended.wait(30)
+    assert (type(job.error), job.result) == (Cancelled, None)
+
+
+def test_a_message_names_a_control_that_the_page_has(monkeypatch):
+    monkeypatch.setattr(diagnostics, "_name_setting", controls.name_control)  # It is put back after the test.
+    script = "from rooflight_app.workbench.screens import profile; profile.show()"
+    page = AppTest.from_string(script, default_timeout=120).run()
+    widgets = (*page.number_input, *page.text_input, *page.text_area, *page.selectbox, *page.checkbox)
+    labels = {widget.label for widget in widgets}
+    for flag in ("--threads", "--timeout", "--memory-limit", "--python", "--option", "--share-kv", "--provider"):
+        assert str(RooflightError("synthetic", f"Use {{{flag}}}.")).split("“")[1].split("”")[0] in labels
+    assert str(RooflightError("synthetic", "Use {--wheel}.")) == "Use --wheel (on the command line)."
+
+
 def test_a_full_disk_does_not_lose_the_measurement(monkeypatch):
     monkeypatch.setattr("os.fsync", Mock(side_effect=OSError(errno.ENOSPC, "No space left on device")))
-    result = opened.open_run(opened.keep(run_of([add()])))
+    result = opened.open_run(opened.remember(runs.store(run_of([add()]))))
     assert result.analysis.kernel_ms == 2
-    assert any("No space left" in warning for warning in result.analysis.warnings)
+    assert any("No space left" in str(warning) for warning in result.analysis.warnings)
 
 
 def test_a_fixed_model_is_profiled_at_the_sizes_of_the_original():
@@ -117,7 +146,7 @@ def test_a_fixed_model_is_profiled_at_the_sizes_of_the_original():
     for sample in ("sample:rope-decomposed", "sample:llama-decoder"):
         original, spec = open_model(sample), RunSpec(sample, dtype="fp16")
         plan = next(plan_inputs(original, spec))
-        fixed = fixed_spec(run_of([], spec=spec, inputs=plan.infos), original.path, narrowed=False)
+        fixed = spec_for_fixed_model(run_of([], spec=spec, inputs=plan.infos), original.path, kept_fixes=[])
         again = next(plan_inputs(open_model(fixed.model), fixed))
         assert ([info.shape for info in again.infos], again.decoding) == (
             [info.shape for info in plan.infos],

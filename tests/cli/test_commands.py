@@ -1,10 +1,13 @@
+import os
 import subprocess
 import sys
 
 import pytest
+from typer.main import get_command
 
 from rooflight.store import runs
-from tests.cli.command import report_of, rooflight
+from rooflight_app.cli.main import app
+from tests.cli.command import COMMAND, report_of, rooflight
 from tests.graphs import dense, model, node, saved, value
 from tests.runs import kernel, synthetic_run
 
@@ -103,6 +106,27 @@ def test_a_sweep_goes_on_past_a_failed_cell_and_resumes(tmp_path):
     assert "by an earlier sweep" in rooflight(*arguments, "--dim", "n=8").stdout
 
 
+@pytest.mark.parametrize(
+    ("arguments", "debug"), [("-v show nowhere", ""), ("show nowhere --verbose", ""), ("show nowhere", "1")]
+)
+def test_verbose_shows_the_traceback_once_and_keeps_the_status(arguments, debug):
+    environment = {**os.environ, "ROOFLIGHT_DEBUG": debug}
+    done = subprocess.run([*COMMAND, *arguments.split()], capture_output=True, text=True, env=environment)
+    assert (done.returncode, done.stdout, done.stderr.count("Traceback")) == (2, "", 1)
+    assert done.stderr.splitlines()[-1].startswith("error: There is no stored run")
+
+
+def test_every_command_takes_verbose_and_the_measuring_ones_share_their_options():
+    root = get_command(app)
+    commands = {"": root, **root.commands, **root.commands["providers"].commands}
+    flags = {name: [flag for option in command.params for flag in option.opts] for name, command in commands.items()}
+    for name, own in flags.items():
+        assert {"-v", "--verbose"} <= set(own), name
+        assert len(own) == len(set(own)), name
+    for name in ("profile", "compare", "sweep", "fix"):
+        assert {"--dim", "--shape", "--provider", "--threads", "--memory-limit", "--custom-ops"} <= set(flags[name])
+
+
 def test_samples_are_listed():
     names = {sample["name"] for sample in report_of("samples")}
     assert names == {"rope-fused", "rope-decomposed", "llama-decoder", "llama-gqa", "mobilenet-v2", "narrow-io"}
@@ -121,6 +145,8 @@ def test_clearing_the_cache_keeps_the_runs(empty_home):
     ("code", "unwanted"),
     [
         ("import rooflight_app.cli.main", "numpy pandas onnx rich plotly streamlit"),
+        ("import rooflight; rooflight.load(sys.argv[1])", "onnx onnxruntime openvino pandas plotly"),
+        ("import rooflight_app.cli.show as cli; cli.show(sys.argv[1], top=1)", "onnx onnxruntime pandas plotly"),
         ("import rooflight; rooflight.load(sys.argv[1]).kernels", "onnx onnxruntime openvino streamlit"),
     ],
 )

@@ -1,8 +1,10 @@
 """No output replaces a file that the command read, and none is left half written."""
 
 import errno
+import json
 import os
 import shutil
+import subprocess
 import zipfile
 from pathlib import Path
 
@@ -16,8 +18,9 @@ from rooflight.models import weights
 from rooflight.models.converted import save_converted
 from rooflight.store import history
 from rooflight.store.writer import Destination, Writer
+from rooflight_app.cli.show import import_trace
 from tests import graphs
-from tests.cli.command import rooflight
+from tests.cli.command import COMMAND, rooflight
 
 TRACE = Path(__file__).parents[1] / "backends/importing/recorded/webgpu_device_times.json"
 QUICK = {"runs": 2, "progress": False}
@@ -72,6 +75,38 @@ def test_a_command_refuses_to_replace_what_it_reads_before_it_measures(project, 
     assert "is part of the input" in rooflight(*command.split(), status=2).stderr
     assert contents(project) == before
     assert history.entries() == stored
+
+
+def test_saving_a_model_that_is_not_converted_is_refused_before_measuring(project):
+    before, stored = contents(project), history.entries()
+    assert "converts nothing" in rooflight("profile", "net", "--save-model", "new.onnx", status=2).stderr
+    assert (contents(project), history.entries()) == (before, stored)
+
+
+def test_a_run_file_is_not_replaced_by_its_own_export(project):
+    library.import_trace("trace.json").save("run.json")
+    before = contents(project)
+    assert "is part of the input" in rooflight("export", "run.json", "--to", "~/run.json", status=2).stderr
+    assert contents(project) == before
+
+
+def test_files_are_written_even_if_nobody_reads_the_report(project):
+    """As in `rooflight profile ... | head -1`."""
+    arguments = "profile net --dtype fp16 --runs 2 --save run --save-model half.onnx"
+    with subprocess.Popen([*COMMAND, *arguments.split()], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        process.stdout.close()
+    assert library.load("run").to_dict()["dtype"]["requested"] == "fp16"
+    assert onnx.TensorProto.FLOAT16 in [tensor.data_type for tensor in onnx.load("half.onnx").graph.initializer]
+
+
+def test_the_report_is_printed_even_if_a_file_cannot_be_written(project, monkeypatch, capsys):
+    def full_disk(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(RooflightError, match="No space left"):
+        import_trace("trace.json", save="run", as_json=True)
+    assert json.loads(capsys.readouterr().out)["model"] == "trace.json"
 
 
 def test_two_outputs_cannot_share_a_name(project):

@@ -3,25 +3,24 @@
 import sys
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Context, Exit, Option
 
 from rooflight import units
-from rooflight.errors import RooflightError
-from rooflight_app.cli.options import AsJson, listed, takes_spec
+from rooflight.api.parsing import parse_names
+from rooflight_app.cli.commands import spec_from
+from rooflight_app.cli.options import AsJson
 from rooflight_app.cli.output import print_json, print_table, print_warnings, say
 
 if TYPE_CHECKING:
-    from rooflight.experiments.compare.results import Comparison
-    from rooflight.records.spec import RunSpec
+    from rooflight.api.types import Comparison
 
-GATE_TRIPPED = 1
-_TOP = 12
+EXIT_GATE_TRIPPED = 1
+MAX_BLOCKS_SHOWN = 12
 
 
-@takes_spec
 def compare(
-    spec: "RunSpec",
-    model: Annotated[list[str], Argument(metavar="A B...", help="Stored runs, or else models to measure now.")],
+    context: Context,
+    sides: Annotated[list[str], Argument(metavar="A B...", help="Stored runs, or else models to measure now.")],
     provider: Annotated[str | None, Option(metavar="A,B", help="For models: one for all, or one each.")] = None,
     dtype: Annotated[str | None, Option(metavar="A,B", help="For models: one for all, or one each.")] = None,
     fail_over: Annotated[
@@ -29,29 +28,32 @@ def compare(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Compare runs with the first one. Models are measured now, interleaved, which tells smaller differences."""
-    from rooflight.experiments.compare.sides import compare_sides
+    """Compare runs with the first one. Models are measured now, interleaved, so that smaller differences show."""
+    from rooflight.api import comparing
     from rooflight.reporting.progress import progress_bar
     from rooflight.reporting.summary import summarise_comparison
 
     with progress_bar() as control:
-        comparison = compare_sides(model, spec, listed(provider), listed(dtype), control)
-    if fail_over is not None and any(change.ratio is None for change in comparison.changes):
-        raise RooflightError("--fail-over needs each run's latency, and an imported trace has none. Profile the model.")
-    tripped = None if fail_over is None else any(change.exceeds(fail_over) for change in comparison.changes)
+        comparison = comparing.compare(
+            sides, spec_from(context, ""), control, providers=parse_names(provider), dtypes=parse_names(dtype)
+        )
+    tripped = None if fail_over is None else comparing.is_slower_by(comparison, fail_over)
     if as_json:
         print_json({**summarise_comparison(comparison), "gate_tripped": tripped})
     else:
         _print(comparison)
     if tripped:
         print(f"The slowdown, less the allowance for drift, is over {fail_over:g}%.", file=sys.stderr)
-        raise Exit(GATE_TRIPPED)
+        raise Exit(EXIT_GATE_TRIPPED)
 
 
 def _print(comparison: "Comparison") -> None:
     for name, change in zip(comparison.names[1:], comparison.changes, strict=True):
         say(f"{name} against {comparison.names[0]}: {change}", "bold")
-    say("Measured now, interleaved." if comparison.interleaved else "Measured apart, so the allowance is wide.", "dim")
+    if comparison.interleaved:
+        say("Measured now, interleaved.", "dim")
+    else:
+        say("Measured at different times, so only a large difference is clear.", "dim")
     letters = [name[0] for name in comparison.names]
     header = ("", *(f"{letter}>" for letter in letters), *(f"{letter} - A>" for letter in letters[1:]), "kernels>")
     rows = (
@@ -61,8 +63,8 @@ def _print(comparison: "Comparison") -> None:
             *(units.ms(block.delta_ms(side)) for side in range(1, len(letters))),
             " / ".join(str(len(side.kernels)) for side in block.sides),
         )
-        for block in comparison.blocks[:_TOP]
+        for block in comparison.blocks[:MAX_BLOCKS_SHOWN]
     )
     print_table("Where the difference comes from", header, rows)
-    print_table("What changed", ("",), ([text] for text in comparison.differences))
+    print_table("What changed", ("",), ([str(text)] for text in comparison.differences))
     print_warnings(comparison.warnings)

@@ -1,4 +1,4 @@
-"""`rooflight samples`, `history` and `cache`: what is here."""
+"""`rooflight samples`, `history` and `cache`, which list what this machine holds."""
 
 from typing import Annotated
 
@@ -11,32 +11,33 @@ from rooflight_app.cli.output import print_json, print_table, say
 
 def samples(as_json: AsJson = False) -> None:
     """List the sample models."""
-    from rooflight_samples import SAMPLES
+    from rooflight.api.models import list_samples, sample_source
 
+    found = list_samples().values()
     if as_json:
-        print_json([{"name": each.name, "summary": each.summary, "dims": each.dims} for each in SAMPLES.values()])
+        print_json([{"name": each.name, "summary": each.summary, "dims": each.dims} for each in found])
         return
     rows = (
-        (f"sample:{each.name}", each.summary, " ".join(f"{name}={size}" for name, size in each.dims.items()))
-        for each in SAMPLES.values()
+        (sample_source(each.name), each.summary, " ".join(f"{name}={size}" for name, size in each.dims.items()))
+        for each in found
     )
-    print_table("Samples, built from seeded weights on first use", ("model", "what it is", "preset"), rows)
+    print_table("Samples, built from seeded weights on first use", ("model", "what it is", "default sizes"), rows)
 
 
 def history(as_json: AsJson = False) -> None:
     """List the stored runs, newest first."""
     from msgspec.structs import asdict
 
-    from rooflight.store.history import entries
+    from rooflight.api.history import list_runs
 
-    found = entries()
+    found = list_runs()
     if as_json:
         print_json([asdict(entry) for entry in found])
     elif not found:
         say("There are no runs yet. Try: rooflight profile sample:rope-fused")
     else:
         rows = (
-            (e.id, e.model, e.first_input, e.provider, e.dtype, units.ms(e.latency_ms), e.problem or e.label)
+            (e.id, e.model, e.first_input, e.provider, e.dtype, units.ms(e.latency_ms), str(e.problem or e.label))
             for e in found
         )
         print_table("Stored runs", ("id", "model", "first input", "provider", "dtype", "latency>", "name"), rows)
@@ -44,8 +45,9 @@ def history(as_json: AsJson = False) -> None:
 
 def cache(clear: Annotated[bool, Option("--clear", help="Empty it. Stored runs are not touched.")] = False) -> None:
     """Show or clear the cache of samples, uploads, converted models and ceilings."""
-    from rooflight.store import cache
+    from rooflight.api import cache
 
     if clear:
         cache.clear()
-    say(f"{cache.root()} holds {units.size(cache.size_bytes())}, of at most {units.size(limits.CACHE_BYTES)}.")
+    folder, size_bytes = cache.usage()
+    say(f"{folder} holds {units.size(size_bytes)}, of at most {units.size(limits.CACHE_BYTES)}.")

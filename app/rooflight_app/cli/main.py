@@ -1,32 +1,37 @@
 """The `rooflight` command, and the one place where errors become exit statuses."""
 
 import io
+import logging
 import os
 import sys
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
 from rooflight.errors import RooflightError
 from rooflight.records.diagnostics import name_settings_with
 from rooflight_app.cli import compare, confirm, fix, housekeeping, profile, providers, show, sweep
+from rooflight_app.cli.commands import Command, MeasuringCommand
 from rooflight_app.cli.output import printable
+from rooflight_app.cli.verbose import Verbose, start_logging
 
-COULD_NOT = 2
+EXIT_FAILED = 2
+
+log = logging.getLogger(__name__)
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-app.command()(profile.profile)
-app.command()(show.show)
-app.command()(show.export)
-app.command("import")(show.import_trace)
-app.command()(compare.compare)
-app.command()(sweep.sweep)
-app.command()(fix.fix)
-app.command()(confirm.confirm)
+app.command(cls=MeasuringCommand)(profile.profile)
+app.command(cls=Command)(show.show)
+app.command(cls=Command)(show.export)
+app.command("import", cls=Command)(show.import_trace)
+app.command(cls=MeasuringCommand)(compare.compare)
+app.command(cls=MeasuringCommand)(sweep.sweep)
+app.command(cls=MeasuringCommand)(fix.fix)
+app.command(cls=Command)(confirm.confirm)
 app.add_typer(providers.app, name="providers")
-app.command()(housekeeping.samples)
-app.command()(housekeeping.history)
-app.command()(housekeeping.cache)
+app.command(cls=Command)(housekeeping.samples)
+app.command(cls=Command)(housekeeping.history)
+app.command(cls=Command)(housekeeping.cache)
 
 
 @app.callback(invoke_without_command=True)
@@ -36,9 +41,10 @@ def workbench(
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Do not open a browser.")] = False,
     host: Annotated[
         str,
-        typer.Option(help="The address to listen on. Beyond loopback, whatever reaches this machine's files is off."),
+        typer.Option(help="The address to listen on. Beyond loopback, local paths and installs are turned off."),
     ] = "127.0.0.1",
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+    verbose: Verbose = False,
 ) -> None:
     """Where an ONNX model's time goes, and what limits each op. With no command, opens the workbench."""
     if version:
@@ -53,24 +59,28 @@ def workbench(
 
 
 def main() -> None:
-    # NumPy's BLAS would start a thread for each core, to spin beside the worker. Nothing here needs them.
+    """Runs the command in `sys.argv`, and exits with its status."""
+    # NumPy's BLAS would start a thread for each core, and they would take CPU time from the worker.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):  # on Windows, a pipe's default encoding cannot hold most names
+        if isinstance(stream, io.TextIOWrapper):  # On Windows, a pipe's default encoding cannot hold most names.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     name_settings_with(lambda flag: flag)
+    start_logging(bool(os.environ.get("ROOFLIGHT_DEBUG")))
     try:
         app(prog_name="rooflight", windows_expand_args=False)
     except RooflightError as error:
-        _stop(str(error))
+        _exit_with_error(str(error))
     except MemoryError:
-        _stop("There is not enough memory for this. Use smaller dimensions, or close other programs.")
+        _exit_with_error("There is not enough memory for this. Use smaller dimensions, or close other programs.")
     except Exception as error:
-        if os.environ.get("ROOFLIGHT_DEBUG"):
-            raise
-        _stop(f"{type(error).__name__}: {error}. This is a fault in Rooflight; set ROOFLIGHT_DEBUG=1 and report it.")
+        _exit_with_error(
+            f"{type(error).__name__}: {error}. This is a bug in Rooflight. Run it again with -v, and report the log."
+        )
 
 
-def _stop(message: str) -> None:
+def _exit_with_error(message: str) -> NoReturn:
+    """Reports the exception that is being handled, and exits."""
+    log.debug("The command failed", exc_info=True)
     print("error:", *map(printable, message.splitlines()), file=sys.stderr)
-    sys.exit(COULD_NOT)
+    sys.exit(EXIT_FAILED)

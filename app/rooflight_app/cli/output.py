@@ -1,4 +1,4 @@
-"""Printing. Whatever comes from a model or a user is printed as text: never as markup, never as a control code."""
+"""Prints to a terminal. Text from a model or a user is never read as markup or as a control code."""
 
 import re
 import sys
@@ -9,12 +9,13 @@ if TYPE_CHECKING:
     from rich.console import Console
     from rich.text import Text
 
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CONTROL_CODES = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _PIPE_WIDTH = 140
 
 
 def printable(text: str) -> str:
-    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    """Escapes the characters that a terminal would act on."""
+    return _CONTROL_CODES.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def print_json(report: object) -> None:
@@ -23,8 +24,8 @@ def print_json(report: object) -> None:
     print(msgspec.json.format(msgspec.json.encode(report), indent=1).decode())
 
 
-def say(text: str = "", style: str = "") -> None:
-    _console().print(styled(text, style))
+def say(text: object = "", style: str = "") -> None:
+    _console().print(styled(str(text), style))
 
 
 def styled(text: str, style: str = "") -> "Text":
@@ -34,15 +35,15 @@ def styled(text: str, style: str = "") -> "Text":
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence["str | Text"]]) -> None:
-    """A heading that ends in ">" is of a column of figures, which is set to the right."""
+    """Prints a table, unless it has no rows. A heading that ends in ">" marks a right-aligned column of numbers."""
     from rich import box
     from rich.table import Table
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, header_style="dim")
     for name in header:
-        figures = name.endswith(">")
+        numeric = name.endswith(">")
         heading = styled(name.removesuffix(">"))
-        table.add_column(heading, justify="right" if figures else "left", no_wrap=figures, overflow="fold")
+        table.add_column(heading, justify="right" if numeric else "left", no_wrap=numeric, overflow="fold")
     for row in rows:
         table.add_row(*(styled(cell) if isinstance(cell, str) else cell for cell in row))
     if table.row_count:
@@ -51,11 +52,11 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence["str 
         _console().print(table)
 
 
-def print_warnings(warnings: Sequence[str]) -> None:
+def print_warnings(warnings: Sequence[object]) -> None:
     if warnings:
         say()
     for warning in warnings:
-        say(f"warning: {warning}", "yellow")
+        say(f"warning: {warning!s}", "yellow")
 
 
 def _console() -> "Console":

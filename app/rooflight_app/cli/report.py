@@ -1,27 +1,36 @@
-"""One run, for a terminal."""
+"""Prints one run in a terminal."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from rich.text import Text
 
 from rooflight import units
-from rooflight.analysis.advice.finding import Finding
-from rooflight.analysis.advice.rules import advise
-from rooflight.analysis.analyse import analyse
-from rooflight.analysis.groups import group_by
-from rooflight.analysis.results import Analysis, Group
-from rooflight.records.run import Run
+from rooflight.api.runs import NotSaved, OpenedRun
 from rooflight.reporting.summary import summarise
 from rooflight_app.cli.output import print_json, print_table, print_warnings, say, styled
 
+if TYPE_CHECKING:
+    from rooflight.api.types import Analysis, Finding, Group, Grouping
+
 _COLOURS = {"bandwidth": "bold dark_orange", "compute": "blue", "overhead": "magenta", "unknown": "dim"}
-_FIGURES = ("time>", "share>", "bytes>", "GB/s>", "limit>", "of roof>")
-_LISTED_INPUTS = 4
+_HEADINGS = ("time>", "share>", "bytes>", "GB/s>", "limit>", "% of peak>")
+MAX_INPUTS_SHOWN = 4
 
 
-def print_run(run: Run, as_json: bool, by: str = "op", top: int = 10) -> None:
-    analysis = analyse(run)
-    findings = advise(analysis)
+@contextmanager
+def printing_unsaved_run(as_json: bool) -> Iterator[None]:
+    """Prints a run whose files could not be written before the error ends the command, so that it is not lost."""
+    try:
+        yield
+    except NotSaved as error:
+        print_run(error.opened, as_json)
+        raise
+
+
+def print_run(opened: OpenedRun, as_json: bool, by: "Grouping" = "op", top: int = 10) -> None:
+    analysis, findings = opened.analysis, opened.findings
     if as_json:
         print_json(summarise(analysis, findings))
         return
@@ -30,31 +39,39 @@ def print_run(run: Run, as_json: bool, by: str = "op", top: int = 10) -> None:
     for label, fact in _facts(analysis):
         say(f"{label:<9}{fact}")
     if by != "kernel":
-        _print_groups(f"By {by}", group_by(analysis, by), top, counted=True)  # type: ignore[arg-type]
-    _print_groups("Slowest kernels", group_by(analysis, "kernel"), top)
+        _print_groups(f"By {by}", opened.groups(by), top, with_counts=True)
+    _print_groups("Slowest kernels", opened.groups("kernel"), top)
     patterns = (
-        (f"{p.total.name}{', an estimate' * p.estimate}", str(len(p.matches)), *_figures(p.total))
+        (f"{p.total.name}, an estimate" if p.estimate else p.total.name, str(len(p.matches)), *_figures(p.total))
         for p in analysis.patterns
     )
-    print_table("Patterns", ("", "count>", *_FIGURES), patterns)
+    print_table("Patterns", ("", "count>", *_HEADINGS), patterns)
     _print_findings(findings)
     print_warnings(analysis.warnings)
 
 
-def _facts(analysis: Analysis) -> Iterator[tuple[str, str]]:
+def _facts(analysis: "Analysis") -> Iterator[tuple[str, str]]:
     run, latency, provider = analysis.run, analysis.latency, analysis.run.provider
     yield "Model", run.model.name
     yield "Provider", "; ".join(filter(None, (provider.used, provider.device, provider.runtime, *provider.caveats)))
-    yield "Dtype", " ".join(filter(None, (f"{run.conversion.requested}.", analysis.dtype_truth, *run.conversion.notes)))
+    yield (
+        "Dtype",
+        " ".join(filter(None, (f"{run.conversion.requested}.", analysis.dtype_truth, *map(str, run.conversion.notes)))),
+    )
     if accuracy := run.accuracy:
         figures = (units.number(figure, 2) for figure in (accuracy.relative_l2, accuracy.max_abs))
         error = "relative L2 {}, largest {}, cosine {}.".format(*figures, units.number(accuracy.cosine, 5))
-        lost = f"{accuracy.non_finite} values are NaN or Inf." if accuracy.non_finite else ""
-        yield "Error", " ".join(filter(None, (error if accuracy.relative_l2 is not None else "", lost, accuracy.note)))
+        non_finite = f"{accuracy.non_finite} values are NaN or Inf." if accuracy.non_finite else ""
+        yield (
+            "Error",
+            " ".join(
+                filter(None, (error if accuracy.relative_l2 is not None else "", non_finite, str(accuracy.note or "")))
+            ),
+        )
     if run.inputs:
         inputs = [f"{i.name} {'x'.join(map(str, i.shape)) or 'scalar'} ({i.origin})" for i in run.inputs]
-        rest = f", and {len(inputs) - _LISTED_INPUTS} more" if len(inputs) > _LISTED_INPUTS else ""
-        yield "Inputs", ", ".join(inputs[:_LISTED_INPUTS]) + rest
+        rest = f", and {len(inputs) - MAX_INPUTS_SHOWN} more" if len(inputs) > MAX_INPUTS_SHOWN else ""
+        yield "Inputs", ", ".join(inputs[:MAX_INPUTS_SHOWN]) + rest
     if (decoding := run.decoding) and latency.median:
         rate = units.number(decoding.batch * decoding.new_tokens / latency.median * 1000)
         yield (
@@ -67,10 +84,15 @@ def _facts(analysis: Analysis) -> Iterator[tuple[str, str]]:
     timings = " and ".join(sorted({result.kernel.timing for result in analysis.kernels}))
     total = f"{len(analysis.kernels):,}, with {timings} timing, sum to {units.ms(analysis.kernel_ms)}"
     rest = "" if analysis.unattributed_ms is None else f", which leaves {units.ms(analysis.unattributed_ms)}"
-    costed = f"{units.percent(analysis.costed_share)} has a cost, modelled from shapes"
+    costed = f"bytes and FLOPs known for {units.percent(analysis.costed_share)}, modelled from shapes"
     yield "Kernels", f"{total}{rest}; {costed}" if analysis.kernels else units.UNKNOWN
-    starts = zip(("load", "compile", "first run", "cached compile"), _startup(run), strict=True)
-    if known := [f"{name} {units.ms(time_ms)}" for name, time_ms in starts if time_ms is not None]:
+    startup_ms = {
+        "load": run.startup.load_ms,
+        "compile": run.startup.compile_ms,
+        "first run": run.startup.first_run_ms,
+        "cached compile": run.startup.cached_compile_ms,
+    }
+    if known := [f"{name} {units.ms(time_ms)}" for name, time_ms in startup_ms.items() if time_ms is not None]:
         yield "Start-up", ", ".join(known)
     peaks = [f"{dtype} {units.number(peak)} GFLOP/s" for dtype, peak in run.ceilings.gflops.items()]
     levels = [f"{level.name} {units.gbps(level.gbps)}" for level in run.ceilings.levels]
@@ -78,30 +100,30 @@ def _facts(analysis: Analysis) -> Iterator[tuple[str, str]]:
     yield "Run", run.id
 
 
-def _startup(run: Run) -> tuple[float | None, ...]:
-    return run.startup.load_ms, run.startup.compile_ms, run.startup.first_run_ms, run.startup.cached_compile_ms
+def _print_groups(title: str, groups: Sequence["Group"], top: int, with_counts: bool = False) -> None:
+    slowest = sorted(groups, key=lambda group: -(group.time_ms or 0))[:top]
+    if len(groups) > top:
+        title += f" ({top} of {len(groups):,})"
+    if with_counts:
+        rows = ((group.name, str(len(group.kernels)), *_figures(group)) for group in slowest)
+        print_table(title, ("", "kernels>", *_HEADINGS), rows)
+    else:
+        print_table(title, ("", *_HEADINGS), ((group.name, *_figures(group)) for group in slowest))
 
 
-def _print_groups(title: str, groups: Sequence[Group], top: int, counted: bool = False) -> None:
-    heaviest = sorted(groups, key=lambda group: -(group.time_ms or 0))[:top]
-    rows = ((group.name, *([str(len(group.kernels))] * counted), *_figures(group)) for group in heaviest)
-    shown = f" ({top} of {len(groups):,})" if len(groups) > top else ""
-    print_table(title + shown, ("", *(["kernels>"] * counted), *_FIGURES), rows)
-
-
-def _figures(group: Group) -> tuple[str | Text, ...]:
+def _figures(group: "Group") -> tuple[str | Text, ...]:
     verdict = group.verdict
     times = units.ms(group.time_ms), units.percent(group.share)
     limit = styled(verdict.bound, _COLOURS[verdict.bound])
     return *times, units.size(group.bytes), units.number(group.gbps), limit, units.percent(verdict.efficiency)
 
 
-def _print_findings(findings: Sequence[Finding]) -> None:
+def _print_findings(findings: Sequence["Finding"]) -> None:
     rows = (
         (
             units.ms(f.recoverable_ms),
             units.percent(f.share),
-            f.text + (f" Try: rooflight fix --only {f.fix}" if f.fix else ""),
+            f"{f.text} Try: rooflight fix --only {f.fix}" if f.fix else str(f.text),
         )
         for f in findings
     )

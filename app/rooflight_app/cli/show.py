@@ -1,14 +1,10 @@
 """`rooflight show`, `export` and `import`: results that were measured earlier, or elsewhere."""
 
-from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from rooflight_app.cli.options import AsJson, DramGbps, Gflops, Save
-from rooflight_app.cli.profile import keep_and_print
-
-StoredRun = Annotated[str, Argument(metavar="RUN", help="A run file, or the id of a stored run.")]
+from rooflight_app.cli.options import AsJson, DramGbps, Gflops, Save, StoredRun
 
 
 def show(
@@ -18,40 +14,34 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Print a run."""
-    from rooflight.store.history import find
+    from rooflight.api import runs
     from rooflight_app.cli.report import print_run
 
-    print_run(find(run), as_json, by, top)
+    print_run(runs.open_run(run), as_json, by, top)
 
 
 def export(
     run: StoredRun, to: Annotated[str, Option(metavar="FILE", help="An .html page, a .csv or a .json Chrome trace.")]
 ) -> None:
     """Write a run as a page that opens offline, a spreadsheet, or a trace for Perfetto."""
-    from rooflight.analysis.analyse import analyse
-    from rooflight.models.files_read import files_read
-    from rooflight.reporting.export.write import export as write
-    from rooflight.store.history import find
-    from rooflight.store.writer import Writer
+    from rooflight.api import runs
 
-    found = find(run)
-    write(analyse(found), Path(to), Writer(lambda: [Path(run).expanduser(), *files_read(found.spec)]))
+    runs.export(runs.open_run(run), to)
 
 
 def import_trace(
     trace: Annotated[str, Argument(metavar="TRACE", help="ONNX Runtime's JSON profile, or msprof's op_summary CSV.")],
-    model: Annotated[str | None, Option("--model", metavar="MODEL", help="The model, for complete costs.")] = None,
+    model: Annotated[str | None, Option("--model", metavar="MODEL", help="The model that was traced.")] = None,
     dram_gbps: DramGbps = None,
     gflops: Gflops = None,
     save: Save = None,
     as_json: AsJson = False,
 ) -> None:
     """Open a profile that was recorded elsewhere."""
-    from rooflight.experiments.import_trace.trace import import_trace
-    from rooflight.models.files_read import files_read
-    from rooflight.records.spec import RunSpec
-    from rooflight.store.writer import Writer
+    from rooflight.api import traces
+    from rooflight.reporting.progress import progress_bar
+    from rooflight_app.cli.report import print_run, printing_unsaved_run
 
-    path = Path(trace).expanduser()
-    run_file = Writer(lambda: [path, *files_read(RunSpec(model or ""))]).reserve(save) if save else None
-    keep_and_print(import_trace(path, model, dram_gbps, gflops), run_file, as_json)
+    with printing_unsaved_run(as_json), progress_bar() as control:
+        opened = traces.import_trace(trace, control, model=model, dram_gbps=dram_gbps, gflops=gflops, save=save)
+    print_run(opened, as_json)

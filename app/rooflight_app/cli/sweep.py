@@ -2,48 +2,55 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from rooflight import units
+from rooflight.api.parsing import parse_names, parse_numbers, parse_pairs
 from rooflight.errors import RooflightError
-from rooflight_app.cli.options import AsJson, Several, listed, pairs, takes_spec, whole_number
+from rooflight_app.cli.commands import spec_from
+from rooflight_app.cli.options import AsJson, Model, Repeated
 from rooflight_app.cli.output import print_json, print_table, say
 
 if TYPE_CHECKING:
-    from rooflight.experiments.compare.results import Cell, Sweep
-    from rooflight.records.spec import RunSpec
+    from rooflight.api.types import Cell, Sweep
 
 
-@takes_spec
 def sweep(
-    spec: "RunSpec",
+    context: Context,
+    model: Model,
     provider: Annotated[str, Option(metavar="A,B", help="Providers.")] = "cpu",
     dtype: Annotated[str, Option(metavar="X,Y", help="Dtypes.")] = "as-is",
-    dim: Annotated[Several, Option(metavar="NAME=1,2,4", help="Sizes of an open dimension.")] = None,
+    dim: Annotated[Repeated, Option(metavar="NAME=1,2,4", help="Sizes of a dynamic dimension.")] = None,
     threads: Annotated[str | None, Option(metavar="1,2,4", help="Thread counts.")] = None,
     tokens: Annotated[str | None, Option(metavar="1,128,512", help="A decoder's token counts.")] = None,
     fresh: Annotated[bool, Option("--fresh", help="Measure again the cells that an earlier sweep finished.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Measure every combination. A rerun resumes."""
-    from rooflight.experiments.sweep import Axes, sweep
+    """Measure every combination. Cells that an earlier sweep finished are reused."""
+    from rooflight.api import sweeping
     from rooflight.reporting.progress import progress_bar
     from rooflight.reporting.summary import summarise_sweep
 
-    dims = {name: _numbers(sizes, f"--dim {name}") for name, sizes in pairs(dim, "--dim", "NAME=1,2,4").items()}
-    axes = Axes(listed(provider), listed(dtype), dims, _numbers(threads, "--threads"), _numbers(tokens, "--tokens"))
+    sizes = parse_pairs(dim, "--dim", "NAME=1,2,4")
     with progress_bar() as control:
-        result = sweep(spec, axes, control, fresh)
+        result = sweeping.sweep(
+            spec_from(context, model),
+            control,
+            providers=parse_names(provider),
+            dtypes=parse_names(dtype),
+            dims={name: parse_numbers(text, f"--dim {name}") for name, text in sizes.items()},
+            threads=parse_numbers(threads, "--threads"),
+            tokens=parse_numbers(tokens, "--tokens"),
+            fresh=fresh,
+        )
     if as_json:
         print_json(summarise_sweep(result))
     else:
         _print(result)
     if all(cell.error for cell in result.cells):
-        raise RooflightError(f"No cell could be measured. The first one: {result.cells[0].error}")
-
-
-def _numbers(text: str | None, what: str) -> list[int]:
-    return [whole_number(part, what) for part in listed(text)]
+        raise RooflightError(
+            "no-cell-measured", "No cell could be measured. The first one: {cause}", cause=result.cells[0].error
+        )
 
 
 def _print(result: "Sweep") -> None:
@@ -52,16 +59,18 @@ def _print(result: "Sweep") -> None:
     say(headline(result), "bold")
     header = ("", "latency>", "output error>", "peak memory>", "mostly limited by", "rotary embedding", "")
     print_table("Sweep", header, (_row(cell, cell in result.front) for cell in result.cells if cell.analysis))
-    print_table("Could not be measured", ("", "why"), ((cell.name, cell.error) for cell in result.cells if cell.error))
+    print_table(
+        "Could not be measured", ("", "why"), ((cell.name, str(cell.error)) for cell in result.cells if cell.error)
+    )
     say()
     for truth in truths(result):
         say(truth)
-    say("On the front: no cell of the same size is both faster and more accurate.", "dim")
+    say("Pareto-optimal: no cell of the same size is both faster and more accurate.", "dim")
     if any(cell.resumed for cell in result.cells):
         say("--fresh measures again the cells from an earlier sweep.", "dim")
 
 
-def _row(cell: "Cell", on_front: bool) -> tuple[str, ...]:
+def _row(cell: "Cell", pareto_optimal: bool) -> tuple[str, ...]:
     assert cell.analysis
     bound, share = max(cell.analysis.bound_shares.items(), key=lambda item: item[1])
     rotary = [pattern.total for pattern in cell.analysis.patterns if pattern.kind == "rotary_embedding"]
@@ -72,5 +81,5 @@ def _row(cell: "Cell", on_front: bool) -> tuple[str, ...]:
         units.size(cell.analysis.run.peak_memory_bytes),
         f"{bound} ({units.percent(share)})",
         ", ".join(f"{total.verdict.bound} ({units.percent(total.share)})" for total in rotary),
-        "on the front" if on_front else "",
+        "Pareto-optimal" if pareto_optimal else "",
     )

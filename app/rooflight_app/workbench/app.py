@@ -1,10 +1,11 @@
-"""What runs on each visit and each click."""
+"""The script that Streamlit runs on each visit and each click."""
 
 from contextlib import suppress
 from pathlib import Path
 
 import streamlit as st
 
+from rooflight.api import models
 from rooflight.errors import RooflightError
 from rooflight.reporting import panels
 from rooflight.reporting.charts import frame
@@ -25,9 +26,9 @@ _SCREENS = {
 def warm_up() -> None:
     """Does what the first visit would wait for, while the browser is still starting."""
     frame.empty("").to_json()  # Plotly loads most of itself on first use
-    with suppress(RooflightError):  # the page will meet it again, and show it
+    with suppress(RooflightError):  # The page will hit the same error, and show it.
         target_picker.statuses()
-        model_picker.read(f"sample:{model_picker.DEFAULT_SAMPLE}")
+        model_picker.read(models.sample_source(model_picker.DEFAULT_SAMPLE))
 
 
 def main() -> None:
@@ -47,7 +48,7 @@ def main() -> None:
 
 
 def _preload_charts() -> None:
-    """The browser needs about a second to load Plotly, and can spend it while the user is still choosing."""
+    """Has the browser load Plotly, which takes about a second, while the user is still choosing a model."""
     if not st.session_state.get("preloaded"):
         st.session_state["preloaded"] = True
         for script in Path(st.__file__).parent.glob("static/static/js/PlotlyChart.*.js"):

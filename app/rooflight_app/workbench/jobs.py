@@ -1,4 +1,4 @@
-"""Long work in background threads. A job belongs to the server, not to a page, so it survives a reload."""
+"""Runs long work in background threads. A job belongs to the server, so it survives a page's reload."""
 
 import logging
 import threading
@@ -7,10 +7,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from rooflight.errors import RooflightError
-from rooflight.execution.control import Control
+from rooflight.api.types import Control
+from rooflight.errors import Cancelled, RooflightError
 
-_KEPT = 64  # finished jobs whose results can still be fetched
+MAX_FINISHED_JOBS = 64  # The results of older ones are dropped.
+log = logging.getLogger(__name__)
 _jobs: dict[str, "Job"] = {}
 _lock = threading.Lock()
 
@@ -19,9 +20,9 @@ _lock = threading.Lock()
 class Job:
     title: str
     stage: str = "Starting"
-    done: float | None = None  # how much of the stage
+    done: float | None = None  # the fraction of the stage that is done
     result: Any = None
-    error: RooflightError | None = None
+    error: RooflightError | Cancelled | None = None
     started: float = field(default_factory=time.monotonic)
     cancel: threading.Event = field(default_factory=threading.Event)
     ended: threading.Event = field(default_factory=threading.Event)
@@ -30,16 +31,16 @@ class Job:
     def running(self) -> bool:
         return not self.ended.is_set()
 
-    def hear(self, stage: str, done: float | None) -> None:
+    def update_progress(self, stage: str, done: float | None) -> None:
         self.stage, self.done = stage, done
 
 
 def start(key: str, title: str, work: Callable[[Control], Any]) -> Job:
-    """The job that is running under this key, or else a new one."""
+    """Starts a job, unless one is already running under this key. Returns whichever runs."""
     with _lock:
         if key in _jobs and _jobs[key].running:
             return _jobs[key]
-        for old in [name for name, job in _jobs.items() if not job.running][:-_KEPT]:
+        for old in [name for name, job in _jobs.items() if not job.running][:-MAX_FINISHED_JOBS]:
             del _jobs[old]
         _jobs.pop(key, None)
         job = _jobs[key] = Job(title)
@@ -57,7 +58,7 @@ def forget(key: str) -> None:
 
 
 def stop_all() -> None:
-    """Lets each job end its worker and sweep up."""
+    """Cancels every job, and waits for each to stop its worker and remove its temporary files."""
     with _lock:
         running = list(_jobs.values())
     for job in running:
@@ -66,21 +67,26 @@ def stop_all() -> None:
         job.ended.wait(5)
 
 
-def explained(error: Exception) -> RooflightError:
-    """Any failure as a message for the page. One that nobody foresaw also leaves its traceback in the terminal."""
+def as_user_error(error: Exception) -> RooflightError:
+    """Turns any failure into a message for the page. An unexpected one also logs its traceback in the terminal."""
     if isinstance(error, RooflightError):
+        log.debug("Showing an error on the page", exc_info=error)
         return error
-    logging.getLogger(__name__).error("Unexpected failure", exc_info=error)
+    log.error("Unexpected failure", exc_info=error)
     return RooflightError(
-        f"Rooflight failed unexpectedly ({type(error).__name__}: {error}). "
-        "Please report it, with the traceback in the terminal."
+        "unexpected-failure",
+        "Rooflight failed unexpectedly ({type}: {cause}). Please report it, with the traceback in the terminal.",
+        type=type(error).__name__,
+        cause=error,
     )
 
 
 def _run(job: Job, work: Callable[[Control], Any]) -> None:
     try:
-        job.result = work(Control(job.hear, job.cancel))
+        job.result = work(Control(job.update_progress, job.cancel))
+    except Cancelled as cancelled:
+        job.error = cancelled
     except Exception as error:
-        job.error = explained(error)
+        job.error = as_user_error(error)
     finally:
         job.ended.set()

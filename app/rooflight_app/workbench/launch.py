@@ -1,4 +1,4 @@
-"""Serves the workbench from this very process, so that no server can outlive the command."""
+"""Serves the workbench from the command's own process, so that no server can outlive the command."""
 
 import socket
 import sys
@@ -10,7 +10,8 @@ from contextlib import asynccontextmanager, suppress
 
 from rooflight import limits
 from rooflight.errors import RooflightError
-from rooflight_app.workbench import access, jobs, theme
+from rooflight.records.diagnostics import name_settings_with
+from rooflight_app.workbench import access, controls, jobs, theme
 
 DEFAULT_PORT = 8501
 _SETTINGS = {
@@ -23,19 +24,20 @@ _SETTINGS = {
     "browser.gatherUsageStats": False,
     "client.toolbarMode": "viewer",
     "client.showErrorLinks": False,
-    "client.disableDataExport": True,  # Streamlit's own CSV would hand a spreadsheet formulas
+    "client.disableDataExport": True,  # Streamlit's own CSV does not escape spreadsheet formulas.
     "logger.hideWelcomeMessage": True,
     "logger.level": "warning",
-    "runner.postScriptGC": False,  # a full collection after each click takes longer than the click
+    "runner.postScriptGC": False,  # A full collection takes longer than handling the click.
 }
 
 
 def launch(port: int | None, open_browser: bool, host: str = "127.0.0.1") -> None:
-    """Blocks until Ctrl-C. Without a port, it takes the default one, or any that is free."""
+    """Serves until Ctrl-C. Without a port, it takes the default one, or any that is free."""
     port = _free_port(host, port)
     shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     url = f"http://{f'[{shown}]' if ':' in shown else shown}:{port}"
     access.listen_on(host)
+    name_settings_with(controls.name_control)  # From here on, messages are read on a page.
 
     import streamlit as st
 
@@ -45,18 +47,18 @@ def launch(port: int | None, open_browser: bool, host: str = "127.0.0.1") -> Non
 
     @asynccontextmanager
     async def lifespan(_: object) -> AsyncIterator[None]:
-        threading.Thread(target=_greet, args=(url, shown, port, open_browser), daemon=True).start()
+        threading.Thread(target=_announce, args=(url, shown, port, open_browser), daemon=True).start()
         yield
         jobs.stop_all()
 
     hosts = [] if access.is_shared() else ["localhost", "127.0.0.1", "::1", host]
-    place = {"server.address": host, "server.port": port, "server.allowedHosts": hosts}
+    address = {"server.address": host, "server.port": port, "server.allowedHosts": hosts}
     with suppress(KeyboardInterrupt):
-        st.App(main, lifespan=lifespan).run(config=_SETTINGS | theme.SETTINGS | place)
+        st.App(main, lifespan=lifespan).run(config=_SETTINGS | theme.SETTINGS | address)
 
 
 def stop_address_lookups() -> None:
-    """Streamlit would ask a public service for this machine's address when a foreign page tries to connect."""
+    """Stops Streamlit from asking a public service for this machine's address when another site connects."""
     from streamlit import net_util
 
     vars(net_util).update(get_external_ip=lambda: None, get_internal_ip=lambda: None)
@@ -70,11 +72,17 @@ def _free_port(host: str, port: int | None) -> int:
                 return int(probe.getsockname()[1])
         except (OSError, OverflowError) as error:
             cause = error
-    raise RooflightError(f"Could not listen on {host}, port {candidate}: {cause}. Choose another --port or --host.")
+    raise RooflightError(
+        "cannot-listen",
+        "Could not listen on {host}, port {port}: {cause}. Choose another --port or --host.",
+        host=host,
+        port=candidate,
+        cause=cause,
+    )
 
 
-def _greet(url: str, host: str, port: int, open_browser: bool) -> None:
-    """Once the server answers."""
+def _announce(url: str, host: str, port: int, open_browser: bool) -> None:
+    """Waits until the server answers, then prints its address and opens the browser."""
     from rooflight_app.workbench.app import warm_up
 
     while True:

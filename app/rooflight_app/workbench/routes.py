@@ -1,4 +1,4 @@
-"""Going from one page to another, and what a page keeps in its URL."""
+"""Navigates between pages, and keeps a page's state in its URL."""
 
 from typing import Any, NoReturn
 
@@ -24,7 +24,7 @@ def link(title: str, label: str, **query: str | list[str]) -> None:
 
 
 def recall(name: str) -> str | None:
-    """From the URL, which a reload keeps, or else from the session, which a visit to another page keeps."""
+    """Reads a value from the URL, which survives a reload, or else from the session, which survives a page change."""
     value = st.query_params.get(name) or st.session_state.get(f"url {name}")
     remember(name, value)
     return value

@@ -1,23 +1,20 @@
-"""The public functions. Each raises `RooflightError`, whose message names the cause and the next step.
+"""The public Python functions: a front end that turns arguments into a request, and results into reports.
 
-They import the measuring half only when called, so that `load` needs no runtime and no ONNX.
+Each imports its operation only when it is called, so that `load` needs no runtime and no ONNX.
 """
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from rooflight.api.arguments import File, FixedOptions, Model, Options, make_spec, source_of
-from rooflight.errors import RooflightError
+from rooflight.api import runs
+from rooflight.api.arguments import FixedOptions, Model, Options, make_spec, model_source
+from rooflight.api.files import File, SourceFiles
 from rooflight.records.run import Run
 from rooflight.reporting.progress import progress_bar
 from rooflight.reporting.report import Report
-from rooflight.store import history
 
 if TYPE_CHECKING:
-    from rooflight.experiments.confirm.results import Confirmation
-    from rooflight.experiments.fix.results import FixReport
+    from rooflight.api.types import Confirmation, FixReport
     from rooflight.reporting.comparison_report import ComparisonReport
     from rooflight.reporting.sweep_report import SweepReport
 
@@ -25,34 +22,85 @@ if TYPE_CHECKING:
 def profile(
     model: Model, provider: str = "cpu", dtype: str = "as-is", *, progress: bool = True, **options: Unpack[Options]
 ) -> Report:
-    """Measures a model, and keeps the run in the history.
+    """Measures each op's time, bandwidth and limit, and stores the run in the history.
 
-    `model` is a path, "sample:NAME", bytes or an onnx.ModelProto. The options are those of the command line:
-    dims={"batch": 1}, shapes={"x": (1, 3, 224, 224)}, inputs={"x": array} or a file, phase, tokens, share_kv, seed,
-    device, options={"key": "value"}, optimization, python, custom_ops, threads, runs, timeout_s, memory_limit_gb,
-    dram_gbps and gflops.
+    Args:
+        model: The path of a file, a folder or a zip; "sample:NAME"; bytes; or an `onnx.ModelProto`.
+        provider: Where to run it, such as "cpu", "openvino" or "cuda". `rooflight providers` lists them.
+        dtype: What to convert it to first: "as-is", "fp32", "fp16", "bf16", "fp8", "fp8-e5m2", "int8",
+            "int8-dynamic" or "int4".
+        progress: Whether to show a progress bar.
+        **options: Any of these:
+            dims: The sizes of dynamic dimensions, such as {"batch": 1}.
+            shapes: The shapes of inputs, such as {"x": (1, 3, 224, 224)}.
+            inputs: Real inputs, as a dict of arrays, or as .npz, .npy or .pb files.
+            phase, tokens: For a decoder, "prefill" of N tokens at once, or "decode" of one after N cached.
+            share_kv: Whether to bind a decoder's past and present tensors to one buffer.
+            seed: The seed of the random inputs.
+            device: The provider's device or adapter.
+            options: The provider's own options, such as {"key": "value"}.
+            optimization: ONNX Runtime's graph optimisation level: "none", "basic", "extended" or "all".
+            python: An interpreter that has your own build of the runtime.
+            custom_ops: Shared libraries of custom ops.
+            threads: The number of threads for one inference.
+            runs: The exact number of timed runs. By default, timing goes on until the median is precise.
+            timeout_s, memory_limit_gb: The worker process's limits.
+            dram_gbps, gflops: Your own ceilings, in place of the measured ones.
+
+    Returns:
+        The report, with the DataFrames `kernels`, `patterns` and `findings`.
+
+    Raises:
+        RooflightError: An option is not valid, or the model cannot be opened, converted or run.
     """
-    from rooflight.experiments.profile import measure
+    from rooflight.api import profiling
 
     spec = make_spec(model, {**options, "provider": provider, "dtype": dtype})
     with progress_bar(progress) as control:
-        return _report(history.try_to_keep(measure(spec, control)), spec.model)
+        opened = profiling.profile(spec, control)
+    return Report(opened.run, opened.sources.paths)
 
 
 def load(path: File) -> Report:
-    """Opens a run file, or a stored run by its id."""
-    return _report(history.find(os.fspath(path)))
+    """Opens a run that was measured earlier. It needs neither the model nor a runtime.
+
+    Args:
+        path: A run file, or the id of a stored run.
+
+    Returns:
+        The report, as `profile` returned it.
+
+    Raises:
+        RooflightError: There is no such run, or its file is damaged or from a newer release.
+    """
+    run = runs.open_run(path).run
+    # The run file is left out of the sources, because saving a run over its own file loses nothing.
+    return Report(run, SourceFiles(run.spec).paths)
 
 
 def import_trace(
     trace: File, model: "Model | None" = None, *, dram_gbps: float | None = None, gflops: float | None = None
 ) -> Report:
-    """Opens a profile that was recorded elsewhere. Its ceilings are yours to give."""
-    from rooflight.experiments.import_trace.trace import import_trace
+    """Opens a profile that was recorded elsewhere, and stores it in the history.
 
-    source = None if model is None else source_of(model)
-    run = import_trace(Path(trace).expanduser(), source, dram_gbps, gflops)
-    return _report(history.try_to_keep(run), trace, source)
+    Args:
+        trace: ONNX Runtime's JSON profile, or Ascend msprof's op_summary CSV.
+        model: The model that was traced. Without it, some bytes and FLOPs are unknown.
+        dram_gbps: The DRAM bandwidth of the machine that recorded it. Nothing is measured here.
+        gflops: That machine's fp32 peak.
+
+    Returns:
+        The report. A trace has no untraced runs, so its latency is unknown.
+
+    Raises:
+        RooflightError: The trace or the model cannot be read.
+    """
+    from rooflight.api import traces
+
+    source = None if model is None else model_source(model)
+    with progress_bar(False) as control:
+        opened = traces.import_trace(trace, control, model=source, dram_gbps=dram_gbps, gflops=gflops)
+    return Report(opened.run, opened.sources.paths)
 
 
 def compare(
@@ -62,21 +110,32 @@ def compare(
     progress: bool = True,
     **options: Unpack[Options],
 ) -> "ComparisonReport":
-    """Compares reports or run files with the first one; or models, which are then measured now, interleaved.
+    """Compares runs, or models, with the first one.
 
-    For models, `provider` and `dtype` are one for all sides or one for each, and the options are those of `profile`.
+    Args:
+        *sides: Reports, run files and ids of stored runs. Or else models, which are measured now, interleaved, so
+            that smaller differences show.
+        provider: For models, one provider for all sides, or one for each.
+        dtype: For models, one dtype for all sides, or one for each.
+        progress: Whether to show a progress bar.
+        **options: For models, those of `profile`.
+
+    Returns:
+        The comparison, with each side's report in `reports`, and the DataFrame `blocks`.
+
+    Raises:
+        RooflightError: There are fewer than two sides, runs and models are mixed, or a side cannot be measured.
     """
-    from rooflight.experiments.compare.sides import compare_sides
+    from rooflight.api import comparing
     from rooflight.reporting.comparison_report import ComparisonReport
 
-    named: list[str | Run] = [side._analysis.run if isinstance(side, Report) else source_of(side) for side in sides]
+    named: list[str | Run] = [side._analysis.run if isinstance(side, Report) else model_source(side) for side in sides]
+    spec = make_spec("", options)
     with progress_bar(progress) as control:
-        return ComparisonReport(
-            compare_sides(named, make_spec("", options), _all(provider), _all(dtype), control),
-            lambda run: _report(
-                run, *(side for side in named if isinstance(side, str) and side.lower().endswith(".zip"))
-            ),
-        )
+        comparison = comparing.compare(named, spec, control, providers=_as_list(provider), dtypes=_as_list(dtype))
+    # A run's spec names the unpacked model, and not the zip that held it.
+    zips = SourceFiles(spec).including(*(s for s in named if isinstance(s, str) and s.lower().endswith(".zip"))).others
+    return ComparisonReport(comparison, lambda run: Report(run, SourceFiles(run.spec, zips).paths))
 
 
 def sweep(
@@ -91,14 +150,40 @@ def sweep(
     progress: bool = True,
     **options: Unpack[FixedOptions],
 ) -> "SweepReport":
-    """Measures every combination. Cells that an earlier sweep finished are reused, unless `fresh`."""
-    from rooflight.experiments.sweep import Axes, sweep
+    """Measures every combination of providers, dtypes, sizes and thread counts.
+
+    Args:
+        model: A model, as `profile` takes it.
+        provider: One provider, or several.
+        dtype: One dtype, or several.
+        dims: The sizes of each dynamic dimension, such as {"batch": [1, 8]}.
+        threads: One thread count, or several.
+        tokens: For a decoder, one token count, or several.
+        fresh: Whether to measure again the cells that an earlier sweep finished.
+        progress: Whether to show a progress bar.
+        **options: The other options of `profile`, which all cells share.
+
+    Returns:
+        The sweep, with the DataFrame `cells`. A cell that could not be measured holds its error.
+
+    Raises:
+        RooflightError: The model does not open, an option is not valid, or there are too many cells.
+    """
+    from rooflight.api import sweeping
     from rooflight.reporting.sweep_report import SweepReport
 
-    sizes = {name: [*map(int, _all(each))] for name, each in (dims or {}).items()}
-    axes = Axes(_all(provider), _all(dtype), sizes, [*map(int, _all(threads))], [*map(int, _all(tokens))])
     with progress_bar(progress) as control:
-        return SweepReport(sweep(make_spec(model, options), axes, control, fresh))
+        result = sweeping.sweep(
+            make_spec(model, options),
+            control,
+            providers=_as_list(provider),
+            dtypes=_as_list(dtype),
+            dims={name: _as_integers(sizes) for name, sizes in (dims or {}).items()},
+            threads=_as_integers(threads),
+            tokens=_as_integers(tokens),
+            fresh=fresh,
+        )
+    return SweepReport(result)
 
 
 def fix(
@@ -112,42 +197,60 @@ def fix(
     progress: bool = True,
     **options: Unpack[Options],
 ) -> "FixReport":
-    """Tries fixes on a copy of the model, and writes to `out` those that measurably help, or those named in `only`."""
-    from rooflight.experiments.fix.trial import try_fixes
+    """Tries fixes on a copy of a model, and writes a model with those that measurably help.
+
+    Args:
+        model: A model, as `profile` takes it. It is never changed.
+        out: Where to write the fixed model. Nothing is written if no fix is kept.
+        provider: The provider on which it should be faster.
+        dtype: The dtype for the fix "narrow-dtype" to try.
+        only: The ids of the fixes to try. They are kept if the outputs match, whether or not they are faster.
+        error_budget: The relative L2 error that an output may have. Without it, only rounding is allowed.
+        progress: Whether to show a progress bar.
+        **options: Those of `profile`.
+
+    Returns:
+        What was tried and what was kept, with a `headline` and `to_dict()`.
+
+    Raises:
+        RooflightError: `out` would replace an input, an option is not valid, or the model cannot be run.
+    """
+    from rooflight.api import fixing
 
     spec = make_spec(model, {**options, "provider": provider, "dtype": dtype})
     with progress_bar(progress) as control:
-        return try_fixes(spec, Path(out).expanduser(), tuple(_all(only)), error_budget, control)
+        return fixing.fix(spec, out, control, only=_as_list(only), error_budget=error_budget)
 
 
 def confirm(
     report: Report, *, kernel: str | None = None, pattern: str | None = None, progress: bool = True
 ) -> "Confirmation":
-    """Tests a kernel's or a pattern's verdict, by replaying it alone beside a plain copy of the same bytes."""
-    from rooflight.experiments.confirm import subject
-    from rooflight.experiments.confirm.confirm import confirm
+    """Tests a verdict, by replaying a kernel or a pattern alone beside a plain copy of the same bytes.
 
-    if (kernel is None) == (pattern is None):
-        raise RooflightError("Give either kernel= or pattern=. The report's `kernels` and `patterns` list them.")
-    analysis = report._analysis
-    chosen = subject.pattern_named(analysis, pattern) if pattern else subject.kernel_named(analysis, kernel or "")
+    Args:
+        report: A run that was measured on this machine, from a model that is still in its place.
+        kernel: The name of a kernel, or of a node of the model.
+        pattern: The kind of a pattern, such as "rotary_embedding". Give this or `kernel`.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        The experiment: whether bandwidth is `confirmed` as the limit, `supports_verdict`, and a `text` that explains.
+
+    Raises:
+        RooflightError: The run has no such kernel or pattern, or it cannot be replayed alone.
+    """
+    from rooflight.api import confirming
+
+    kernel_indices = confirming.select_kernels(report._analysis, kernel, pattern)
     with progress_bar(progress) as control:
-        return confirm(analysis, chosen, control)
+        return confirming.confirm(report._analysis, kernel_indices, control)
 
 
-def _report(run: Run, *sources: File | None) -> Report:
-    """`sources` are files that the run does not name itself: a trace, or the zip that held the model."""
-    named = [Path(source).expanduser().absolute() for source in sources if source]
-
-    def list_files() -> list[Path]:
-        from rooflight.models.files_read import files_read
-
-        return [*named, *files_read(run.spec)]
-
-    return Report(run, list_files)
+def _as_list(one_or_many: object) -> list[Any]:
+    if isinstance(one_or_many, Iterable) and not isinstance(one_or_many, str):
+        return list(one_or_many)
+    return [one_or_many]
 
 
-def _all(one_or_many: object) -> list[Any]:
-    return (
-        list(one_or_many) if isinstance(one_or_many, Iterable) and not isinstance(one_or_many, str) else [one_or_many]
-    )
+def _as_integers(one_or_many: object) -> list[int]:
+    return [int(number) for number in _as_list(one_or_many)]

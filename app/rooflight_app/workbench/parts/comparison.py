@@ -5,7 +5,7 @@ from string import ascii_uppercase
 import streamlit as st
 
 from rooflight import units
-from rooflight.experiments.compare.results import Comparison
+from rooflight.api.types import Comparison
 from rooflight.reporting import facts, tables, tiles
 from rooflight.reporting.charts import standings, waterfall
 from rooflight_app.workbench import routes
@@ -23,7 +23,7 @@ def show(comparison: Comparison) -> None:
     if comparison.differences or comparison.warnings:
         ui.panel("remarks", comparison.differences, comparison.warnings)
     others = comparison.names[1:]
-    name = st.selectbox("Set against A", others, width=400) if len(others) > 1 else others[0]
+    name = st.selectbox("Compare with A", others, width=400) if len(others) > 1 else others[0]
     side = comparison.names.index(name)
     ui.chart(waterfall, waterfall.draw(comparison, side), "waterfall")
     ui.panel("section", "Block by block", "The same work in every run, however each one fused it.")

@@ -1,22 +1,24 @@
 """A run's charts and table, with the controls that group, filter and select in them."""
 
 from collections.abc import Callable
-from typing import Any, get_args
+from typing import Any
 
 import streamlit as st
 
 from rooflight import units
-from rooflight.analysis.groups import Grouping
+from rooflight.api.runs import OpenedRun
+from rooflight.api.types import Grouping
 from rooflight.reporting import facts, reproduce, tables, tiles
 from rooflight.reporting.blocks import Block, Lens, View
 from rooflight.reporting.charts import bandwidth, latency, memory, roofline, time, timeline, treemap
 from rooflight.reporting.charts.catalogue import Chart
 from rooflight.reporting.palette import COLOURS
-from rooflight_app.workbench.opened import Opened, view_of
+from rooflight_app.workbench.opened import view_of
 from rooflight_app.workbench.parts import op_detail, ui
 
 Point = dict[str, Any]
 _ROWS = {12: "Top 12", 40: "Top 40", 150: "Top 150"}
+_GROUPINGS: dict[Grouping, str] = {"pattern": "Pattern", "op": "Op type", "module": "Module", "kernel": "Kernel"}
 _COLUMNS = {
     "Name": st.column_config.TextColumn(width=225),
     "Op": st.column_config.TextColumn(width=130),
@@ -33,7 +35,7 @@ _COLUMNS = {
 
 
 @st.fragment
-def show(opened: Opened) -> None:
+def show(opened: OpenedRun) -> None:
     screens: dict[str, Callable[[View], None]] = {
         "Ops": _ops,
         "Modules": _modules,
@@ -56,32 +58,36 @@ def show(opened: Opened) -> None:
 
 
 def _controls(grouped: bool) -> Lens:
-    quiet: dict[str, Any] = {"label_visibility": "collapsed", "persist_state": "session"}
+    unlabelled: dict[str, Any] = {"label_visibility": "collapsed", "persist_state": "session"}
     with st.container(horizontal=True, vertical_alignment="center"):
-        groupings = sorted(get_args(Grouping), key=["pattern", "op", "module", "kernel"].index)
         by = st.segmented_control(
             "Group by",
-            groupings,
+            list(_GROUPINGS),
             default="pattern",
             required=True,
             key="by",
             disabled=not grouped,
-            format_func=lambda name: "Op type" if name == "op" else name.capitalize(),
-            **quiet,
+            format_func=_GROUPINGS.__getitem__,
+            **unlabelled,
         )
-        rows = st.selectbox("Rows", list(_ROWS), format_func=_ROWS.__getitem__, key="rows", width=110, **quiet)
+        rows = st.selectbox("Rows", list(_ROWS), format_func=_ROWS.__getitem__, key="rows", width=110, **unlabelled)
         bounds = st.multiselect(
-            "Verdicts", list(COLOURS), key="bounds", placeholder="All verdicts", width=210, wrap=False, **quiet
+            "Verdicts", list(COLOURS), key="bounds", placeholder="All verdicts", width=210, wrap=False, **unlabelled
         )
         search = st.text_input(
-            "Search", key="search", placeholder="Search names and ops", icon=":material/search:", live="300ms", **quiet
+            "Search",
+            key="search",
+            placeholder="Search names and ops",
+            icon=":material/search:",
+            live="300ms",
+            **unlabelled,
         )
         highlight = st.toggle("Highlight bandwidth-bound", key="highlight", persist_state="session")
     return Lens(by, search or "", tuple(bounds), highlight, rows)
 
 
 def _chart(kind: Chart[View], view: View, find: Callable[[Point], Block | None]) -> None:
-    key = f"{kind.TITLE} {op_detail.round_number()}"
+    key = f"{kind.TITLE} {op_detail.selection_number()}"
     ui.chart(kind, kind.draw(view), key, lambda point: op_detail.select(view, find(point)))
 
 
@@ -109,7 +115,7 @@ def _ops(view: View) -> None:
     _chart(roofline, view, find)
     shown = f"{len(view.kernels):,} of {units.count(len(view.analysis.kernels), 'kernel')}"
     ui.panel("section", "Kernels", f"{shown}. Click a heading to sort; click a row, a bar or a point for its detail.")
-    key = f"table {op_detail.round_number()}"
+    key = f"table {op_detail.selection_number()}"
     table = tables.sortable(view.blocks)
     st.dataframe(
         table.assign(Verdict=table["Verdict"].str.split()),
@@ -137,9 +143,9 @@ def _one_kernel(view: View, point: Point) -> Block | None:
 
 def _timeline(view: View) -> None:
     _chart(timeline, view, lambda point: _one_kernel(view, point))
-    if strays := facts.off_device(view.analysis):
+    if off_device := facts.off_device(view.analysis):
         ui.panel("section", "Host-device copies and CPU fallbacks", "Work that left the device, slowest first.")
-        st.dataframe(strays, hide_index=True)
+        st.dataframe(off_device, hide_index=True)
 
 
 def _latency(view: View) -> None:

@@ -8,33 +8,29 @@ from pathlib import Path
 
 import streamlit as st
 
+from rooflight.api import runs
+from rooflight.api.runs import OpenedRun
 from rooflight.reporting import facts
 from rooflight.reporting.export.write import FORMATS
-from rooflight.store import runs
 from rooflight_app.workbench import access
-from rooflight_app.workbench.opened import Opened
 from rooflight_app.workbench.parts import ui
 
 _LABELS = {".html": "Report (HTML, opens offline)", ".csv": "Kernels (CSV)", ".json": "Trace for Perfetto (JSON)"}
 
 
-def menu(opened: Opened) -> None:
+def menu(opened: OpenedRun) -> None:
     run = opened.run
     stem = f"{facts.title(run).removesuffix('.onnx')}-{run.provider.used}-{run.spec.dtype}"
     with st.popover("Export", icon=":material/download:"):
         for suffix, label in _LABELS.items():
             ui.download(label, partial(FORMATS[suffix], opened.analysis), stem + suffix, width="stretch")
-        ui.download("Run file", partial(runs.encode, run), stem + runs.SUFFIX, width="stretch")
-        converted = run.conversion.path
-        if converted and not access.why_not_again(run) and Path(converted).is_file():
-            files = sorted(
-                Path(converted).parent.glob(f"{Path(converted).name}*")
-            )  # with its weights, if they are apart
+        ui.download("Run file", partial(runs.encode_run_file, run), stem + runs.RUN_FILE_SUFFIX, width="stretch")
+        if not access.why_not_rerun(run) and (files := runs.converted_model_files(run)):
             model("Converted model", files, stem, width="stretch")
 
 
 def model(label: str, files: Sequence[Path], stem: str, **options: str) -> None:
-    """One file as it is; several as a zip."""
+    """Offers a model for download: one file as it is, or several as a zip."""
     if len(files) == 1:
         ui.download(label, files[0].read_bytes, stem + files[0].suffix, **options)
     else:

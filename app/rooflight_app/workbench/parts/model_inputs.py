@@ -1,7 +1,5 @@
 """A chosen model's summary, and the tables in which its input sizes are set."""
 
-import re
-from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -9,12 +7,13 @@ import streamlit as st
 from msgspec.structs import replace
 
 from rooflight import units
-from rooflight.errors import RooflightError
-from rooflight.models.file import ModelFile
-from rooflight.models.inputs.plan import InputPlan, plan_inputs
-from rooflight.models.weights import weight_bytes
+from rooflight.api import models
+from rooflight.api.parsing import parse_shape
+from rooflight.api.types import InputPlan
+from rooflight.records.diagnostics import setting_name
 from rooflight.records.spec import RunSpec
 from rooflight.reporting import facts
+from rooflight_app.workbench import access
 from rooflight_app.workbench.parts import ui
 
 
@@ -24,29 +23,24 @@ class Edits:
 
     dims: dict[str, int] = field(default_factory=dict)
     shapes: dict[str, str] = field(default_factory=dict)
-    count: int = 0  # goes into the tables' keys, so that they start afresh from the new plan
+    count: int = 0  # It goes into the tables' keys, so that each edit redraws them from the new plan.
 
     def reset(self) -> None:
         self.dims, self.shapes, self.count = {}, {}, self.count + 1
 
 
-def sized(spec: RunSpec) -> RunSpec:
+def with_edited_sizes(spec: RunSpec) -> RunSpec:
+    """Returns the request with the sizes that the user typed for its model."""
     edits = _edits(spec.model)
-    return replace(spec, dims=dict(edits.dims), shapes={name: parse_shape(text) for name, text in edits.shapes.items()})
+    shapes = {name: parse_shape(text, setting_name("--shape")) for name, text in edits.shapes.items()}
+    return replace(spec, dims=dict(edits.dims), shapes=shapes)
 
 
-def parse_shape(text: str) -> tuple[int, ...]:
-    sizes = re.split(r"[\s,x×]+", text.strip("[]() "))
-    if not all(re.fullmatch(r"[0-9]{1,18}", size) for size in sizes):
-        raise RooflightError(f"'{text}' is not a shape. Write it like 1x3x224x224.")
-    return tuple(map(int, sizes))
-
-
-def show(model: ModelFile, spec: RunSpec) -> None:
+def show(model: models.ModelSummary, spec: RunSpec) -> None:
     edits = _edits(spec.model)
     ui.panel("section", model.name, _summary(model))
     with ui.failures():
-        plan = next(plan_inputs(model, sized(spec)))
+        plan = models.plan_inputs(access.permit(with_edited_sizes(spec)))
         left, right = st.columns([3, 1]) if plan.dims else (st.container(), None)
         with left:
             _shapes(plan, edits)
@@ -54,7 +48,7 @@ def show(model: ModelFile, spec: RunSpec) -> None:
             with right:
                 _dims(plan, edits)
         for warning in plan.warnings:
-            ui.panel("soft", warning)
+            ui.panel("soft", str(warning))
     if edits.dims or edits.shapes:
         st.button("Reset the sizes", on_click=edits.reset, icon=":material/undo:")
     else:
@@ -66,12 +60,12 @@ def _edits(source: str) -> Edits:
     return edits
 
 
-def _summary(model: ModelFile) -> str:
-    graph = model.graph
-    ops = ", ".join(f"{count:,} {op}" for op, count in Counter(node.op for node in graph.nodes).most_common(4))
-    parts = [f"{units.count(len(graph.nodes), 'node')} ({ops})", f"{units.size(weight_bytes(model.proto))} of weights"]
-    parts += [f"opset {graph.opsets['']}"] if "" in graph.opsets else []
-    return " · ".join([*parts, units.count(len(graph.inputs), "input"), units.count(len(graph.outputs), "output")])
+def _summary(model: models.ModelSummary) -> str:
+    ops = ", ".join(f"{count:,} {op}" for op, count in model.op_counts.most_common(4))
+    parts = [f"{units.count(model.op_counts.total(), 'node')} ({ops})", f"{units.size(model.weight_bytes)} of weights"]
+    if model.opset is not None:
+        parts.append(f"opset {model.opset}")
+    return " · ".join([*parts, units.count(model.input_count, "input"), units.count(model.output_count, "output")])
 
 
 def _shapes(plan: InputPlan, edits: Edits) -> None:
@@ -96,8 +90,10 @@ def _dims(plan: InputPlan, edits: Edits) -> None:
     def edited() -> None:
         for row, cells in st.session_state[key]["edited_rows"].items():
             name = list(plan.dims)[row]
-            edits.dims.pop(name, None)
-            edits.dims |= {} if cells.get("Size") is None else {name: int(cells["Size"])}
+            if cells.get("Size") is None:
+                edits.dims.pop(name, None)
+            else:
+                edits.dims[name] = int(cells["Size"])
         edits.count += 1
 
     key = f"dims {edits.count}"

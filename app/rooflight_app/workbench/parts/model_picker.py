@@ -1,23 +1,18 @@
-"""Choosing a model: an upload, a local path or a sample. The choice follows the user from page to page."""
-
-from functools import lru_cache
-from pathlib import Path
+"""The form that chooses a model: an upload, a local path or a sample. The choice follows the user from page to page."""
 
 import streamlit as st
 
+from rooflight.api import models
 from rooflight.errors import RooflightError
-from rooflight.models.file import ModelFile, open_model
-from rooflight.models.samples import PREFIX
 from rooflight.records.spec import RunSpec
 from rooflight_app.workbench import access
 from rooflight_app.workbench.parts import ui, uploads
-from rooflight_samples import SAMPLES
 
 DEFAULT_SAMPLE = "rope-decomposed"
 
 
 def pick() -> str:
-    """An upload goes before a path, and a path before a sample. It is "" if the upload was refused."""
+    """Returns the upload, or else the path, or else the sample. Returns "" if the upload was refused."""
     try:
         uploaded = uploads.model("Upload a model, with any weight files, or a zip")
     except RooflightError as error:
@@ -32,32 +27,24 @@ def pick() -> str:
             disabled=bool(uploaded),
             persist_state="session",
         )
-    own = uploaded or path.strip().strip('"')  # Windows puts quotes round a copied path
+    own = uploaded or path.strip().strip('"')  # Windows puts quotes round a copied path.
+    samples = models.list_samples()
     sample = st.pills(
-        "Or take a sample",
-        list(SAMPLES),
+        "Or choose a sample",
+        list(samples),
         default=DEFAULT_SAMPLE,
         required=True,
         key="sample",
         disabled=bool(own),
         persist_state="session",
     )
-    ui.panel("soft", "Clear your own model to take a sample." if own else SAMPLES[sample].summary)
-    return own or PREFIX + sample
+    ui.panel("soft", "Clear your own model to choose a sample." if own else samples[sample].summary)
+    return own or models.sample_source(sample)
 
 
-def read(source: str) -> ModelFile:
-    """Read again only when the file has changed."""
+def read(source: str) -> models.ModelSummary:
+    """Describes the chosen model, if the browser may open it."""
     if not source:
-        raise RooflightError("No model is chosen. Mend the upload, or remove it.")
+        raise RooflightError("no-model-chosen", "No model is chosen. Correct the upload, or remove it.")
     access.permit(RunSpec(source))
-    try:
-        changed_ns = Path(source).expanduser().stat().st_mtime_ns
-    except (OSError, ValueError, RuntimeError):
-        changed_ns = 0
-    return _read(source, changed_ns)
-
-
-@lru_cache(maxsize=4)
-def _read(source: str, changed_ns: int) -> ModelFile:
-    return open_model(source)
+    return models.describe_model(source)

@@ -3,15 +3,14 @@
 import streamlit as st
 
 from rooflight import units
-from rooflight.analysis.headline import describe
-from rooflight.analysis.results import KernelResult
+from rooflight.api.runs import OpenedRun, describe_group
+from rooflight.api.types import KernelResult
 from rooflight.reporting import detail
 from rooflight.reporting.blocks import Block, View
 from rooflight.reporting.charts import neighbourhood
-from rooflight_app.workbench.opened import Opened
 from rooflight_app.workbench.parts import experiment, findings, ui
 
-_LISTED = 200
+MAX_KERNELS_LISTED = 200
 
 
 def select(view: View, block: Block | None) -> None:
@@ -20,13 +19,13 @@ def select(view: View, block: Block | None) -> None:
         st.query_params["op"] = str(max(block.members, key=lambda result: result.time_ms or 0).index)
 
 
-def round_number() -> int:
-    """Goes into the key of whatever can select. A new key clears its selection, so the same op can be clicked again."""
+def selection_number() -> int:
+    """Returns a number for the keys of charts and tables. A new key clears a selection, so an op can be clicked again."""
     return int(st.session_state.get("round", 0))
 
 
-def show_if_selected(opened: Opened) -> None:
-    """The URL names the slowest kernel, so a reload opens that one, with any experiment on it."""
+def show_if_selected(opened: OpenedRun) -> None:
+    """Opens the drawer. The URL names a block's slowest kernel, so a reload opens that one, with its experiment."""
     asked = st.query_params.get("op")
     if result := next((each for each in opened.analysis.kernels if str(each.index) == asked), None):
         run_id, block = st.session_state.get("selected", (None, None))
@@ -36,17 +35,17 @@ def show_if_selected(opened: Opened) -> None:
 def _close() -> None:
     st.session_state.pop("selected", None)
     st.query_params.pop("op", None)
-    st.session_state["round"] = round_number() + 1
+    st.session_state["round"] = selection_number() + 1
 
 
 @st.dialog("Op detail", width=720, position="right", on_dismiss=_close)
-def _drawer(opened: Opened, block: Block) -> None:
+def _drawer(opened: OpenedRun, block: Block) -> None:
     with ui.failures():
-        ui.panel("verdict", block.bound, describe(block.group))
+        ui.panel("verdict", block.bound, describe_group(block.group))
         ui.panel("tiles", detail.tiles(block))
         with st.container(gap="xsmall"):
             ui.panel("bars", detail.limits(block))
-            ui.panel("soft", "Each limit allows no less than its time. The longest of the three names the verdict.")
+            ui.panel("soft", "Each bar is the shortest time that its limit allows. The longest one gives the verdict.")
         for finding in opened.findings:
             if finding.fix and not set(block.group.kernels).isdisjoint(finding.kernels):
                 findings.card(opened, finding, "drawer")
@@ -61,8 +60,8 @@ def _drawer(opened: Opened, block: Block) -> None:
 
 
 def _member(block: Block) -> KernelResult:
-    slowest = sorted(block.members, key=lambda result: -(result.time_ms or 0))[:_LISTED]
+    slowest = sorted(block.members, key=lambda result: -(result.time_ms or 0))[:MAX_KERNELS_LISTED]
     if len(slowest) == 1:
         return slowest[0]
     names = {f"{units.ms(each.time_ms)} · {each.kernel.op} · {each.kernel.name}": each for each in slowest}
-    return names[st.selectbox("Its kernels, slowest first", list(names), key=f"member {round_number()}")]
+    return names[st.selectbox("Its kernels, slowest first", list(names), key=f"member {selection_number()}")]

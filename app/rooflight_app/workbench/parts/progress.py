@@ -1,4 +1,4 @@
-"""Starting a job from a page, and watching it."""
+"""Starts a job from a page, and shows its progress."""
 
 import itertools
 import secrets
@@ -8,7 +8,7 @@ from typing import Any
 
 import streamlit as st
 
-from rooflight.execution.control import Control
+from rooflight.api.types import Control
 from rooflight_app.workbench import jobs, routes
 from rooflight_app.workbench.parts import ui
 
@@ -23,7 +23,7 @@ def begin(slot: str, title: str, work: Callable[[Control], Any]) -> None:
 
 
 def begin_as(key: str, title: str, work: Callable[[Control], Any]) -> None:
-    """For a job whose key the page can work out again by itself."""
+    """Starts a job under a key that the page can work out again by itself, and redraws the page."""
     jobs.start(key, title, work)
     st.rerun()
 
@@ -43,7 +43,7 @@ def running(key: str) -> bool:
 
 
 def outcome(key: str, place: str = "page") -> Any:
-    """The job's result. Until there is one it gives None, and shows the progress or the failure."""
+    """Returns the job's result. Until there is one, it shows the progress or the failure, and returns None."""
     job = jobs.find(key)
     if job is None:
         return None

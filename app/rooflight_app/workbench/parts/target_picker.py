@@ -1,4 +1,4 @@
-"""Choosing a provider, a device and a dtype, from what this machine has."""
+"""The form that chooses a provider, a device and a dtype from what this machine has."""
 
 import threading
 from functools import cache
@@ -6,24 +6,30 @@ from functools import cache
 import streamlit as st
 from msgspec.structs import replace
 
-from rooflight.backends.survey import ProviderStatus, survey
+from rooflight.api.providers import list_providers
+from rooflight.api.types import Control, ProviderStatus
 from rooflight.records.spec import DTYPES, RunSpec
 from rooflight_app.workbench import access
+from rooflight_app.workbench.controls import label
 from rooflight_app.workbench.parts import ui
 
-_surveyed = cache(survey)
 _lock = threading.Lock()
 
 
+@cache
+def _survey() -> list[ProviderStatus]:
+    return list_providers(Control())
+
+
 def statuses() -> dict[str, ProviderStatus]:
-    """Those that can run come first. The machine is surveyed once, however many pages ask at the same time."""
+    """Returns the providers, those that can run first. They are tried once, however many pages ask at a time."""
     with _lock:
-        return {status.name: status for status in sorted(_surveyed(), key=lambda status: not status.available)}
+        return {status.name: status for status in sorted(_survey(), key=lambda status: not status.available)}
 
 
 def survey_again() -> None:
     with _lock:
-        _surveyed.cache_clear()
+        _survey.cache_clear()
 
 
 def available() -> list[str]:
@@ -36,7 +42,7 @@ def pick(spec: RunSpec) -> RunSpec:
     labels = {name: f"{name}: {each.title if each.available else 'not available'}" for name, each in known.items()}
     with st.container(horizontal=True):
         name = st.selectbox(
-            "Provider",
+            label("--provider"),
             list(known),
             format_func=lambda name: labels.get(name, name),
             accept_new_options=not access.is_shared(),  # another interpreter may have others
@@ -48,8 +54,8 @@ def pick(spec: RunSpec) -> RunSpec:
             devices = {each.id: f"{each.id}: {each.name}" for each in status.devices}
             device = st.selectbox("Device", list(devices), None, devices.__getitem__, placeholder="Its default")
     if status and status.reason:
-        ui.panel("message", status.reason, "warning")
+        ui.panel("message", str(status.reason), "warning")
     elif status and status.caveats:
         ui.panel("chip_row", (), status.caveats)
-    dtype = st.pills("Dtype", DTYPES, default="as-is", required=True, key="dtype", persist_state="session")
+    dtype = st.pills(label("--dtype"), DTYPES, default="as-is", required=True, key="dtype", persist_state="session")
     return replace(spec, provider=name, device=device, dtype=dtype)

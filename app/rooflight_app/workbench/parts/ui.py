@@ -11,19 +11,19 @@ from typing import Any
 import plotly.graph_objects as go
 import streamlit as st
 
-from rooflight.errors import Cancelled
+from rooflight.errors import Cancelled, RooflightError
 from rooflight.reporting import panels
 from rooflight.reporting.charts.catalogue import Titled
 from rooflight.reporting.charts.frame import CONFIG
-from rooflight_app.workbench.jobs import explained
+from rooflight_app.workbench.jobs import as_user_error
 
 
 def panel(macro: str, *arguments: Any) -> None:
     st.html(str(panels.panel(macro, *arguments)))
 
 
-def failure(error: Exception) -> None:
-    panel("message", str(explained(error)), "note" if isinstance(error, Cancelled) else "failure")
+def failure(error: RooflightError | Cancelled) -> None:
+    panel("message", str(error), "note" if isinstance(error, Cancelled) else "failure")
 
 
 @contextmanager
@@ -32,11 +32,11 @@ def failures() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        failure(error)
+        failure(as_user_error(error))
 
 
 def chart(kind: Titled, figure: go.Figure, key: str, on_pick: Callable[[dict[str, Any]], None] | None = None) -> None:
-    """With its title and how to read it. `on_pick` hears of a clicked point."""
+    """Shows a chart with its title and how to read it. `on_pick` is called with a clicked point."""
 
     def picked() -> None:
         if on_pick and (points := st.session_state[key]["selection"]["points"]):

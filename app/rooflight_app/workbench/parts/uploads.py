@@ -6,24 +6,22 @@ from pathlib import Path
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
+from rooflight.api import models
 from rooflight.errors import RooflightError
-from rooflight.models.confine import safe_name
-from rooflight.models.upload import stage
-from rooflight.store import cache
-from rooflight_app.workbench.jobs import explained
+from rooflight_app.workbench.jobs import as_user_error
 from rooflight_app.workbench.parts import ui
 
 
 def model(label: str, key: str = "model") -> str | None:
-    """The staged model's path. It outlives the uploader, which forgets its files when the user leaves the page."""
+    """Returns the uploaded model's path. It outlives the uploader, which forgets its files on a page change."""
     kept = f"staged {key}"
 
     def changed() -> None:
         try:
             files = st.session_state[key]
-            st.session_state[kept] = str(stage((file.name, file) for file in files)) if files else None
+            st.session_state[kept] = models.store_uploaded_model((file.name, file) for file in files) if files else None
         except Exception as error:
-            st.session_state[kept] = explained(error)
+            st.session_state[kept] = as_user_error(error)
 
     files = st.file_uploader(label, accept_multiple_files=True, key=key, on_change=changed)
     staged: str | RooflightError | None = st.session_state.get(kept)
@@ -43,9 +41,4 @@ def inputs(files: Sequence[UploadedFile]) -> tuple[str, ...]:
 
 
 def on_disk(file: UploadedFile) -> Path:
-    name = safe_name(file.name)
-
-    def write(folder: Path) -> None:
-        (folder / name).write_bytes(file.getbuffer())
-
-    return cache.entry("uploads", file.file_id, write) / name
+    return models.store_uploaded_file(file.name, file.getbuffer(), file.file_id)

@@ -5,20 +5,18 @@ from itertools import product
 
 import streamlit as st
 
-from rooflight.experiments.compare.ab_benchmark import compare_now
-from rooflight.experiments.compare.compare import compare_runs
-from rooflight.experiments.compare.results import Comparison
+from rooflight.api import comparing, history
+from rooflight.api.runs import OpenedRun
+from rooflight.api.types import Comparison, Entry
 from rooflight.records.spec import DTYPES, RunSpec
-from rooflight.store import history
-from rooflight.store.history import Entry
-from rooflight_app.workbench import access
-from rooflight_app.workbench.opened import Opened, caption, open_run
-from rooflight_app.workbench.parts import comparison, model_inputs, model_picker, progress, sweeping, target_picker, ui
+from rooflight_app.workbench import access, tasks
+from rooflight_app.workbench.opened import caption, open_run
+from rooflight_app.workbench.parts import comparison, model_inputs, model_picker, progress, sweep_tab, target_picker, ui
 
 
 def show() -> None:
     ui.panel("heading", "Compare")
-    modes = {"Stored runs": _stored, "Measure now": _now, "Sweep": sweeping.show}
+    modes = {"Stored runs": _stored, "Measure now": _now, "Sweep": sweep_tab.show}
     for tab, mode in zip(st.tabs(list(modes), key="mode", bind="query-params"), modes.values(), strict=True):
         if tab.open:
             with tab, ui.failures():
@@ -26,9 +24,9 @@ def show() -> None:
 
 
 def _stored() -> None:
-    entries = {entry.id: entry for entry in history.entries() if not entry.problem}
+    entries = {entry.id: entry for entry in history.list_runs() if not entry.problem}
     if len(entries) < 2:
-        ui.panel("empty", "Fewer than two runs are stored", "Profile another, or race two under Measure now.")
+        ui.panel("empty", "Fewer than two runs are stored", "Profile another, or compare two under Measure now.")
         return
     row = st.container(horizontal=True, vertical_alignment="bottom", wrap=False)
     with row:
@@ -42,28 +40,30 @@ def _stored() -> None:
         return
     st.query_params["runs"] = chosen
     runs, key = tuple(map(open_run, chosen)), f"race-{'-'.join(chosen)}"
-    again = not any(access.why_not_again(each.run) for each in runs)
-    if again and row.button("Measure again, interleaved", disabled=progress.running(key)):
-        progress.begin_as(key, "Comparing", partial(compare_now, [each.run.spec for each in runs]))
+    can_rerun = not any(access.why_not_rerun(each.run) for each in runs)
+    if can_rerun and row.button("Measure again, interleaved", disabled=progress.running(key)):
+        progress.begin_as(key, "Comparing", partial(tasks.compare, [each.run.spec for each in runs]))
     comparison.show(progress.outcome(key) or _compared(runs))
 
 
 def _default(entries: dict[str, Entry]) -> list[str]:
-    """The runs in the URL. One alone, or else the newest, is set against the newest other run of its model."""
+    """Returns the URL's runs. A single one, or else the newest, is paired with the newest other run of its model."""
     asked = [run_id for run_id in dict.fromkeys(st.query_params.get_all("runs")) if run_id in entries]
     if len(asked) > 1:
         return asked
-    mine = entries[(asked or list(entries))[0]]
-    return [min((e for e in entries.values() if e is not mine), key=lambda e: e.model != mine.model).id, mine.id]
+    chosen = entries[(asked or list(entries))[0]]
+    others = [entry for entry in entries.values() if entry is not chosen]
+    baseline = next((entry for entry in others if entry.model == chosen.model), others[0])
+    return [baseline.id, chosen.id]
 
 
 @lru_cache(maxsize=2)
-def _compared(runs: tuple[Opened, ...]) -> Comparison:
-    return compare_runs([each.analysis for each in runs])
+def _compared(runs: tuple[OpenedRun, ...]) -> Comparison:
+    return comparing.compare_opened(runs)
 
 
 def _now() -> None:
-    key = progress.key_in("duel")
+    key = progress.key_in("comparison")
     left, right = st.columns([11, 10])
     with left, st.container(border=True, height="stretch"):
         source = model_picker.pick()
@@ -72,7 +72,10 @@ def _now() -> None:
             "Providers", target_picker.available(), selection_mode="multi", default=target_picker.available()[:1]
         )
         dtypes = st.pills("Dtypes", DTYPES, selection_mode="multi", default=["as-is", "fp16"])
-        specs = [model_inputs.sized(RunSpec(source, provider, dtype)) for provider, dtype in product(providers, dtypes)]
+        specs = [
+            model_inputs.with_edited_sizes(RunSpec(source, provider, dtype))
+            for provider, dtype in product(providers, dtypes)
+        ]
         ui.panel(
             "soft",
             "Each is profiled at the sizes set under Profile; then all are timed in turns.",
@@ -80,6 +83,6 @@ def _now() -> None:
         if st.button(
             "Compare", type="primary", width="stretch", disabled=not source or len(specs) < 2 or progress.running(key)
         ):
-            progress.begin("duel", "Comparing", partial(compare_now, list(map(access.permit, specs))))
+            progress.begin("comparison", "Comparing", partial(tasks.compare, specs))
     if result := progress.outcome(key):
         comparison.show(result)

@@ -1,27 +1,27 @@
-"""History: every stored run, and the way in for runs and traces from elsewhere."""
+"""History: every stored run, and the forms that open runs and traces from elsewhere."""
 
 import pandas as pd
 import streamlit as st
 
 from rooflight import units
-from rooflight.store import history
-from rooflight.store.history import Entry
+from rooflight.api import history
+from rooflight.api.types import Entry
 from rooflight_app.workbench import routes
-from rooflight_app.workbench.opened import open_run, when
-from rooflight_app.workbench.parts import bring_in, exports, ui
+from rooflight_app.workbench.opened import local_time, open_run
+from rooflight_app.workbench.parts import exports, importing, ui
 
 
 def show() -> None:
     ui.panel("heading", "History")
-    if entries := history.entries():
+    if entries := history.list_runs():
         _runs(entries)
     else:
         ui.panel("empty", "No runs yet", "Every run that you profile is kept here.")
     left, right = st.columns(2)
     with left, st.container(border=True, height="stretch"), ui.failures():
-        bring_in.run_file()
+        importing.run_file()
     with right, st.container(border=True, height="stretch"), ui.failures():
-        bring_in.trace()
+        importing.trace()
 
 
 def _runs(entries: list[Entry]) -> None:
@@ -29,17 +29,17 @@ def _runs(entries: list[Entry]) -> None:
     table = pd.DataFrame(
         {
             "Model": [entry.model or entry.id for entry in entries],
-            "Name": [entry.problem or entry.label for entry in entries],
+            "Name": [str(entry.problem or entry.label) for entry in entries],
             "First input": [entry.first_input for entry in entries],
             "Provider": [entry.provider for entry in entries],
             "Dtype": [entry.dtype for entry in entries],
             "Latency (ms)": pd.Series([entry.latency_ms for entry in entries], dtype=float),
-            "When": [when(entry) for entry in entries],
+            "When": [local_time(entry) for entry in entries],
         }
     )
     event = st.dataframe(
         table,
-        key=f"runs {hash(tuple(entry.id for entry in entries))}",  # rows must not stay ticked when they shift
+        key=f"runs {hash(tuple(entry.id for entry in entries))}",  # Rows must not stay ticked when they shift.
         hide_index=True,
         placeholder=units.UNKNOWN,
         column_config={"Latency (ms)": st.column_config.NumberColumn(format="%.2f")},
@@ -51,12 +51,12 @@ def _runs(entries: list[Entry]) -> None:
 
 
 def _actions(chosen: list[Entry]) -> None:
-    sound = [entry for entry in chosen if not entry.problem]
-    one = sound[0] if len(sound) == len(chosen) == 1 else None
+    readable = [entry for entry in chosen if not entry.problem]
+    one = readable[0] if len(readable) == len(chosen) == 1 else None
     if st.button("Open", type="primary", disabled=not one) and one:
         routes.go("Results", run=one.id)
-    if st.button("Compare", icon=":material/compare_arrows:", disabled=len(sound) < 2):
-        routes.go("Compare", runs=[entry.id for entry in reversed(sound)])
+    if st.button("Compare", icon=":material/compare_arrows:", disabled=len(readable) < 2):
+        routes.go("Compare", runs=[entry.id for entry in reversed(readable)])
     if st.button("Rename", icon=":material/edit:", disabled=not one) and one:
         _rename(one)
     if one:
@@ -72,11 +72,11 @@ def _rename(entry: Entry) -> None:
     with st.form("rename", border=False), ui.failures():
         label = st.text_input("Name", entry.label, placeholder=entry.model, max_chars=200)
         if st.form_submit_button("Save", type="primary"):
-            history.rename(entry.id, label.strip())
+            history.rename(entry.id, label)
             st.rerun()
 
 
-@st.dialog("Delete for good?")
+@st.dialog("Delete permanently?")
 def _delete(chosen: list[Entry]) -> None:
     ui.panel("soft", ", ".join(entry.label or entry.model or entry.id for entry in chosen[:20]))
     with ui.failures():

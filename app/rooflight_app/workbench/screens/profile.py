@@ -5,11 +5,11 @@ from functools import partial
 import streamlit as st
 from msgspec.structs import replace
 
+from rooflight.api import models
 from rooflight.errors import RooflightError
-from rooflight.models.file import ModelFile
-from rooflight.models.inputs.plan import plan_inputs
 from rooflight.records.spec import Phase, RunSpec
-from rooflight_app.workbench import jobs, routes, work
+from rooflight_app.workbench import jobs, routes, tasks
+from rooflight_app.workbench.controls import label
 from rooflight_app.workbench.parts import advanced, model_inputs, model_picker, progress, target_picker, ui
 
 _PHASES: dict[str, tuple[Phase, ...]] = {
@@ -18,7 +18,7 @@ _PHASES: dict[str, tuple[Phase, ...]] = {
     "Decode": ("decode",),
     "From sizes": (),
 }
-_TOKENS = 128
+DEFAULT_TOKENS = 128
 _TAGLINE = "See each op's time and bandwidth, what limits it, and what would make it faster."
 
 
@@ -43,31 +43,35 @@ def show() -> None:
     try:
         model = model_picker.read(source)
         with settings:
-            specs = _by_phase(model, spec)
+            specs = _by_phase(spec)
         with st.container(border=True, gap="xsmall"):
             model_inputs.show(model, specs[-1])
         tuned = advanced.apply(spec)
         if pressed:
-            specs = [model_inputs.sized(replace(tuned, phase=each.phase, tokens=each.tokens)) for each in specs]
-            progress.begin("job", f"Profiling {model.name}", partial(work.profile, specs))
+            specs = [
+                model_inputs.with_edited_sizes(replace(tuned, phase=each.phase, tokens=each.tokens)) for each in specs
+            ]
+            progress.begin("job", f"Profiling {model.name}", partial(tasks.profile, specs))
     except RooflightError as error:
         with st.container() if progress.running(key) else status:
             ui.failure(error)
 
 
-def _by_phase(model: ModelFile, spec: RunSpec) -> list[RunSpec]:
-    """A decoder is measured in both of its phases, unless the user or the model's own sizes say otherwise."""
-    possible = [phase for phase in _PHASES["Both"] if _can_run(model, replace(spec, phase=phase, tokens=_TOKENS))]
+def _by_phase(spec: RunSpec) -> list[RunSpec]:
+    """Returns a request for each phase of a decoder, unless the user or the model's own sizes say otherwise."""
+    possible = [
+        phase for phase in _PHASES["Both"] if models.runs_as_decoder(replace(spec, phase=phase, tokens=DEFAULT_TOKENS))
+    ]
     if len(possible) < 2:
         return [spec]
     with st.container(horizontal=True):
         choice = st.segmented_control(
-            "Phase", list(_PHASES), default="Both", required=True, key="phase", persist_state="session"
+            label("--phase"), list(_PHASES), default="Both", required=True, key="phase", persist_state="session"
         )
         tokens = st.number_input(
-            "Tokens",
+            label("--tokens"),
             1,
-            value=_TOKENS,
+            value=DEFAULT_TOKENS,
             step=128,
             disabled=not _PHASES[choice],
             key="tokens",
@@ -75,10 +79,3 @@ def _by_phase(model: ModelFile, spec: RunSpec) -> list[RunSpec]:
             help="Prefill takes this many at once; decode makes one more after them.",
         )
     return [replace(spec, phase=phase, tokens=tokens) for phase in _PHASES[choice]] or [spec]
-
-
-def _can_run(model: ModelFile, spec: RunSpec) -> bool:
-    try:
-        return next(plan_inputs(model, spec)).decoding is not None
-    except RooflightError:
-        return False

@@ -4,17 +4,13 @@ from functools import partial
 
 import streamlit as st
 
-from rooflight.backends.install import install
-from rooflight.backends.survey import ProviderStatus
-from rooflight.execution.control import Control
-from rooflight.experiments.compare.ab_benchmark import compare_now
+from rooflight.api import history, models, providers
+from rooflight.api.types import Control, ProviderStatus
 from rooflight.records.spec import RunSpec
 from rooflight.reporting import tiles
 from rooflight.reporting.charts import standings
-from rooflight_app.workbench import access, routes, work
-from rooflight_app.workbench.opened import latest_on
+from rooflight_app.workbench import access, routes, tasks
 from rooflight_app.workbench.parts import progress, target_picker, ui
-from rooflight_samples import SAMPLES
 
 _RACE_SAMPLE = "mobilenet-v2"
 
@@ -31,27 +27,29 @@ def show() -> None:
         for status, column in zip(statuses[first:], st.columns(2), strict=False):
             with column, st.container(border=True, height="stretch", gap="xsmall"), ui.failures():
                 ui.panel("provider", status)
-                (_ready if status.available else _absent)(status)
+                if status.available:
+                    _available(status)
+                else:
+                    _unavailable(status)
 
 
 def _race() -> None:
     key, names = progress.key_in("race"), target_picker.available()
+    samples = list(models.list_samples())
     with st.container(horizontal=True, vertical_alignment="center"):
         ui.panel("section", "Race", "The same model and inputs on each provider, timed in turns.")
-        entrants = st.pills("Entrants", names, selection_mode="multi", default=names, label_visibility="collapsed")
-        sample = st.selectbox(
-            "Sample", list(SAMPLES), list(SAMPLES).index(_RACE_SAMPLE), label_visibility="collapsed", width=190
-        )
+        chosen = st.pills("Providers", names, selection_mode="multi", default=names, label_visibility="collapsed")
+        sample = st.selectbox("Sample", samples, samples.index(_RACE_SAMPLE), label_visibility="collapsed", width=190)
         if st.button(
             "Start the race",
             type="primary",
             icon=":material/flag:",
-            disabled=len(entrants) < 2 or progress.running(key),
+            disabled=len(chosen) < 2 or progress.running(key),
         ):
             progress.begin(
                 "race",
                 f"Racing {sample}",
-                partial(compare_now, [RunSpec(f"sample:{sample}", name) for name in entrants]),
+                partial(tasks.compare, [RunSpec(models.sample_source(sample), name) for name in chosen]),
             )
     if result := progress.outcome(key):
         ui.chart(standings, standings.draw(result), "standings")
@@ -61,7 +59,7 @@ def _race() -> None:
         routes.link("Compare", "See where the difference comes from", runs=[each.run.id for each in result.analyses])
 
 
-def _ready(status: ProviderStatus) -> None:
+def _available(status: ProviderStatus) -> None:
     ui.panel("facts", {"Runtime": status.runtime or "unknown", "Timing": status.timing})
     for number, device in enumerate(status.devices or [None]):
         spec = RunSpec("", status.name, device=device.id if device and len(status.devices) > 1 else None)
@@ -69,13 +67,15 @@ def _ready(status: ProviderStatus) -> None:
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             ui.panel("facts", {"Device": device.name if device else "its default"})
             if st.button("Measure ceilings", key=key, size="small", disabled=progress.running(key)):
-                progress.begin_as(key, "Measuring ceilings", partial(work.ceilings, spec))
-        if ceilings := progress.outcome(key) or latest_on(spec):
+                progress.begin_as(
+                    key, "Measuring ceilings", partial(providers.measure_ceilings, spec.provider, spec.device)
+                )
+        if ceilings := progress.outcome(key) or history.find_recent_ceilings(spec):
             ui.panel("tiles", tiles.ceilings(ceilings), True)
 
 
-def _absent(status: ProviderStatus) -> None:
-    ui.panel("soft", status.reason)
+def _unavailable(status: ProviderStatus) -> None:
+    ui.panel("soft", str(status.reason))
     key = f"install-{status.name}"
     if status.installable and not status.installed:
         if access.is_shared():
@@ -92,5 +92,5 @@ def _absent(status: ProviderStatus) -> None:
 
 
 def _install(name: str, control: Control) -> None:
-    install(name, control)
+    providers.install_provider(name, control)
     target_picker.survey_again()

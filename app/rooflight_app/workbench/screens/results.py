@@ -4,20 +4,20 @@ from functools import partial
 from typing import get_args
 
 import streamlit as st
-from msgspec.structs import replace
 
+from rooflight.api import history, profiling
+from rooflight.api.runs import OpenedRun
 from rooflight.errors import RooflightError
 from rooflight.records.run import Run
 from rooflight.records.spec import Phase
 from rooflight.reporting import facts, tiles
-from rooflight.store import history
-from rooflight_app.workbench import access, routes, work
-from rooflight_app.workbench.opened import Opened, open_run, other_phase
+from rooflight_app.workbench import access, routes, tasks
+from rooflight_app.workbench.opened import open_run
 from rooflight_app.workbench.parts import explorer, exports, findings, progress, ui
 
 
 def show() -> None:
-    run_id = routes.recall("run") or next((entry.id for entry in history.entries() if not entry.problem), None)
+    run_id = routes.recall("run") or next((entry.id for entry in history.list_runs() if not entry.problem), None)
     if run_id is None:
         ui.panel("empty", "No results yet", "Profile a model, or open a run or a trace under History.")
         routes.link("Profile", "Profile a model")
@@ -25,7 +25,7 @@ def show() -> None:
     try:
         opened = open_run(run_id)
     except RooflightError:
-        routes.remember("run", None)  # or the page would be stuck on it
+        routes.remember("run", None)  # Otherwise the page would be stuck on that run.
         raise
     routes.remember("run", run_id)
     _heading(opened)
@@ -44,7 +44,7 @@ def show() -> None:
     explorer.show(opened)
 
 
-def _heading(opened: Opened) -> None:
+def _heading(opened: OpenedRun) -> None:
     run = opened.run
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         ui.panel("heading", facts.title(run), facts.chips(run), run.provider.caveats)
@@ -53,8 +53,9 @@ def _heading(opened: Opened) -> None:
         exports.menu(opened)
 
 
-def _phases(opened: Opened) -> None:
-    by_phase = {each.run.decoding.phase: each for each in (opened, other_phase(opened)) if each and each.run.decoding}
+def _phases(opened: OpenedRun) -> None:
+    other = history.find_other_phase(opened.run)
+    by_phase = {each.run.decoding.phase: each for each in (opened, other) if each and each.run.decoding}
     for phase, column in zip(get_args(Phase), st.columns(2), strict=True):
         with column, st.container(border=True, height="stretch", gap="xsmall"):
             each = by_phase.get(phase)
@@ -69,13 +70,9 @@ def _phases(opened: Opened) -> None:
 
 
 def _measure_other(run: Run, phase: Phase) -> None:
-    assert run.decoding
-    key, refusal = f"phase-{run.id}", access.why_not_again(run)
-    ui.panel("section", phase.capitalize(), refusal or "Not measured yet. The two phases meet different limits.")
+    key, refusal = f"phase-{run.id}", access.why_not_rerun(run)
+    ui.panel("section", phase.capitalize(), refusal or "Not measured yet. The two phases have different limits.")
     progress.outcome(key)
     if not refusal and not progress.running(key) and st.button(f"Measure {phase}"):
-        tokens = run.decoding.cached_tokens or run.decoding.new_tokens
-        # Sizes and inputs that suit one phase contradict the other.
-        batch = {name: size for name, size in run.spec.dims.items() if size == run.decoding.batch > 1}
-        spec = replace(run.spec, phase=phase, tokens=tokens, dims=batch, shapes={}, inputs=())
-        progress.begin_as(key, f"Profiling {phase}", partial(work.profile, [spec]))
+        spec = profiling.spec_for_phase(run, phase)
+        progress.begin_as(key, f"Profiling {phase}", partial(tasks.profile, [spec]))

@@ -1,20 +1,20 @@
-"""Setting up a sweep, and its results."""
+"""Compare's Sweep tab: the form, and the results."""
 
-import re
 from functools import partial
 from typing import Any
 
 import streamlit as st
 
 from rooflight import units
+from rooflight.api import models
+from rooflight.api.parsing import parse_numbers
+from rooflight.api.types import Sweep
 from rooflight.errors import RooflightError
-from rooflight.experiments.compare.results import Sweep
-from rooflight.experiments.sweep import Axes, sweep
-from rooflight.models.inputs.plan import plan_inputs
 from rooflight.records.spec import DTYPES, Phase, RunSpec
 from rooflight.reporting import cells, tables
 from rooflight.reporting.charts import curves, front, matrix
-from rooflight_app.workbench import access
+from rooflight_app.workbench import tasks
+from rooflight_app.workbench.controls import label
 from rooflight_app.workbench.parts import model_picker, progress, target_picker, ui
 
 _PHASES: dict[str, Phase] = {"tokens, in prefill": "prefill", "cached tokens, in decode": "decode"}
@@ -23,7 +23,7 @@ _HEADINGS: dict[str, Any] = {
     "latency_ms": st.column_config.NumberColumn("Latency (ms)", format="%.3f"),
     "output_error": st.column_config.NumberColumn("Output error", format="%.2g"),
     "peak_memory_bytes": st.column_config.NumberColumn("Peak memory", format="bytes"),
-    "on_front": "On the front",
+    "on_front": "Pareto-optimal",
     "run": st.column_config.LinkColumn("Result", display_text="Open"),
 }
 
@@ -44,28 +44,31 @@ def _form(source: str, key: str) -> None:
         "Providers", target_picker.available(), selection_mode="multi", default=target_picker.available()[:1]
     )
     dtypes = st.pills("Dtypes", DTYPES, selection_mode="multi", default=["as-is", "int8-dynamic"])
-    plan = next(plan_inputs(model_picker.read(source), RunSpec(source)))
+    model_picker.read(source)  # It refuses a model that the browser may not open.
+    plan = models.plan_inputs(RunSpec(source))
     with st.container(horizontal=True, wrap=False):
         dim = st.selectbox("Dimension", [*(_PHASES if plan.decoding else ()), *plan.dims], None, placeholder="None")
-        sizes = st.text_input("Its sizes", placeholder="1, 16, 256", width=130)
-        threads = st.text_input("Threads", placeholder="1, 2", width=80)
-    fresh = st.checkbox("Measure again what an earlier sweep finished")
+        sizes_text = st.text_input("Sizes", placeholder="1, 16, 256", width=130)
+        threads_text = st.text_input("Threads", placeholder="1, 2", width=80)
+    fresh = st.checkbox(label("--fresh"))
     if st.button("Sweep", type="primary", width="stretch", disabled=progress.running(key)):
-        if bool(dim) != bool(_counts(sizes)):
-            raise RooflightError("To sweep a dimension, choose it and give its sizes; or else leave both empty.")
+        sizes = parse_numbers(sizes_text, "“Sizes”")
+        if bool(dim) != bool(sizes):
+            raise RooflightError(
+                "incomplete-axis", "To sweep a dimension, choose it and give its sizes; or else leave both empty."
+            )
         phase = _PHASES.get(dim or "")
-        dims = {dim: _counts(sizes)} if dim and not phase else {}
-        axes = Axes(providers, dtypes, dims, _counts(threads), _counts(sizes) if phase else ())
-        progress.begin(
-            "sweep", "Sweeping", partial(sweep, access.permit(RunSpec(source, phase=phase)), axes, fresh=fresh)
+        sweep = partial(
+            tasks.sweep,
+            RunSpec(source, phase=phase),
+            providers=providers,
+            dtypes=dtypes,
+            dims={dim: sizes} if dim and not phase else {},
+            threads=parse_numbers(threads_text, "“Threads”"),
+            tokens=sizes if phase else (),
+            fresh=fresh,
         )
-
-
-def _counts(text: str) -> list[int]:
-    words = text.replace(",", " ").split()
-    if not all(re.fullmatch(r"[0-9]{1,18}", word) for word in words):
-        raise RooflightError(f"'{text}' is not a list of whole numbers. Write it like 1, 16, 256.")
-    return list(map(int, words))
+        progress.begin("sweep", "Sweeping", sweep)
 
 
 def _results(result: Sweep) -> None:

@@ -1,0 +1,34 @@
+"""The jobs that run a request from the browser. Each checks that the browser may ask for it, then calls the API."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from rooflight.api import comparing, fixing, profiling, sweeping, traces
+from rooflight.api.types import Comparison, Control, FixReport, Sweep
+from rooflight.records.spec import RunSpec
+from rooflight_app.workbench.access import permit
+from rooflight_app.workbench.opened import remember
+
+
+def profile(specs: Sequence[RunSpec], control: Control) -> str:
+    """Profiles each request, and returns the last run's id."""
+    run_ids = [remember(opened) for opened in profiling.profile_phases([permit(spec) for spec in specs], control)]
+    return run_ids[-1]
+
+
+def compare(specs: Sequence[RunSpec], control: Control) -> Comparison:
+    return comparing.compare_interleaved([permit(spec) for spec in specs], control)
+
+
+def sweep(spec: RunSpec, control: Control, **axes: Any) -> Sweep:
+    return sweeping.sweep(permit(spec), control, **axes)
+
+
+def fix(spec: RunSpec, only: Sequence[str], budget: float | None, control: Control) -> tuple[FixReport, list[Path]]:
+    return fixing.fix_into_cache(permit(spec), control, only=only, error_budget=budget)
+
+
+def import_trace(path: Path, model: str | None, dram_gbps: float | None, gflops: float | None, control: Control) -> str:
+    """Imports an uploaded trace, and returns the run's id."""
+    return remember(traces.import_trace(path, control, model=model, dram_gbps=dram_gbps, gflops=gflops))

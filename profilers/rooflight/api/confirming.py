@@ -1,0 +1,43 @@
+"""Tests a verdict by experiment, and saves its kernels as a small model for a bug report."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from rooflight.analysis.results import Analysis
+from rooflight.api import cache
+from rooflight.api.files import File
+from rooflight.api.runs import OpenedRun
+from rooflight.errors import RooflightError
+from rooflight.execution.control import Control
+from rooflight.experiments.confirm import confirm as experiment
+from rooflight.experiments.confirm import reproducer, subject
+from rooflight.experiments.confirm.results import Confirmation
+
+
+def select_kernels(analysis: Analysis, kernel: str | None, pattern: str | None) -> tuple[int, ...]:
+    """Returns the indices of the kernels with this name, or of this kind of pattern. Exactly one must be given."""
+    if kernel is not None and pattern is None:
+        return subject.kernel_named(analysis, kernel)
+    if pattern is not None and kernel is None:
+        return subject.pattern_named(analysis, pattern)
+    raise RooflightError(
+        "kernel-or-pattern", "Give either {--kernel} or {--pattern}. The run's report lists its kernels and patterns."
+    )
+
+
+def confirm(analysis: Analysis, kernel_indices: Sequence[int], control: Control) -> Confirmation:
+    """Replays the kernels alone, beside a plain copy of the same bytes, to see whether bandwidth is their limit."""
+    return experiment.confirm(analysis, kernel_indices, control)
+
+
+def save_reproducer(opened: OpenedRun, kernel_indices: Sequence[int], path: File, control: Control) -> list[Path]:
+    """Writes the kernels as a model, with their real inputs beside it. Returns both files."""
+    return reproducer.save_reproducer(opened.analysis, kernel_indices, Path(path), control, opened.other_sources)
+
+
+def save_reproducer_into_cache(opened: OpenedRun, kernel_indices: Sequence[int], control: Control) -> list[Path]:
+    """Does what `save_reproducer` does, but writes into the cache."""
+    files, folder = cache.fill_new_folder(
+        "reproducers", lambda draft: save_reproducer(opened, kernel_indices, draft / "reproducer.onnx", control)
+    )
+    return [folder / file.name for file in files]

@@ -1,0 +1,95 @@
+"""Lists, searches and changes the stored runs."""
+
+import secrets
+from functools import lru_cache
+
+from msgspec.structs import replace
+
+from rooflight.analysis.analyse import analyse
+from rooflight.api.runs import OpenedRun
+from rooflight.errors import RooflightError
+from rooflight.records.ceilings import Ceilings
+from rooflight.records.run import Run
+from rooflight.records.spec import RunSpec
+from rooflight.store import history, runs
+from rooflight.store.history import Entry
+
+MAX_RUNS_SEARCHED = 6
+_RUN_FILE_PREFIX = "opened-"  # It starts the id of a run that was added from a file.
+
+
+def list_runs() -> list[Entry]:
+    """Lists the stored runs, newest first."""
+    return history.entries()
+
+
+def open_stored(run_id: str) -> OpenedRun:
+    """Opens a stored run, and never a path. Recent runs stay in memory, with their analyses."""
+    for entry in history.entries():
+        if entry.id == run_id:
+            return _open(entry)
+    raise RooflightError(
+        "no-such-run",
+        "There is no stored run '{id}'. It may have been deleted; History lists the rest.",
+        id=run_id[:80],
+    )
+
+
+def rename(run_id: str, name: str) -> None:
+    """Gives a stored run a name, which is shown in place of its model's."""
+    history.rename(run_id, name.strip())
+
+
+def delete(run_id: str) -> None:
+    """Deletes a stored run permanently."""
+    history.delete(run_id)
+
+
+def add_run_file(data: bytes, file_name: str) -> str:
+    """Stores a run file from elsewhere under a new id, so that it cannot replace a stored run. Returns that id."""
+    run = replace(runs.decode(data, file_name), id=f"{_RUN_FILE_PREFIX}{secrets.token_hex(6)}")
+    analyse(run)  # A run that cannot be analysed must stay out of the history.
+    history.keep(run)
+    return run.id
+
+
+def is_from_elsewhere(run: Run) -> bool:
+    """Tells whether a run came from a run file or a trace, in which case the paths in it are not to be trusted."""
+    return run.id.startswith(_RUN_FILE_PREFIX) or run.imported_from is not None
+
+
+def find_other_phase(run: Run) -> OpenedRun | None:
+    """Finds the decoder run that is nearest in the history and differs only in its phase."""
+    if run.decoding is None:
+        return None
+    key = (run.model.name, run.provider.used, run.spec.dtype)
+    similar = [entry for entry in history.entries() if (entry.model, entry.provider, entry.dtype) == key]
+    position = next((index for index, entry in enumerate(similar) if entry.id == run.id), 0)
+    others = [index for index, entry in enumerate(similar) if entry.id != run.id]
+    for index in sorted(others, key=lambda index: abs(index - position))[:MAX_RUNS_SEARCHED]:
+        other = _open(similar[index])
+        decoding = other.run.decoding
+        if decoding and decoding.phase != run.decoding.phase and _conditions(other.run) == _conditions(run):
+            return other
+    return None
+
+
+def find_recent_ceilings(spec: RunSpec) -> Ceilings | None:
+    """Finds the ceilings that a recent run measured here, on the request's provider and device, with all threads."""
+    on_provider = [entry for entry in history.entries() if entry.provider == spec.provider]
+    for entry in on_provider[:MAX_RUNS_SEARCHED]:
+        run = _open(entry).run
+        matches = run.spec.device == spec.device and run.spec.threads is None and run.ceilings.origin == "measured"
+        if matches and not is_from_elsewhere(run):
+            return run.ceilings
+    return None
+
+
+def _conditions(run: Run) -> object:
+    return run.model.fingerprint, run.provider, run.environment, run.spec.options, run.decoding and run.decoding.batch
+
+
+@lru_cache(maxsize=12)
+def _open(entry: Entry) -> OpenedRun:
+    """The whole entry is the cache's key, so a run that was renamed is read again."""
+    return OpenedRun(history.get(entry.id))

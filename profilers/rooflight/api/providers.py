@@ -1,0 +1,32 @@
+"""Lists and installs providers, and measures their ceilings."""
+
+from rooflight.backends.install import install
+from rooflight.backends.survey import ProviderStatus, survey
+from rooflight.execution.control import Control
+from rooflight.records.ceilings import Ceilings
+from rooflight.records.spec import RunSpec
+
+
+def list_providers(control: Control, *, python: str | None = None) -> list[ProviderStatus]:
+    """Tries every provider, in Rooflight's own interpreter or in `python`."""
+    return survey(control, python)
+
+
+def install_provider(name: str, control: Control, *, wheel: str | None = None) -> ProviderStatus:
+    """Puts a provider's wheel into a private environment, and returns whether it now runs."""
+    return install(name, control, wheel)
+
+
+def measure_ceilings(provider: str, device: str | None, control: Control) -> Ceilings:
+    """Measures a device's ceilings, with a peak for every dtype. A profile measures only those that its model uses."""
+    # These import ONNX, which listing the providers does not need.
+    from rooflight.execution.lock import exclusive
+    from rooflight.experiments.profile import measure
+    from rooflight.measure.ceilings.measure import ceilings_for
+    from rooflight.measure.prepare import prepare
+
+    small = RunSpec("sample:mobilenet-v2", provider, dims={"height": 32, "width": 32}, device=device, runs=1)
+    with exclusive(control):
+        provider_info = measure(small, control).provider
+        with prepare(small, control) as workload:
+            return ceilings_for(workload, provider_info, ("fp16", "bf16", "int8"))[0]

@@ -1,0 +1,30 @@
+"""The types that the operations take and return, for a front end's annotations."""
+
+from rooflight.analysis.advice.finding import Finding
+from rooflight.analysis.groups import Grouping
+from rooflight.analysis.results import Analysis, Group, KernelResult
+from rooflight.backends.survey import ProviderStatus
+from rooflight.execution.control import Control
+from rooflight.experiments.compare.results import Cell, Comparison, Sweep
+from rooflight.experiments.confirm.results import Confirmation
+from rooflight.experiments.fix.results import Attempt, FixReport
+from rooflight.models.inputs.plan import InputPlan
+from rooflight.store.history import Entry
+
+__all__ = [
+    "Analysis",
+    "Attempt",
+    "Cell",
+    "Comparison",
+    "Confirmation",
+    "Control",
+    "Entry",
+    "Finding",
+    "FixReport",
+    "Group",
+    "Grouping",
+    "InputPlan",
+    "KernelResult",
+    "ProviderStatus",
+    "Sweep",
+]
