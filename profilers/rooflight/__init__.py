@@ -1,7 +1,7 @@
 """Rooflight: where an ONNX model's time goes, what limits each op, and what would make it faster.
 
 The names in `__all__` are the public interface; the modules behind them may change. They are imported on first use,
-because a worker loads this file too, under an interpreter that may have none of our dependencies.
+because a worker loads this file too, under an interpreter that may lack Rooflight's other dependencies.
 """
 
 from importlib import import_module

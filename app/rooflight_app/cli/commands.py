@@ -1,17 +1,16 @@
 """Command classes that add the options which several commands share, so that each is declared once."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import typer
+from msgspec.structs import replace
 from typer.core import TyperCommand
 from typer.main import get_command
 
+from rooflight.records.spec import RunSpec
 from rooflight_app.cli.options import make_spec
 from rooflight_app.cli.verbose import Verbose
-
-if TYPE_CHECKING:
-    from rooflight.records.spec import RunSpec
 
 
 class Command(TyperCommand):
@@ -39,10 +38,8 @@ class MeasuringCommand(Command):
         return super().invoke(context)
 
 
-def spec_from(context: typer.Context, model: str) -> "RunSpec":
+def spec_from(context: typer.Context, model: str) -> RunSpec:
     """Returns the request to measure `model` with a `MeasuringCommand`'s shared options."""
-    from msgspec.structs import replace
-
     spec: RunSpec = context.obj
     return replace(spec, model=model)
 

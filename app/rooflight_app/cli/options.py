@@ -1,13 +1,11 @@
 """The arguments and options that several commands take, and how those for measuring become a `RunSpec`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from rooflight.api.parsing import parse_number, parse_pairs, parse_shape
-
-if TYPE_CHECKING:
-    from rooflight.records.spec import RunSpec
+from rooflight.records.spec import RunSpec
 
 Model = Annotated[str, Argument(metavar="MODEL", help="An .onnx file, its folder or zip, or sample:NAME.")]
 StoredRun = Annotated[str, Argument(metavar="RUN", help="A run file, or the id of a stored run.")]
@@ -45,10 +43,8 @@ def make_spec(
     memory_limit: Annotated[float | None, Option(metavar="GB", help="The worker's memory limit.")] = None,
     dram_gbps: DramGbps = None,
     gflops: Gflops = None,
-) -> "RunSpec":
+) -> RunSpec:
     """Declares the options for measuring, and returns them as a request that has no model yet."""
-    from rooflight.records.spec import RunSpec
-
     sizes, shapes = parse_pairs(dim, "--dim", "NAME=N"), parse_pairs(shape, "--shape", "INPUT=1x3x224x224")
     return RunSpec(
         "",

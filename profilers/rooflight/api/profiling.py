@@ -33,7 +33,7 @@ def profile(spec: RunSpec, control: Control, *, save: File | None = None, save_m
     if save_model and spec.dtype == "as-is":
         raise RooflightError(
             "nothing-to-convert",
-            "{--save-model} writes the converted model, and the dtype as-is converts nothing. Choose one with {--dtype}.",
+            "{--save-model} writes the converted model, and dtype as-is converts nothing. Choose one with {--dtype}.",
         )
     writer = SourceFiles(spec).writer()
     run_file = writer.reserve(save) if save else None

@@ -20,7 +20,7 @@ def select(view: View, block: Block | None) -> None:
 
 
 def selection_number() -> int:
-    """Returns a number for the keys of charts and tables. A new key clears a selection, so an op can be clicked again."""
+    """Returns a number for charts' and tables' keys. A new key clears a selection, so an op can be clicked again."""
     return int(st.session_state.get("round", 0))
 
 
