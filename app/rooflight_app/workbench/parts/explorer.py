@@ -27,7 +27,7 @@ _COLUMNS = {
         format="percent", min_value=0, max_value=1, step=0.001, width=110, color="gray"
     ),
     "Verdict": st.column_config.MultiselectColumn(options=list(COLOURS), color=list(COLOURS.values()), width=100),
-    "Of roof": st.column_config.NumberColumn(format="percent", step=0.01, width=72),
+    "% of peak": st.column_config.NumberColumn(format="percent", step=0.01, width=80),
     "GB/s": st.column_config.NumberColumn(format="%.2f", width=72),
     "MB": st.column_config.NumberColumn(format="%,.3f", width=76),
     "MFLOP": st.column_config.NumberColumn(format="%,.2f", width=80),
