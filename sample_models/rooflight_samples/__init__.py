@@ -1,4 +1,4 @@
-"""Sample models, built from seeded weights. Each has a module of its name, which holds `build()`."""
+"""Sample models, built from seeded random weights. Each is built by `build()` in the module of its name."""
 
 import hashlib
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 class Sample:
     name: str
     summary: str
-    dims: dict[str, int]  # the sizes at which it makes its point
+    dims: dict[str, int]  # default sizes, chosen to show the effect that the sample demonstrates
 
     def build(self) -> "onnx.ModelProto":
         model: onnx.ModelProto = import_module(f"{__name__}.{self.name.replace('-', '_')}").build()
@@ -22,7 +22,7 @@ class Sample:
 
     @property
     def version(self) -> str:
-        """Changes whenever a builder does, so that no stale copy is taken from a cache."""
+        """A hash of the builders' source, so that a stale model is never taken from the cache."""
         sources = sorted(Path(__file__).parent.glob("*.py"))
         return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
@@ -31,7 +31,7 @@ _PREFILL = {"batch_size": 1, "sequence_length": 2048}
 _DECODE = {"batch_size": 1, "sequence_length": 1, "past_sequence_length": 128}
 _ALL = (
     Sample("rope-fused", "Rotary embedding as one op, over 32 heads of 128", _PREFILL),
-    Sample("rope-decomposed", "The same rotary embedding, spelled out as a PyTorch export has it", _PREFILL),
+    Sample("rope-decomposed", "The same rotary embedding, unfused, as PyTorch exports it", _PREFILL),
     Sample("llama-decoder", "Four Llama layers with a KV cache; rotary embedding and RMS norm decomposed", _DECODE),
     Sample("llama-gqa", "The same decoder, with rotary embedding inside GroupQueryAttention", _DECODE),
     Sample("mobilenet-v2", "The MobileNetV2 image classifier", {"batch_size": 1, "height": 224, "width": 224}),

@@ -1,4 +1,4 @@
-"""Writes a graph op by op, naming nodes by module path as PyTorch's exporter does."""
+"""Builds a graph op by op, naming nodes by module path as PyTorch's exporter does."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ _IR_VERSION = 10
 
 
 def seeded_normal(name: str, *shape: int) -> NDArray[np.float32]:
-    """The name is the seed, so two samples that name the same weight share its values."""
+    """Draws normal values with the name as the seed, so that samples with a weight of the same name share it."""
     return np.random.default_rng(list(name.encode())).standard_normal(shape, np.float32)
 
 
@@ -36,7 +36,7 @@ class Builder:
         self._path = outer
 
     def qualified(self, name: str) -> str:
-        """The name of one of the current module's parameters."""
+        """Returns the full name of one of the current module's parameters."""
         return f"{self._path}/{name}".strip("/").replace("/", ".")
 
     def input(self, name: str, shape: Shape, dtype: int = TensorProto.FLOAT) -> str:

@@ -1,6 +1,6 @@
-"""The Llama architecture, around the attention and norm that each of its two samples brings.
+"""The Llama architecture. Each of the two Llama samples supplies its own attention and norm.
 
-Its 80 MB of weights outgrow most caches, so decoding streams them from DRAM as a full-size model does.
+Its 80 MB of weights are larger than most caches, so decoding streams them from DRAM as a full-size model does.
 """
 
 from collections.abc import Callable
@@ -14,7 +14,7 @@ HEADS, KV_HEADS, HEAD_SIZE = 8, 4, 64
 EPSILON = 1e-5
 TOKENS = ("batch_size", "sequence_length")
 
-Norm = Callable[[Builder, str, str], str]  # (x, gain) to normalised x
+Norm = Callable[[Builder, str, str], str]  # (x, gain) to normalized x
 Attend = Callable[[str, str, str, str, str], list[str]]  # (q, k, v, past k, past v) to [context, present k, present v]
 
 
@@ -25,7 +25,7 @@ def inputs(b: Builder) -> tuple[str, str]:
 
 
 def decoder(b: Builder, ids: str, norm: Norm, attend: Attend) -> onnx.ModelProto:
-    def normalised(name: str, x: str) -> str:
+    def normalized(name: str, x: str) -> str:
         with b.module(name):
             return norm(b, x, b.weight(HIDDEN, scale=0.05, mean=1))
 
@@ -35,11 +35,11 @@ def decoder(b: Builder, ids: str, norm: Norm, attend: Attend) -> onnx.ModelProto
             x = b.op("Gather", b.weight(VOCABULARY, HIDDEN, scale=1), ids)
         for layer in range(LAYERS):
             with b.module(f"layers.{layer}"):
-                attended, key, value = _attention(b, normalised("input_layernorm", x), layer, attend)
+                attended, key, value = _attention(b, normalized("input_layernorm", x), layer, attend)
                 presents |= {f"present.{layer}.key": key, f"present.{layer}.value": value}
                 x = b.op("Add", x, attended)
-                x = b.op("Add", x, _mlp(b, normalised("post_attention_layernorm", x)))
-        x = normalised("norm", x)
+                x = b.op("Add", x, _mlp(b, normalized("post_attention_layernorm", x)))
+        x = normalized("norm", x)
     b.output(_linear(b, "lm_head", x, HIDDEN, VOCABULARY), "logits", (*TOKENS, VOCABULARY))
     for name, present in presents.items():
         b.output(present, name, ("batch_size", KV_HEADS, "total_sequence_length", HEAD_SIZE))

@@ -1,4 +1,4 @@
-"""A Llama decoder in standard ops alone, as a PyTorch export has it."""
+"""A Llama decoder that uses only standard ops, as PyTorch exports it."""
 
 from functools import partial
 
@@ -22,7 +22,7 @@ def build() -> onnx.ModelProto:
 
 
 def _causal_bias(b: Builder, ids: str, mask: str) -> str:
-    """[batch, 1, new, total]: zero where a token may look, and the lowest float elsewhere."""
+    """Builds a [batch, 1, new, total] bias that is zero where a token may attend, and the lowest float elsewhere."""
     new, total = (b.op("Gather", b.op("Shape", each), b.scalar(1)) for each in (ids, mask))
     keys = b.op("Range", b.scalar(0), total, b.scalar(1))
     queries = b.op("Unsqueeze", b.op("Range", b.op("Sub", total, new), total, b.scalar(1)), b.ints(1))

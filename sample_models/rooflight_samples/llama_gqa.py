@@ -1,4 +1,4 @@
-"""What `llama-decoder` computes, in ONNX Runtime's fused ops. Its rotary embedding has no node of its own."""
+"""The same model as `llama-decoder`, in ONNX Runtime's fused ops. Its rotary embedding runs inside attention."""
 
 import onnx
 

@@ -4,7 +4,7 @@ import onnx
 
 from rooflight_samples.builder import Builder
 
-# Expansion, channels, blocks and the first block's stride.
+# Each stage's expansion factor, channels, number of blocks and the first block's stride.
 _STAGES = ((1, 16, 1, 1), (6, 24, 2, 2), (6, 32, 3, 2), (6, 64, 4, 2), (6, 96, 3, 1), (6, 160, 3, 2), (6, 320, 1, 1))
 _STEM, _FEATURES, _CLASSES = 32, 1280, 1000
 
@@ -13,7 +13,11 @@ def build() -> onnx.ModelProto:
     b = Builder("mobilenet-v2")
     x = b.input("pixel_values", ("batch_size", 3, "height", "width"))
     x, channels = _conv(b, "features/features.0", x, 3, _STEM, kernel=3, stride=2), _STEM
-    blocks = [(t, c, 1 if repeat else s) for t, c, n, s in _STAGES for repeat in range(n)]
+    blocks = [
+        (expansion, width, stride if repeat == 0 else 1)
+        for expansion, width, repeats, stride in _STAGES
+        for repeat in range(repeats)
+    ]
     for index, (expansion, width, stride) in enumerate(blocks, 1):
         with b.module(f"features/features.{index}"):
             x, channels = _inverted_residual(b, x, channels, expansion * channels, width, stride), width
@@ -46,7 +50,7 @@ def _conv(
     groups: int = 1,
     linear_gain: float | None = None,
 ) -> str:
-    """Followed by ReLU6, unless linear. The weights keep the signal's variance, which ReLU6 halves."""
+    """Adds a convolution, then ReLU6 unless `linear_gain` is given. The weights' scale preserves the variance."""
     fan_in = channels // groups * kernel**2
     with b.module(name):
         weight = b.weight(width, channels // groups, kernel, kernel, scale=((linear_gain or 2) / fan_in) ** 0.5)

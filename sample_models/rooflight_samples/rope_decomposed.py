@@ -1,4 +1,4 @@
-"""What `rope-fused` computes, from the same inputs, in seven passes over the data."""
+"""The same rotary embedding as `rope-fused`, unfused into seven passes over the data."""
 
 import onnx
 

@@ -1,4 +1,4 @@
-"""The connected parts of a graph."""
+"""Finds the connected components of a graph, by union-find."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TypeVar
@@ -7,20 +7,20 @@ T = TypeVar("T")
 
 
 def connected(items: Sequence[T], keys: Callable[[T], Iterable[Hashable]]) -> list[list[T]]:
-    """Items that share a key, directly or through others, are one part. Order is kept."""
-    leader = list(range(len(items)))
+    """Groups the items that share a key, directly or through other items. The items keep their order."""
+    parent = list(range(len(items)))
 
-    def find(index: int) -> int:
-        while leader[index] != index:
-            leader[index] = leader[leader[index]]
-            index = leader[index]
+    def root(index: int) -> int:
+        while parent[index] != index:
+            parent[index] = parent[parent[index]]
+            index = parent[index]
         return index
 
-    first_with: dict[Hashable, int] = {}
+    first_index_with_key: dict[Hashable, int] = {}
     for index, item in enumerate(items):
         for key in keys(item):
-            leader[find(index)] = find(first_with.setdefault(key, index))
-    parts: dict[int, list[T]] = {}
+            parent[root(index)] = root(first_index_with_key.setdefault(key, index))
+    components: dict[int, list[T]] = {}
     for index, item in enumerate(items):
-        parts.setdefault(find(index), []).append(item)
-    return list(parts.values())
+        components.setdefault(root(index), []).append(item)
+    return list(components.values())

@@ -29,7 +29,7 @@ def test_every_spelling_is_one_match_from_input_to_output(name, shapes):
     assert "x" in match.inputs
     assert len(match.inputs) == 3
     assert graph.outputs[0] in match.outputs or how.between
-    assert ("interleaved" in match.spelling, "partial" in match.spelling) == (how.interleaved, how.rest > 0)
+    assert ("interleaved" in match.variant, "partial" in match.variant) == (how.interleaved, how.rest > 0)
     assert not {graph.by_name[each].op for each in match.nodes} & {"Cos", "Sin", "Shape", "Div"}
 
 
@@ -48,7 +48,7 @@ def test_the_block_is_the_seven_nodes_that_move_data():
 
 
 @pytest.mark.parametrize("name", ["slice", "strided", "split-products"])
-def test_it_is_found_between_quantise_and_dequantise_steps(name):
+def test_it_is_found_between_quantize_and_dequantize_steps(name):
     assert len(rotary_in(rotary_model(replace(SPELLINGS[name], between="QDQ")))) == 1
 
 
@@ -73,7 +73,7 @@ def test_query_and_key_share_tables_but_no_node():
 def test_fused_forms(op, attributes, found):
     g = Sketch()
     matches = rotary_in(g.model(INPUTS, g(op, "x", "cos", "sin", **attributes)))
-    assert [(match.form, match.spelling) for match in matches] == found
+    assert [(match.form, match.variant) for match in matches] == found
 
 
 def part(g, start, stop, x="x", axis=3):

@@ -1,4 +1,4 @@
-"""What a cost rule is: a function from a `Call` to its `Work`, registered for some ops."""
+"""Defines a cost rule: a function from a `Call` to its `Work`, registered for one or more op types."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -8,8 +8,8 @@ from typing import Any
 from rooflight.analysis.costs.context import Context
 from rooflight.records.kernel import Kernel, Tensor
 
-WHOLE = "each operand once, in full"
-PARTITION = "<partition>"  # the op under which the rule for opaque groups is registered
+EACH_OPERAND_ONCE = "each operand once, in full"
+PARTITION = "<partition>"  # the op type under which the rule for partitions is registered
 
 
 class UnknownCostError(Exception):
@@ -18,21 +18,21 @@ class UnknownCostError(Exception):
 
 @dataclass(frozen=True)
 class Work:
-    """A rule's answer. Operands count in full, except those whose position is in `reads` or `writes`."""
+    """What a rule returns. Every operand counts in full, except those whose position is in `reads` or `writes`."""
 
     flops: int | None
     how_flops: str
-    how_bytes: str = WHOLE
+    how_bytes: str = EACH_OPERAND_ONCE
     reads: Mapping[int, int | None] = field(default_factory=dict)  # elements touched
     writes: Mapping[int, int | None] = field(default_factory=dict)
     aliases: tuple[tuple[int, int], ...] = ()  # as in Cost
     inner_bytes: int = 0  # as in Cost
-    unlisted: bool = False  # it also reads weights that are not among its operands, so its bytes are unknown
+    weights_missing: bool = False  # it also reads weights that are not among its operands, so its bytes are unknown
 
 
 @dataclass(frozen=True)
 class Call:
-    """One call of a kernel. Asking for a shape that was not recorded ends the rule, with an unknown cost."""
+    """One call of a kernel. Asking for a shape or attribute that was not recorded raises `UnknownCostError`."""
 
     kernel: Kernel
     context: Context
@@ -44,6 +44,7 @@ class Call:
         return self.kernel.outputs[position] if position < len(self.kernel.outputs) else None
 
     def has(self, position: int) -> bool:
+        """Tells whether the input at `position` is present and not empty."""
         tensor = self.input(position)
         return tensor is not None and tensor.size != 0
 
@@ -60,14 +61,14 @@ class Call:
         return math.prod(self.out_shape(position))
 
     def attribute(self, name: str, default: Any = None) -> Any:
-        """Without a default, the attribute is needed."""
+        """Returns an attribute. One that is missing and has no default makes the cost unknown."""
         value = self.kernel.attributes.get(name, default)
         if value is None:
             raise UnknownCostError(f"the attribute {name} was not recorded")
         return value
 
-    def lacks(self, operands: int) -> bool:
-        """Whether a trace left out some of the first `operands` inputs, as it does pre-packed weights."""
+    def is_missing_inputs(self, operands: int) -> bool:
+        """Tells whether a trace left out some of the first `operands` inputs, as traces do with pre-packed weights."""
         return not self.kernel.operands_complete and len(self.kernel.inputs) < operands
 
     @property
@@ -84,7 +85,7 @@ RULES: dict[tuple[str, str], Rule] = {}  # by domain and op
 
 
 def rule(ops: str, domain: str = "") -> Callable[[Rule], Rule]:
-    """Registers a rule for space-separated ops. Those of the default domain serve every domain that we know."""
+    """Registers a rule for space-separated op types. A rule for the default domain applies to every known domain."""
 
     def register(function: Rule) -> Rule:
         RULES.update(((domain, op), function) for op in ops.split())
@@ -94,17 +95,18 @@ def rule(ops: str, domain: str = "") -> Callable[[Rule], Rule]:
 
 
 def per_element(operations: int, elements: int, steps: str = "") -> Work:
+    """Returns the work of `operations` FLOPs on each element. `steps` names them for the explanation."""
     return Work(operations * elements, f"{operations} × {elements:,} elements" + (f" ({steps})" if steps else ""))
 
 
-def products(outputs: int, depth: int, extra: int = 0) -> Work:
-    """`outputs` dot products of length `depth`, and `extra` further operations on each result."""
+def dot_products(outputs: int, depth: int, extra: int = 0) -> Work:
+    """Returns the work of `outputs` dot products of length `depth`, with `extra` more FLOPs on each result."""
     more = f", and {extra} more on each (bias, scale, activation)" if extra else ""
     return Work(outputs * (2 * depth + extra), f"2 × {outputs:,} results × {depth:,} multiply-adds{more}")
 
 
-def per(total: int, parts: int) -> int:
-    """Division that an empty tensor survives."""
+def divide(total: int, parts: int) -> int:
+    """Divides and rounds down. The result is 0 when `parts` is 0, as it is for an empty tensor."""
     return total // parts if parts else 0
 
 

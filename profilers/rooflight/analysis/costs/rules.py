@@ -1,4 +1,4 @@
-"""Finds a kernel's rule and turns its answer into bytes."""
+"""Finds a kernel's cost rule, and converts the rule's element counts to bytes."""
 
 from collections.abc import Mapping, Sequence
 
@@ -11,7 +11,7 @@ from rooflight.records.kernel import ASCEND_DOMAIN, OPENVINO_DOMAIN, Kernel, Ten
 
 families.load()
 
-# An op of any other domain is somebody's own, and may share no more than its name with a standard one.
+# An op in any other domain is a custom op, which may have only its name in common with a standard one.
 _KNOWN_DOMAINS = {
     "",
     "ai.onnx",
@@ -21,7 +21,7 @@ _KNOWN_DOMAINS = {
     OPENVINO_DOMAIN,
     ASCEND_DOMAIN,
 }
-_LARGEST = 10**30  # no real kernel comes near it; beyond it, rates overflow
+_MAX_COUNT = 10**30  # far above any real kernel's bytes or FLOPs, and low enough that rates do not overflow
 
 
 def rule_for(kernel: Kernel) -> Rule | None:
@@ -32,32 +32,34 @@ def rule_for(kernel: Kernel) -> Rule | None:
 
 
 def cost_of(kernel: Kernel, context: Context | None = None) -> Cost:
-    """The cost of one call. It never raises: what cannot be worked out is unknown, with the reason."""
+    """Returns the cost of one call. It never raises: what cannot be calculated is unknown, with the reason."""
     try:
         if not kernel.inputs and not kernel.outputs:
             raise UnknownCostError("its operands were not recorded")
         return _in_bytes(kernel, (rule_for(kernel) or _no_rule)(Call(kernel, context or Context())))
     except UnknownCostError as error:
         reason = f"unknown: {error}"
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):  # a trace can say anything
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):  # a trace may be malformed
         reason = f"unknown: its shapes or attributes do not fit {kernel.op}"
     return Cost((None,) * len(kernel.inputs), (None,) * len(kernel.outputs), None, reason, reason)
 
 
 def _no_rule(call: Call) -> Work:
-    return Work(None, f"unknown: there is no rule for {call.kernel.op}", unlisted=not call.kernel.operands_complete)
+    return Work(
+        None, f"unknown: there is no rule for {call.kernel.op}", weights_missing=not call.kernel.operands_complete
+    )
 
 
 def _in_bytes(kernel: Kernel, work: Work) -> Cost:
     reads, writes = _bytes(kernel.inputs, work.reads), _bytes(kernel.outputs, work.writes)
     if not all(
-        isinstance(n, int) and 0 <= n < _LARGEST
+        isinstance(n, int) and 0 <= n < _MAX_COUNT
         for n in (*reads, *writes, work.flops, work.inner_bytes)
         if n is not None
     ):
         raise ValueError
     how_bytes = work.how_bytes
-    if work.unlisted:
+    if work.weights_missing:
         reads, writes = (None,) * len(reads), writes if reads else (None,) * len(writes)
         how_bytes = "unknown: the trace leaves out its weights; open it together with the model"
     elif None in reads or None in writes:
@@ -73,7 +75,12 @@ def _bytes(operands: Sequence[Tensor | None], touched: Mapping[int, int | None])
             counts.append(0)
             continue
         size, bits = touched.get(position, tensor.size), elements.bits(tensor.dtype)
-        counts.append(0 if size == 0 else None if size is None or bits is None else -(-size * bits // 8))
+        if size == 0:
+            counts.append(0)
+        elif size is None or bits is None:
+            counts.append(None)
+        else:
+            counts.append((size * bits + 7) // 8)  # 4-bit elements round up to a whole byte
         if tensor.name and position not in touched:
             counted.add(tensor.name)
     return tuple(counts)

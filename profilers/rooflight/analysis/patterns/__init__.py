@@ -1,1 +1,4 @@
-"""Blocks of nodes that do one job, matched by structure and never by name. One kind a file; `find` runs them."""
+"""Finds patterns: groups of nodes that do one job, matched by structure and never by name.
+
+Each kind of pattern has its own file, and `find.py` runs them all.
+"""

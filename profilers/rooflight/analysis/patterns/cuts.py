@@ -1,14 +1,14 @@
-"""A run of elements along one axis, whether a Slice, a Split or a Gather takes it."""
+"""Describes a slice of a tensor's last axis in one way, whether a Slice, a Split or a Gather takes it."""
 
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from rooflight.analysis.patterns.reader import REACH, Reader, integer, operand
+from rooflight.analysis.patterns.reader import MAX_SEARCH_NODES, Reader, integer, operand
 from rooflight.records.graph import Node
 
-Bound = int | str  # a number, or the text of an expression whose value is not known
-ANY_SIZE = 3 << 20  # stands for the size of an axis that is known only at run time
+SliceBound = int | str  # a number, or the text of an expression whose value is not known
+DYNAMIC_SIZE = 3 << 20  # a stand-in for the size of a dynamic axis, so that bounds computed from it can be evaluated
 _ARITHMETIC: dict[str, Callable[[int, int], int]] = {
     "Add": operator.add,
     "Sub": operator.sub,
@@ -19,17 +19,19 @@ _ARITHMETIC: dict[str, Callable[[int, int], int]] = {
 
 @dataclass(frozen=True)
 class Cut:
-    whole: str  # without wrappers
+    """The slice `whole[..., start:stop:step]`."""
+
+    whole: str  # the sliced value, before any transparent ops
     axis: int
-    size: int  # of the axis in `whole`, or ANY_SIZE
-    start: Bound
-    stop: Bound  # at most `size`
+    size: int  # of the axis in `whole`, or DYNAMIC_SIZE
+    start: SliceBound
+    stop: SliceBound  # at most `size`
     step: int = 1
     squeezed: bool = False  # it took one element, and dropped the axis
 
 
 def cut_of(reader: Reader, name: str) -> Cut | None:
-    """How the value was cut from a larger one along its last axis, if it was."""
+    """Returns how the value was sliced from the last axis of a larger one, or None if it was not."""
     squeeze = reader.maker(name, "Squeeze")
     if squeeze:
         name = squeeze.inputs[0]
@@ -54,29 +56,31 @@ def cut_of(reader: Reader, name: str) -> Cut | None:
 
 def _last_size(reader: Reader, name: str) -> int:
     reshape = reader.maker(name, "Reshape")
-    for shape in (reader.shape(name), reshape and reader.target(reshape)):
+    for shape in (reader.shape(name), reshape and reader.reshape_target(reshape)):
         if shape and isinstance(shape[-1], int) and shape[-1] > 0:
             return shape[-1]
-    return ANY_SIZE
+    return DYNAMIC_SIZE
 
 
-def _slice_span(reader: Reader, node: Node, size: int) -> tuple[Bound, Bound, int] | None:
+def _slice_span(reader: Reader, node: Node, size: int) -> tuple[SliceBound, SliceBound, int] | None:
     steps = reader.integers(node, "steps", 4) if operand(node, 4) else (1,)
     bounds = []
     for attribute, position in (("starts", 1), ("ends", 2)):
         given = reader.integers(node, attribute, position)
         bound = given[0] if given else _evaluate(reader, operand(node, position), node.inputs[0], size)
-        bounds.append(max(0, min(size, bound + size * (bound < 0))) if isinstance(bound, int) else bound)
+        if isinstance(bound, int):
+            bound = max(0, bound + size) if bound < 0 else min(size, bound)
+        bounds.append(bound)
     return (bounds[0], bounds[1], steps[0]) if steps else None
 
 
-def _split_span(reader: Reader, node: Node, name: str, size: int) -> tuple[Bound, Bound, int] | None:
+def _split_span(reader: Reader, node: Node, name: str, size: int) -> tuple[SliceBound, SliceBound, int] | None:
     count = len(node.outputs)
-    if count > REACH:
+    if count > MAX_SEARCH_NODES:
         return None
     index, sizes = node.outputs.index(name), reader.integers(node, "split", 1)
     if sizes is None and operand(node, 1):
-        edges: list[Bound] = [0, *(f"{node.name}[{edge}]" for edge in range(1, count)), size]
+        edges: list[SliceBound] = [0, *(f"{node.name}[{edge}]" for edge in range(1, count)), size]
     elif sizes is None:
         edges = [size * edge // count for edge in range(count + 1)]
     elif len(sizes) == count:
@@ -86,13 +90,13 @@ def _split_span(reader: Reader, node: Node, name: str, size: int) -> tuple[Bound
     return edges[index], edges[index + 1], 1
 
 
-def _gather_span(reader: Reader, node: Node, size: int) -> tuple[Bound, Bound, int] | None:
+def _gather_span(reader: Reader, node: Node, size: int) -> tuple[SliceBound, SliceBound, int] | None:
     index = reader.number(node.inputs[1])
     return (index % size, index % size + 1, 1) if isinstance(index, int) else None
 
 
-def _evaluate(reader: Reader, name: str, whole: str, size: int, steps: int = 7) -> Bound:
-    """A bound that is computed at run time, given the size of the last axis of `whole`."""
+def _evaluate(reader: Reader, name: str, whole: str, size: int, steps: int = 7) -> SliceBound:
+    """Evaluates a slice bound that is computed at run time, given the size of the last axis of `whole`."""
     number, node = reader.number(name), reader.maker(name)
     if number is not None and number % 1 == 0:
         return int(number)

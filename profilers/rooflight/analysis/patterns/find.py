@@ -7,12 +7,12 @@ from rooflight.analysis.patterns.match import Match
 from rooflight.analysis.patterns.reader import Reader
 from rooflight.records.graph import Graph
 
-# A node that two matches share goes to the earlier.
+# A node that two matches share goes to the earlier matcher.
 MATCHERS = (rotary.find, layer_norm.find, rms_norm.find, attention.find, kv_cache_copy.find, shape_arithmetic.find)
 
 
 def find_patterns(graph: Graph) -> tuple[Match, ...]:
-    """Every match, in the order of the graph."""
+    """Returns every match, in the order of the graph."""
     reader = Reader(graph)
     taken: set[str] = set()
     matches = []

@@ -1,9 +1,9 @@
-"""The two sides of the pairs that a rotary embedding turns: how they are taken apart, and put together again."""
+"""Recognises how a rotary embedding splits a vector into the two elements of each pair, and joins them again."""
 
 from dataclasses import dataclass
 from typing import Literal
 
-from rooflight.analysis.patterns.cuts import ANY_SIZE, Cut, cut_of
+from rooflight.analysis.patterns.cuts import DYNAMIC_SIZE, Cut, cut_of
 from rooflight.analysis.patterns.reader import Reader, integer
 from rooflight.records.graph import Node
 
@@ -18,16 +18,16 @@ Layout = Literal["halves", "strided", "unbound", "columns"]
 class Halves:
     whole: str
     layout: Layout
-    width: int | None = None  # how many leading elements of the last axis they cover, if perhaps not all
+    width: int | None = None  # how many leading elements of the last axis they cover; None means all of them
 
     @property
     def paired(self) -> bool:
-        """Whether `whole` has a last axis of two."""
+        """Whether `whole` already has a last axis of size 2."""
         return self.layout in ("unbound", "columns")
 
 
-def halves_of(reader: Reader, first: str, second: str) -> Halves | None:
-    """Whether the two values are the first and the second side of one tensor."""
+def find_halves(reader: Reader, first: str, second: str) -> Halves | None:
+    """Returns the split, if the two values are the first and second halves of one tensor."""
     a, b = cut_of(reader, first), cut_of(reader, second)
     if not a or not b or (a.whole, a.step, a.squeezed) != (b.whole, b.step, b.squeezed) or a.start != 0:
         return None
@@ -37,10 +37,12 @@ def halves_of(reader: Reader, first: str, second: str) -> Halves | None:
         return None
     if a.squeezed:
         return (
-            Halves(a.whole, "unbound") if a.size == 2 or (a.size == ANY_SIZE and a.stop in (1, a.size // 2)) else None
+            Halves(a.whole, "unbound")
+            if a.size == 2 or (a.size == DYNAMIC_SIZE and a.stop in (1, a.size // 2))
+            else None
         )
     if (a.stop, b.stop) == (1, 2):
-        return Halves(a.whole, "columns") if a.size in (2, ANY_SIZE) else None
+        return Halves(a.whole, "columns") if a.size in (2, DYNAMIC_SIZE) else None
     return _contiguous(a, b)
 
 
@@ -55,13 +57,13 @@ def _contiguous(a: Cut, b: Cut) -> Halves | None:
         return Halves(a.whole, "halves")
     if b.stop == 2 * a.stop > 0:
         return Halves(a.whole, "halves", None if b.stop == b.size else b.stop)
-    # A fixed bound in an axis of unknown size. One that scales with the size has been seen not to halve it.
-    fixed = 0 < min(a.stop, ANY_SIZE - a.stop) < ANY_SIZE >> 6
-    return Halves(a.whole, "halves") if b.stop == ANY_SIZE and fixed else None
+    # On a dynamic axis, a constant bound may be the middle. A bound computed from the size would have matched above.
+    fixed = 0 < min(a.stop, DYNAMIC_SIZE - a.stop) < DYNAMIC_SIZE // 64
+    return Halves(a.whole, "halves") if b.stop == DYNAMIC_SIZE and fixed else None
 
 
 def joined(reader: Reader, concat: Node) -> tuple[str, str, bool] | None:
-    """The first two values that a Concat joins on the last axis, and whether that axis is a new one."""
+    """Returns the first two values that a Concat joins on the last axis, and whether that axis is a new one."""
     if len(concat.inputs) < 2 or not reader.is_last(integer(concat, "axis"), concat.outputs[0]):
         return None
     first, second = (_before_new_axis(reader, name) for name in concat.inputs[:2])
@@ -74,11 +76,11 @@ def _before_new_axis(reader: Reader, name: str) -> str | None:
     if not (node := reader.maker(name, "Unsqueeze", "Reshape")):
         return None
     if node.op == "Reshape":
-        return node.inputs[0] if (reader.target(node) or (0,))[-1] == 1 else None
+        return node.inputs[0] if (reader.reshape_target(node) or (0,))[-1] == 1 else None
     axes = reader.integers(node, "axes", 1) or ()
     return node.inputs[0] if len(axes) == 1 and reader.is_last(axes[0], name) else None
 
 
-def fits(halves: Halves, stacked: bool) -> bool:
-    """Whether joining puts each element back where it was taken from."""
+def rejoins_in_order(halves: Halves, stacked: bool) -> bool:
+    """Tells whether joining the halves puts each element back where it was taken from."""
     return stacked == (halves.layout in ("strided", "unbound"))

@@ -12,14 +12,14 @@ Form = Literal["fused", "decomposed", "inside_attention"]
 @dataclass(frozen=True)
 class Match:
     kind: Kind
-    form: Form  # as the model spells it, whatever the runtime made of it
+    form: Form  # as written in the model, even if the runtime then fused it
     nodes: tuple[str, ...]  # in one match only, except that inside_attention names a node that is also attention
     inputs: tuple[str, ...] = ()  # the values that one fused pass would read
-    outputs: tuple[str, ...] = ()  # and write
-    spelling: str = ""  # "rotate-half", "interleaved", ...
+    outputs: tuple[str, ...] = ()  # the values that it would write
+    variant: str = ""  # "rotate-half", "interleaved", ...
 
 
-def whole_node(kind: Kind, node: Node, spelling: str = "") -> Match:
-    """The match for an op that is the whole pattern."""
+def fused_match(kind: Kind, node: Node, variant: str = "") -> Match:
+    """Returns the match for a single op that is the whole pattern."""
     inputs, outputs = (tuple(filter(None, names)) for names in (node.inputs, node.outputs))
-    return Match(kind, "fused", (node.name,), inputs, outputs, spelling)
+    return Match(kind, "fused", (node.name,), inputs, outputs, variant)

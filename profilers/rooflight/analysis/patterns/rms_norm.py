@@ -1,9 +1,9 @@
-"""RMS norm: x / sqrt(mean(x²) + epsilon) * weight."""
+"""Matches RMS norm: x / sqrt(mean(x²) + epsilon) * weight."""
 
 from collections.abc import Iterator
 
-from rooflight.analysis.patterns.match import Match, whole_node
-from rooflight.analysis.patterns.normalising import as_match, centred, divisions, then
+from rooflight.analysis.patterns.match import Match, fused_match
+from rooflight.analysis.patterns.normalization import as_match, divisions, include_constant_op, uncentred_input
 from rooflight.analysis.patterns.reader import Reader
 
 FUSED = ("RMSNormalization", "SimplifiedLayerNormalization", "SkipSimplifiedLayerNormalization")
@@ -11,7 +11,7 @@ FUSED = ("RMSNormalization", "SimplifiedLayerNormalization", "SkipSimplifiedLaye
 
 def find(reader: Reader) -> Iterator[Match]:
     for node in reader.nodes(*FUSED):
-        yield whole_node("rms_norm", node)
+        yield fused_match("rms_norm", node)
     for division in divisions(reader):
-        if division.numerator == division.squared and not centred(reader, division.squared):
-            yield as_match(reader, "rms_norm", division.squared, then(reader, division.output, "Mul"))
+        if division.numerator == division.squared and not uncentred_input(reader, division.squared):
+            yield as_match(reader, "rms_norm", division.squared, include_constant_op(reader, division.output, "Mul"))

@@ -1,4 +1,4 @@
-"""Cost rules, one op family a file. Every module in this folder is loaded, and registers its rules."""
+"""Cost rules, with one op family in each file. Every module in this folder is imported, and registers its rules."""
 
 import importlib
 import pkgutil

@@ -1,7 +1,7 @@
-"""Classical machine learning, and text. These ops keep their weights in attributes."""
+"""Cost rules for classical machine learning and text ops, which keep their weights in attributes."""
 
 from rooflight.analysis.costs.families.movement import copy
-from rooflight.analysis.costs.rule import Call, UnknownCostError, Work, per, per_element, rule
+from rooflight.analysis.costs.rule import Call, UnknownCostError, Work, divide, per_element, rule
 
 rule("ZipMap CastMap DictVectorizer FeatureVectorizer OneHotEncoder StringConcat StringSplit")(copy)
 
@@ -18,7 +18,7 @@ def scaler(call: Call) -> Work:
 
 @rule("LinearClassifier LinearRegressor SVMClassifier SVMRegressor")
 def linear(call: Call) -> Work:
-    rows = per(call.size(), call.shape()[-1])
+    rows = divide(call.size(), call.shape()[-1])
     weights = _length(call, "coefficients") + _length(call, "support_vectors")
     if not weights:
         raise UnknownCostError("its weights were not recorded")
@@ -34,5 +34,5 @@ def trees(call: Call) -> Work:
 
 
 def _length(call: Call, name: str) -> int:
-    """A graph keeps only the length of a long attribute."""
+    """Returns the length of a list attribute. A stored graph keeps only the length of a long one."""
     return int(call.attribute(f"{name}.length", 0)) or len(call.attribute(name, ()))

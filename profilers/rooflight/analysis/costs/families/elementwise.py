@@ -1,4 +1,4 @@
-"""Ops that work on each element by itself. A broadcast operand counts once."""
+"""Cost rules for element-wise ops. A broadcast operand counts once."""
 
 from dataclasses import replace
 

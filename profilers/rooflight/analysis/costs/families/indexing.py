@@ -1,7 +1,7 @@
-"""Ops that touch only the part of a table that indices pick."""
+"""Cost rules for gather and scatter ops, which touch only the elements that their indices select."""
 
 from rooflight.analysis.costs.families.movement import NO_ARITHMETIC
-from rooflight.analysis.costs.rule import Call, Work, per, rule
+from rooflight.analysis.costs.rule import Call, Work, divide, rule
 
 
 @rule("Gather GatherElements GatherND ArrayFeatureExtractor")
@@ -19,7 +19,7 @@ def gather_quantized(call: Call) -> Work:
         (1 + call.has(3)) * call.out_size(),
         "a scale for each element, after its zero point if there is one",
         f"{picked:,} of the table's {rows:,} packed rows with their scales, the indices, the result",
-        {i: per(call.size(i) * picked, rows) for i in (0, 2, 3) if call.has(i)},
+        {i: divide(call.size(i) * picked, rows) for i in (0, 2, 3) if call.has(i)},
     )
 
 
@@ -50,6 +50,6 @@ def columns_to_image(call: Call) -> Work:
 
 
 @rule("NegativeLogLikelihoodLoss")
-def pick_loss(call: Call) -> Work:
+def negative_log_likelihood(call: Call) -> Work:
     targets = call.size(1)
     return Work(2 * targets, f"2 × {targets:,} targets", "one score for each target, and the rest", {0: targets})

@@ -1,13 +1,16 @@
-"""Matrix products. Their depth is read from the activations, so it is known even where a trace omits the weights."""
+"""Cost rules for matrix products.
+
+The inner dimension comes from the activations, so it is known even when a trace omits the weights.
+"""
 
 import math
 from dataclasses import replace
 
-from rooflight.analysis.costs.rule import Call, UnknownCostError, Work, per, products, rule
+from rooflight.analysis.costs.rule import Call, UnknownCostError, Work, divide, dot_products, rule
 
 
-def depth(call: Call) -> int:
-    """The length of the dot products, whether or not the first operand is transposed."""
+def inner_dimension(call: Call) -> int:
+    """Returns the inner dimension K, whether or not the first operand is transposed."""
     left, out = call.shape(0), call.out_shape()
     if len(left) < 2 or len(out) < len(left):  # one side is a vector
         return left[-1]
@@ -16,71 +19,78 @@ def depth(call: Call) -> int:
     return left[-1] if left[-2] == out[-2] else left[-2]
 
 
-def _activation(call: Call) -> bool:
+def _has_activation(call: Call) -> bool:
     return "activation" in call.kernel.attributes or call.kernel.op.startswith("DmlFused")
 
 
 @rule("MatMul FusedMatMul TransposeMatMul FusedMatMulActivation DmlFusedMatMul MatMulInteger16")
 def matmul(call: Call) -> Work:
-    return replace(products(call.out_size(), depth(call), _activation(call)), unlisted=call.lacks(2))
+    return replace(
+        dot_products(call.out_size(), inner_dimension(call), _has_activation(call)),
+        weights_missing=call.is_missing_inputs(2),
+    )
 
 
 @rule("Gemm FusedGemm DmlFusedGemm GemmFloat8 GemmFastGelu")
 def gemm(call: Call) -> Work:
-    extra = call.has(2) + (_activation(call) or call.kernel.op == "GemmFastGelu")
-    # Two listed operands may be A and the bias, with B packed away.
-    lacks_weight = call.lacks(2) or (call.lacks(3) and call.size(1) != depth(call) * call.out_shape()[-1])
-    return replace(products(call.out_size(), depth(call), extra), unlisted=lacks_weight)
+    extra = call.has(2) + (_has_activation(call) or call.kernel.op == "GemmFastGelu")
+    # Two listed operands may be A and the bias, because B was pre-packed.
+    lacks_weight = call.is_missing_inputs(2) or (
+        call.is_missing_inputs(3) and call.size(1) != inner_dimension(call) * call.out_shape()[-1]
+    )
+    return replace(dot_products(call.out_size(), inner_dimension(call), extra), weights_missing=lacks_weight)
 
 
 @rule("MatMulInteger")
 def integer_matmul(call: Call) -> Work:
-    return replace(products(call.out_size(), call.shape(0)[-1]), unlisted=not call.kernel.operands_complete)
+    return replace(dot_products(call.out_size(), call.shape(0)[-1]), weights_missing=not call.kernel.operands_complete)
 
 
 @rule("QLinearMatMul QGemm MatMulIntegerToFloat DynamicQuantizeMatMul")
 def scaled_integer_matmul(call: Call) -> Work:
     bias = {"QGemm": 6, "MatMulIntegerToFloat": 6, "DynamicQuantizeMatMul": 4}.get(call.kernel.op)
     extra = 1 + (bias is not None and call.has(bias))
-    return replace(products(call.out_size(), depth(call), extra), unlisted=not call.kernel.operands_complete)
+    return replace(
+        dot_products(call.out_size(), inner_dimension(call), extra), weights_missing=not call.kernel.operands_complete
+    )
 
 
 @rule("MatMulNBits MatMulBnb4 MatMulFpQ4")
 def packed_matmul(call: Call) -> Work:
     return replace(
-        products(call.out_size(), call.shape(0)[-1], call.has(5)),
+        dot_products(call.out_size(), call.shape(0)[-1], call.has(5)),
         how_bytes="the activations, the weights as they are packed, and their scales",
-        unlisted=not call.kernel.operands_complete,
+        weights_missing=not call.kernel.operands_complete,
     )
 
 
 @rule("CDist")
 def distances(call: Call) -> Work:
-    return products(call.out_size(), call.shape(0)[-1], 2)
+    return dot_products(call.out_size(), call.shape(0)[-1], 2)
 
 
 @rule("Det Inverse")
 def factorisation(call: Call) -> Work:
     thirds = 2 if call.kernel.op == "Det" else 6
-    return Work(thirds * call.size() * call.shape()[-1] // 3, f"{thirds}/3 × n³ a matrix, by LU factorisation")
+    return Work(thirds * call.size() * call.shape()[-1] // 3, f"{thirds}/3 × n³ per matrix, by LU factorisation")
 
 
 @rule("MoE QMoE")
 def mixture_of_experts(call: Call) -> Work:
-    """Which experts are chosen depends on the values; the least is that all tokens choose the same ones."""
+    """Counts the lower bound, in which all tokens choose the same experts, because routing is not recorded."""
     if not call.kernel.operands_complete:
         raise UnknownCostError("the trace leaves out the experts' weights")
     tokens, experts = call.shape(1)
     chosen = min(call.attribute("k", 1), experts)
     packing = 8 // call.attribute("expert_weight_bits", 4) if call.kernel.op == "QMoE" else 1
     matrices = (2, 5, 8) if call.kernel.op == "QMoE" else (2, 4, 6)
-    weights = packing * sum(per(call.size(i), experts) for i in matrices if call.has(i))
+    weights = packing * sum(divide(call.size(i), experts) for i in matrices if call.has(i))
     stacked = [i for i in range(2, len(call.kernel.inputs)) if call.has(i) and call.shape(i)[:1] == (experts,)]
     return Work(
         2 * tokens * chosen * weights,
         f"2 × {tokens:,} tokens × {chosen} experts × {weights:,} weights",
-        f"the activations and the weights of {chosen} of {experts} experts: the least, as routing is not recorded",
-        {i: per(call.size(i), experts) * chosen for i in stacked},
+        f"the activations and the weights of {chosen} of {experts} experts: a lower bound, as routing is not recorded",
+        {i: divide(call.size(i), experts) * chosen for i in stacked},
     )
 
 
@@ -89,19 +99,19 @@ def grouped_matmul(call: Call) -> Work:
     groups, chosen = call.shape(1)[0], call.input(2)
     used = len(set(chosen.data)) if chosen and chosen.data else min(groups, call.shape(2)[-1], call.size(2))
     return replace(
-        products(call.out_size(), call.shape(0)[-1], call.has(3)),
-        reads={i: per(call.size(i), groups) * used for i in (1, 3) if call.has(i)},
-        how_bytes=f"the activations and the weights of {used} of {groups} groups: the least that its choices allow",
+        dot_products(call.out_size(), call.shape(0)[-1], call.has(3)),
+        reads={i: divide(call.size(i), groups) * used for i in (1, 3) if call.has(i)},
+        how_bytes=f"the activations and the weights of {used} of {groups} groups: a lower bound for the groups chosen",
     )
 
 
 @rule("Einsum")
 def einsum(call: Call) -> Work:
-    """Operands are contracted from left to right, as ONNX Runtime does."""
+    """Contracts the operands from left to right, as ONNX Runtime does."""
     left, arrow, result = call.attribute("equation").replace(" ", "").partition("->")
-    terms = [_labelled(term, call.shape(i)) for i, term in enumerate(left.split(","))]
+    terms = [_index_sizes(term, call.shape(i)) for i, term in enumerate(left.split(","))]
     sizes = {label: max(term.get(label, 0) for term in terms) for term in terms for label in term}
-    kept = set(_labelled(result, call.out_shape())) if arrow else {x for x in sizes if left.count(x) <= 1}
+    kept = set(_index_sizes(result, call.out_shape())) if arrow else {x for x in sizes if left.count(x) <= 1}
     if len(terms) == 1:
         return Work(math.prod(sizes.values()) if set(sizes) - kept else 0, "1 for each element summed")
     flops, held = 0, set(terms[0])
@@ -112,8 +122,8 @@ def einsum(call: Call) -> Work:
     return Work(flops, "a multiply, and an add where an index is summed, for each combination of a pair's indices")
 
 
-def _labelled(term: str, shape: tuple[int, ...]) -> dict[str, int]:
-    """Each index's size. Those under an ellipsis are numbered from the right, as broadcasting aligns them."""
+def _index_sizes(term: str, shape: tuple[int, ...]) -> dict[str, int]:
+    """Returns the size of each index. Those under an ellipsis are numbered from the right, as in broadcasting."""
     before, _, after = term.partition("...")
     hidden = [f"#{n}" for n in range(len(shape) - len(before) - len(after), 0, -1)]
     return dict(zip([*before, *hidden, *after], shape, strict=True))

@@ -1,6 +1,6 @@
-"""Ops that copy data, or only relabel it. They do no arithmetic."""
+"""Cost rules for ops that copy data or return a view of it, and do no arithmetic."""
 
-from rooflight.analysis.costs.rule import Call, Work, per, rule
+from rooflight.analysis.costs.rule import Call, Work, divide, rule
 
 NO_ARITHMETIC = "none: it only moves data"
 
@@ -18,7 +18,9 @@ def copy(call: Call) -> Work:
 def view(call: Call) -> Work:
     result = call.output(0)
     if result and result.name in call.context.outputs:
-        return Work(0, NO_ARITHMETIC, "a copy, as a model's output needs memory of its own", _only_data(call))
+        return Work(
+            0, NO_ARITHMETIC, "a copy, as a model's output needs memory of its own", _skip_all_but_first_input(call)
+        )
     return alias(call)
 
 
@@ -29,10 +31,10 @@ def alias(call: Call) -> Work:
 
 @rule("Dropout")
 def dropout(call: Call) -> Work:
-    """Outside training it is an identity that may also fill a mask."""
+    """Outside training, Dropout is an identity that may also write a mask."""
     training = call.input(2)
     if training and training.data != (0,):
-        return Work(2 * call.size(), "2 an element (draw, scale)")
+        return Work(2 * call.size(), "2 per element (draw, scale)")
     return copy(call) if call.output(1) else view(call)
 
 
@@ -42,7 +44,7 @@ def metadata(call: Call) -> Work:
 
 
 @rule("Slice DynamicSlice Crop CenterCropPad Pad Compress")
-def window(call: Call) -> Work:
+def slice_or_pad(call: Call) -> Work:
     taken = min(call.size(), call.out_size())
     return Work(0, NO_ARITHMETIC, f"the {taken:,} elements taken, and the result", {0: taken})
 
@@ -56,14 +58,14 @@ def triangle(call: Call) -> Work:
     diagonal = int(offset.data[0]) if offset and offset.data else 0
     if call.attribute("upper", 1):  # the lower triangle of the transpose
         rows, columns, diagonal = columns, rows, -diagonal
-    kept = _below(rows + diagonal, columns) - _below(diagonal, columns)
-    return Work(0, NO_ARITHMETIC, "the triangle kept, and the result", {0: per(call.size(), rows * columns) * kept})
+    kept = _triangle_size(rows + diagonal, columns) - _triangle_size(diagonal, columns)
+    return Work(0, NO_ARITHMETIC, "the triangle kept, and the result", {0: divide(call.size(), rows * columns) * kept})
 
 
-def _below(rows: int, columns: int) -> int:
-    """1 + 2 + ... over `rows` rows, none longer than `columns`."""
-    sloped = max(0, min(rows, columns))
-    return sloped * (sloped + 1) // 2 + max(0, rows - columns) * columns
+def _triangle_size(rows: int, columns: int) -> int:
+    """Counts the elements of a lower triangle: 1 + 2 + ... over `rows` rows, none longer than `columns`."""
+    diagonal_rows = max(0, min(rows, columns))
+    return diagonal_rows * (diagonal_rows + 1) // 2 + max(0, rows - columns) * columns
 
 
 @rule("If Loop Scan SequenceMap")
@@ -72,5 +74,5 @@ def control_flow(call: Call) -> Work:
     return Work(0, how, how, call.no_reads, call.no_writes)
 
 
-def _only_data(call: Call) -> dict[int, int]:
+def _skip_all_but_first_input(call: Call) -> dict[int, int]:
     return {position: 0 for position in call.no_reads if position}

@@ -1,11 +1,11 @@
-"""Softmax and normalisations. Each counts one pass over its data, however many the kernel really makes."""
+"""Cost rules for softmax and normalization. Each counts one pass over its data, however many the kernel makes."""
 
 from dataclasses import replace
 
 from rooflight.analysis.costs.rule import Call, Work, per_element, rule
 
 SOFTMAX_STEPS = 5
-_CENTRED_STEPS = 7
+_LAYER_NORM_STEPS = 7
 
 
 @rule("Softmax LogSoftmax SoftmaxCrossEntropyLoss QLinearSoftmax")
@@ -22,10 +22,10 @@ def bias_softmax(call: Call) -> Work:
     LayerNormalization InstanceNormalization GroupNormalization GroupNorm DmlFusedInstanceNormalization
     MeanVarianceNormalization DmlFusedMeanVarianceNormalization
 """)
-def centred_norm(call: Call) -> Work:
+def layer_norm(call: Call) -> Work:
     if "MeanVariance" in call.kernel.op:
-        return per_element(_CENTRED_STEPS - 2, call.size(), "mean, subtract, square, sum, divide")
-    return per_element(_CENTRED_STEPS, call.size(), "mean, subtract, square, sum, divide, scale, shift")
+        return per_element(_LAYER_NORM_STEPS - 2, call.size(), "mean, subtract, square, sum, divide")
+    return per_element(_LAYER_NORM_STEPS, call.size(), "mean, subtract, square, sum, divide, scale, shift")
 
 
 @rule("RMSNormalization SimplifiedLayerNormalization")
@@ -35,7 +35,7 @@ def rms_norm(call: Call) -> Work:
 
 @rule("SkipLayerNormalization SkipGroupNorm")
 def skip_norm(call: Call) -> Work:
-    return per_element(_CENTRED_STEPS + 1 + call.has(4), call.size(), "the sums, then the norm")
+    return per_element(_LAYER_NORM_STEPS + 1 + call.has(4), call.size(), "the sums, then the norm")
 
 
 @rule("SkipSimplifiedLayerNormalization")
@@ -47,7 +47,7 @@ def skip_rms_norm(call: Call) -> Work:
 def embed_norm(call: Call) -> Work:
     tables = [i for i in (2, 3, 4) if call.has(i)]
     return replace(
-        per_element(_CENTRED_STEPS + len(tables) - 1, call.out_size(), "the sums, then the norm"),
+        per_element(_LAYER_NORM_STEPS + len(tables) - 1, call.out_size(), "the sums, then the norm"),
         reads={i: min(call.size(i), call.out_size()) for i in tables},
         how_bytes="the rows picked from each embedding table, and the other operands in full",
     )
@@ -56,7 +56,7 @@ def embed_norm(call: Call) -> Work:
 @rule("BatchNormalization DmlFusedBatchNormalization")
 def batch_norm(call: Call) -> Work:
     if call.attribute("training_mode", 0):
-        return centred_norm(call)
+        return layer_norm(call)
     return per_element(2 + call.kernel.op.startswith("DmlFused"), call.size(), "a multiply-add, and any activation")
 
 

@@ -1,4 +1,4 @@
-"""OpenVINO's layers. Those that share a name and a meaning with an ONNX op use that op's rule.
+"""Cost rules for OpenVINO's layers. A layer with the name and meaning of an ONNX op uses that op's rule.
 
 A layer does not say what was fused into it, so the steps beyond its main one are counted from its source nodes.
 """
@@ -17,22 +17,22 @@ from rooflight.analysis.costs.families import (
     reduction,
     sampling,
 )
-from rooflight.analysis.costs.families.attention import attend, visible_pairs
+from rooflight.analysis.costs.families.attention import attention_work, visible_pairs
 from rooflight.analysis.costs.families.elementwise import one_operation
-from rooflight.analysis.costs.families.recurrent import unrolled
+from rooflight.analysis.costs.families.recurrent import recurrent_work
 from rooflight.analysis.costs.families.rotary import ROTARY_STEPS
-from rooflight.analysis.costs.rule import RULES, Call, Work, per, per_element, products, rule
+from rooflight.analysis.costs.rule import RULES, Call, Work, divide, dot_products, per_element, rule
 from rooflight.records.kernel import OPENVINO_DOMAIN
 from rooflight.records.ops import CONV_OPS, LINEAR_OPS, PASSENGER_OPS
 
 layer = partial(rule, domain=OPENVINO_DOMAIN)
 
 layer("Reorder Concatenation Broadcast VariadicSplit ShuffleChannels Roll BatchToSpace SpaceToBatch Eye")(movement.copy)
-layer("StridedSlice")(movement.window)
+layer("StridedSlice")(movement.slice_or_pad)
 layer("ShapeOf")(movement.metadata)
 layer("TensorIterator")(movement.control_flow)
 layer("Convert Math")(one_operation)
-layer("Reshape")(movement.alias)  # even into an output
+layer("Reshape")(movement.alias)  # OpenVINO does not copy even when the result is a model output
 layer("Reduce")(reduction.one_pass)
 layer("Pooling AdaptivePooling")(reduction.pool)
 layer("Interpolate")(sampling.resize)
@@ -42,16 +42,16 @@ layer("RMS")(normalization.rms_norm)
 layer("NormalizeL2")(normalization.lp_norm)
 layer("Lrn")(normalization.local_response_norm)
 
-_ONE_STEP = {op for (_, op), function in RULES.items() if function is one_operation} - PASSENGER_OPS
-_ONE_STEP |= {"Sum", "Max", "Min", "QuantizeLinear", "DequantizeLinear"}
+_ONE_FLOP_OPS = {op for (_, op), function in RULES.items() if function is one_operation} - PASSENGER_OPS
+_ONE_FLOP_OPS |= {"Sum", "Max", "Min", "QuantizeLinear", "DequantizeLinear"}
 
 
 def _fused_steps(call: Call) -> int:
-    return sum(node.op in _ONE_STEP for node in call.context.sources(call.kernel))
+    return sum(node.op in _ONE_FLOP_OPS for node in call.context.sources(call.kernel))
 
 
-def _after_product(call: Call) -> int:
-    """A bias may be part of the main node, or a node of its own."""
+def _steps_after_product(call: Call) -> int:
+    """Counts the steps fused after a product. A bias may be part of the main node, or a node of its own."""
     sources = call.context.sources(call.kernel)
     own_bias = any(node.op in CONV_OPS | LINEAR_OPS and any(node.inputs[2:]) for node in sources)
     return max(call.has(2), own_bias + _fused_steps(call))
@@ -77,54 +77,56 @@ def mean_variance(call: Call) -> Work:
 def product(call: Call) -> Work:
     """A FullyConnected's weights are [N, K], whatever shape its activations have."""
     weights = call.kernel.op == "FullyConnected" and len(call.shape(1)) == 2
-    return products(call.out_size(), call.shape(1)[1] if weights else matmul.depth(call), _after_product(call))
+    return dot_products(
+        call.out_size(), call.shape(1)[1] if weights else matmul.inner_dimension(call), _steps_after_product(call)
+    )
 
 
 @layer("LLMMLP QKVProjection")
 def projections(call: Call) -> Work:
-    rows = per(call.size(), call.shape()[-1])
+    rows = divide(call.size(), call.shape()[-1])
     weights = sum(t.size or 0 for t in call.kernel.inputs[1:] if t and t.constant and len(t.shape or ()) == 2)
     return Work(2 * rows * weights, f"2 × {rows:,} rows × {weights:,} weights")
 
 
 @layer("Convolution DeformableConvolution")
 def convolve(call: Call) -> Work:
-    """Shapes are logical, channels first, whatever the layout; grouped weights have one more axis."""
+    """OpenVINO reports shapes channels first, whatever the layout in memory. Grouped weights have one more axis."""
     weights = call.size(2 if call.kernel.op.startswith("Deformable") else 1)
-    return convolution.convolve(call, per(weights, call.out_shape()[1]), _after_product(call))
+    return convolution.convolve(call, divide(weights, call.out_shape()[1]), _steps_after_product(call))
 
 
 @layer("Deconvolution")
 def deconvolve(call: Call) -> Work:
-    return convolution.spread(call, per(call.size(1), call.shape()[1]), _after_product(call))
+    return convolution.convolve_transposed(call, divide(call.size(1), call.shape()[1]), _steps_after_product(call))
 
 
 @layer("RNNSeq RNNCell")
 def recurrent(call: Call) -> Work:
-    """W, R and the bias come last."""
+    """The last three inputs are W, R and the bias."""
     last, width = len(call.kernel.inputs) - 1, call.shape()[-1]
-    inward, across = call.size(last - 2), call.size(last - 1)
-    return unrolled(per(call.size(), width), inward + across, per(inward, width))
+    input_weights, recurrent_weights = call.size(last - 2), call.size(last - 1)
+    return recurrent_work(divide(call.size(), width), input_weights + recurrent_weights, divide(input_weights, width))
 
 
 @layer("Gather")
 def gather(call: Call) -> Work:
-    """A compressed table brings its scales and zero points, of which the same share is read."""
+    """A compressed table has scales and zero points, of which the same fraction is read as of the table."""
     work = indexing.gather(call)
     taken = work.reads[0] or 0
-    scales = {i: per(call.size(i) * taken, call.size()) for i in range(3, len(call.kernel.inputs)) if call.has(i)}
+    scales = {i: divide(call.size(i) * taken, call.size()) for i in range(3, len(call.kernel.inputs)) if call.has(i)}
     return replace(work, reads={**work.reads, **scales})
 
 
 @layer("ScatterUpdate ScatterNDUpdate ScatterElementsUpdate")
 def scatter(call: Call) -> Work:
-    how = "the indices, and the updates read and written: the least, as it works in place where it can"
+    how = "the indices, and the updates read and written: a lower bound, as it works in place where it can"
     return replace(indexing.scatter(call), how_bytes=how, reads={0: 0}, writes={0: call.size(2)}, aliases=((0, 0),))
 
 
 @layer("RoPE")
 def rotary(call: Call) -> Work:
-    """Its input may be a packed QKV, of which it takes its part."""
+    """The input may be a packed QKV tensor, of which the layer reads only its own part."""
     results = call.out_size()
     reads = {i: min(call.size(i), results) for i in range(3) if call.has(i)}
     if call.has(3):  # positions pick rows of the tables
@@ -138,19 +140,21 @@ def attention(call: Call) -> Work:
     query, value = call.shape(0), call.shape(2)
     causal = any(call.attribute(name, 0) for name in ("is_causal", "unidirectional"))
     pairs = visible_pairs(query[-2], value[-2], causal)
-    return attend(math.prod(query[:-2]), pairs, query[-1] + value[-1])
+    return attention_work(math.prod(query[:-2]), pairs, query[-1] + value[-1])
 
 
 @layer("Subgraph")
 def snippet(call: Call) -> Work:
-    """Code generated for a chain of element-wise steps, for a small MLP, or for a whole attention."""
+    """A Subgraph layer is code generated for a chain of element-wise steps, a small MLP, or a whole attention."""
     ops = Counter(node.op for node in call.context.sources(call.kernel))
     last = len(call.kernel.inputs) - 1
     if last >= 2 and all(len(call.shape(i)) >= 3 for i in (0, 1, last)):
         elementwise_shapes = all(_broadcasts(call.shape(i), call.out_shape()) for i in (0, 1, last))
         if ops["MatMul"] >= 2 or not elementwise_shapes:
             width = call.out_shape()[-1]
-            return attend(1, per(call.out_size(), width) * _keys(call, ops["Transpose"]), call.shape()[-1] + width)
+            return attention_work(
+                1, divide(call.out_size(), width) * _key_count(call, ops["Transpose"]), call.shape()[-1] + width
+            )
     if not LINEAR_OPS.isdisjoint(ops) and (work := projections(call)).flops:
         return work
     if ops["Softmax"]:
@@ -158,16 +162,16 @@ def snippet(call: Call) -> Work:
     return elementwise(call)
 
 
-def _keys(call: Call, transposes: int) -> int:
-    """The number of keys. Q, K and V may each come with heads or with tokens first, and nothing says which."""
+def _key_count(call: Call, transposes: int) -> int:
+    """Infers the number of keys. Q, K and V may each have heads or tokens first, and the layer does not say which."""
     last = len(call.kernel.inputs) - 1
     query, key, value, out = call.shape(0), call.shape(1), call.shape(last), call.out_shape()
     if key[-1] != query[-1]:  # already transposed
         return key[-1]
     masks = [call.shape(i)[-1] for i in range(2, last) if call.size(i) > 1 and call.shape(i)[-1] in value[:-1]]
-    unlike_queries = list(Counter(value[:-1]) - Counter(out[:-1]))
+    sizes_not_in_output = list(Counter(value[:-1]) - Counter(out[:-1]))
     tokens_first = len(key) == 4 and transposes > 2
-    return max(masks or unlike_queries or [key[1] if tokens_first else key[-2]])
+    return max(masks or sizes_not_in_output or [key[1] if tokens_first else key[-2]])
 
 
 def _broadcasts(shape: tuple[int, ...], to: tuple[int, ...]) -> bool:

@@ -1,4 +1,7 @@
-"""An opaque group of nodes that a provider compiled into one kernel: its boundary, its weights and their work."""
+"""The cost rule for a partition, which is a group of nodes that a provider compiled into one kernel.
+
+Its bytes are its inputs, outputs and weights, and its FLOPs are the sum over its nodes.
+"""
 
 from rooflight.analysis.costs.families.indexing import gather
 from rooflight.analysis.costs.rule import PARTITION, RULES, Call, UnknownCostError, Work, rule
@@ -18,12 +21,18 @@ def partition(call: Call) -> Work:
     for node in nodes:
         inner = _as_call(node, call)
         work = _work(inner)
-        flops.append(work.flops if work else 0 if node.op in PASSENGER_OPS else None)
+        if work:
+            flops.append(work.flops)
+        else:
+            flops.append(0 if node.op in PASSENGER_OPS else None)
         for position, tensor in enumerate(inner.kernel.inputs):
             if tensor and tensor.constant and tensor.data is None:
-                # Without its shapes we cannot tell how much of a table is read, but any other weight is read whole.
-                table = position == 0 and RULES.get(("", node.op)) is gather
-                size = work.reads.get(position, tensor.size) if work else None if table else tensor.size
+                if work:
+                    size = work.reads.get(position, tensor.size)
+                else:
+                    # Without shapes, it is unknown how much of a gathered table is read. Other weights count in full.
+                    is_gathered = position == 0 and RULES.get(("", node.op)) is gather
+                    size = None if is_gathered else tensor.size
                 bits = elements.bits(_as_converted(tensor.dtype, call))
                 weights[tensor.name] = None if size is None or bits is None else size * bits // 8
     if None in weights.values():
@@ -57,6 +66,6 @@ def _work(call: Call) -> Work | None:
 
 
 def _as_converted(dtype: str | None, call: Call) -> str | None:
-    """The run's graph is the model as given, so its float weights may have been narrowed since."""
+    """Returns a weight's dtype after any conversion, because the run's graph is the model as it was given."""
     conversion = call.context.run.conversion if call.context.run else None
     return conversion.stored if conversion and conversion.converted_nodes and elements.is_float(dtype) else dtype

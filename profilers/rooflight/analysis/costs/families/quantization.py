@@ -1,4 +1,4 @@
-"""Steps into and out of a quantised type, and element-wise ops between them."""
+"""Cost rules for quantizing and dequantizing, and for element-wise ops on quantized tensors."""
 
 from rooflight.analysis.costs.rule import Call, Work, per_element, rule
 

@@ -1,8 +1,8 @@
-"""Rotary embedding as one op."""
+"""The cost rule for fused rotary embedding."""
 
 import math
 
-from rooflight.analysis.costs.rule import Call, Work, per, rule
+from rooflight.analysis.costs.rule import Call, Work, divide, rule
 from rooflight.records import elements
 
 ROTARY_STEPS = 3  # x·cos + x'·sin
@@ -10,14 +10,14 @@ ROTARY_STEPS = 3  # x·cos + x'·sin
 
 @rule("RotaryEmbedding")
 def rotary_embedding(call: Call) -> Work:
-    """ONNX's op and ONNX Runtime's order their operands differently; in both, the tables are the other floats."""
+    """ONNX and ONNX Runtime order this op's inputs differently. In both, cos and sin are the other float inputs."""
     data = call.shape(0)
     tables = [i for i, t in enumerate(call.kernel.inputs) if i and t and elements.is_float(t.dtype)]
     tokens, half = data[-2], call.shape(tables[0])[-1]
     heads = call.attribute("num_heads", 0)
-    width = data[3] if len(data) == 4 else per(data[2], heads) if heads else 2 * half
-    rotated = per(call.size(), width) * min(width, call.attribute("rotary_embedding_dim", 0) or width)
-    # A table by position gives every sequence of the batch the same rows, at the least. A gathered one is all read.
+    width = data[3] if len(data) == 4 else divide(data[2], heads) if heads else 2 * half
+    rotated = divide(call.size(), width) * min(width, call.attribute("rotary_embedding_dim", 0) or width)
+    # A 2-D table is indexed by position, and at best all sequences share its rows. Any other is read in full.
     rows = {
         i: min(tokens, call.shape(i)[0]) if len(call.shape(i)) == 2 else math.prod(call.shape(i)[:-1]) for i in tables
     }

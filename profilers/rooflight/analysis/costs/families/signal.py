@@ -1,8 +1,8 @@
-"""Fourier transforms, counted as fast ones: 5 N log₂ N for N complex points."""
+"""Cost rules for Fourier transforms, which count as FFTs: 5 N log₂ N FLOPs for N complex points."""
 
 import math
 
-from rooflight.analysis.costs.rule import Call, Work, per, rule
+from rooflight.analysis.costs.rule import Call, Work, divide, rule
 
 
 def _transforms(count: int, points: int) -> Work:
@@ -16,7 +16,7 @@ def fourier(call: Call) -> Work:
     default = -2 if call.context.graph.opsets.get("", 20) >= 20 else 1
     axis = int(given.data[0]) if given and given.data else call.attribute("axis", default)
     out = call.out_shape()
-    return _transforms(per(call.out_size(), out[axis] * out[-1]), max(call.shape()[axis], out[axis]))
+    return _transforms(divide(call.out_size(), out[axis] * out[-1]), max(call.shape()[axis], out[axis]))
 
 
 @rule("STFT")

@@ -1,10 +1,10 @@
-"""What RMS norm and layer norm share: a value divided by the root of a mean square, then scaled and shifted."""
+"""Matches what RMS norm and layer norm share: dividing by the root of a mean square, then scaling and shifting."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from rooflight.analysis.patterns.match import Kind, Match
-from rooflight.analysis.patterns.reader import Reader, either_way
+from rooflight.analysis.patterns.reader import Reader, both_operand_orders
 from rooflight.records.graph import Node
 
 
@@ -16,23 +16,27 @@ class Division:
 
 
 def divisions(reader: Reader) -> Iterator[Division]:
+    """Finds every division by a root mean square, including multiplications by its reciprocal."""
     for node in reader.nodes("Div", "Mul"):
-        for numerator, factor in either_way(node)[: 1 if node.op == "Div" else 2]:
+        for numerator, factor in both_operand_orders(node)[: 1 if node.op == "Div" else 2]:
             mean_square = _under_root(reader, factor) if node.op == "Div" else _under_inverse_root(reader, factor)
             if mean_square and (squared := _squared(reader, mean_square)):
                 yield Division(reader.source(numerator), reader.source(squared), node.outputs[0])
 
 
-def centred(reader: Reader, name: str) -> str | None:
-    """x, if the value is x - mean(x)."""
+def uncentred_input(reader: Reader, name: str) -> str | None:
+    """Returns x if the value is x - mean(x), and None otherwise."""
     sub = reader.maker(name, "Sub")
     mean = sub and _averaged(reader, sub.inputs[1])
     return reader.source(mean) if sub and mean and reader.source(mean) == reader.source(sub.inputs[0]) else None
 
 
-def then(reader: Reader, output: str, op: str) -> str:
-    """The value after `op` with a constant, if that is all that happens to `output`; or else `output`."""
-    users = reader.users(output)
+def include_constant_op(reader: Reader, output: str, op: str) -> str:
+    """Returns the output of the next node if that is the only consumer and is `op` with a constant.
+
+    Otherwise it returns `output` itself.
+    """
+    users = reader.consumers(output)
     if len(users) == 1 and users[0].op == op and any(map(reader.is_constant, users[0].inputs)):
         return users[0].outputs[0]
     return output
@@ -68,7 +72,7 @@ def _squares(reader: Reader, node: Node) -> bool:
 
 
 def _averaged(reader: Reader, name: str) -> str | None:
-    """What the value is the mean of, over features. A mean over the batch or over space is another norm's."""
+    """Returns what the value is the mean of, over features. A mean over the batch or over space is another norm."""
     node = reader.maker(name, "ReduceMean")
     axes = node and reader.integers(node, "axes", 1)
     if not node or not axes or 0 in axes:
@@ -78,4 +82,6 @@ def _averaged(reader: Reader, name: str) -> str | None:
 
 def _without_constant(reader: Reader, name: str, op: str) -> str:
     node = reader.maker(name, op)
-    return next((value for value, other in either_way(node) if reader.is_constant(other)), name) if node else name
+    return (
+        next((value for value, other in both_operand_orders(node) if reader.is_constant(other)), name) if node else name
+    )
