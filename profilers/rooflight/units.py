@@ -1,4 +1,4 @@
-"""Figures as people read them. None is always "unknown"."""
+"""Formats figures for display. None is always shown as "unknown"."""
 
 import math
 
@@ -6,7 +6,7 @@ UNKNOWN = "unknown"
 
 
 def number(value: float | None, digits: int = 3) -> str:
-    """To about `digits` significant digits, with an exponent only for the tiny."""
+    """Rounds to about `digits` significant digits. Only values under 0.0001 get an exponent."""
     if value is None or not math.isfinite(value):
         return UNKNOWN
     if abs(value) < 1e-4:
@@ -15,6 +15,7 @@ def number(value: float | None, digits: int = 3) -> str:
 
 
 def ms(time_ms: float | None) -> str:
+    """Formats a time in milliseconds as µs, ms or s, whichever reads best."""
     if time_ms is None:
         return UNKNOWN
     if abs(time_ms) >= 1000:
@@ -23,12 +24,12 @@ def ms(time_ms: float | None) -> str:
 
 
 def size(nbytes: float | None) -> str:
-    """In powers of 1000, like GB/s."""
-    return _scaled(nbytes, "B")
+    """Formats a number of bytes in powers of 1000, to match GB/s."""
+    return _with_si_prefix(nbytes, "B")
 
 
 def flops(amount: float | None) -> str:
-    return _scaled(amount, "FLOP")
+    return _with_si_prefix(amount, "FLOP")
 
 
 def gbps(rate: float | None) -> str:
@@ -38,14 +39,18 @@ def gbps(rate: float | None) -> str:
 def percent(share: float | None) -> str:
     if share is None:
         return UNKNOWN
-    return "<0.1%" if 0 < share < 0.001 else f"{share:.{1 if 0 < abs(share) < 0.0995 else 0}%}"
+    if 0 < share < 0.001:
+        return "<0.1%"
+    rounds_to_one_digit = 0 < abs(share) < 0.0995
+    return f"{share:.1%}" if rounds_to_one_digit else f"{share:.0%}"
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    """Formats a count with its noun: "1 kernel", "1,200 kernels"."""
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
-def _scaled(value: float | None, unit: str) -> str:
+def _with_si_prefix(value: float | None, unit: str) -> str:
     if value is None:
         return UNKNOWN
     for prefix, factor in (("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3)):

@@ -1,4 +1,4 @@
-"""What the charts of a run hold."""
+"""The contents of a run's charts."""
 
 import html
 import math
@@ -58,14 +58,14 @@ def test_bandwidth_is_bytes_over_time_beside_its_ceiling():
 
 
 @pytest.mark.parametrize(("time_ms", "gbps"), [(0.6, 20), (0.006, 2000)])
-def test_above_the_roof_is_flagged_and_not_clipped(time_ms, gbps):
+def test_a_rate_above_the_peak_is_flagged_and_not_clipped(time_ms, gbps):
     view = view_of([add(time_ms=time_ms)])
     bars, points = bandwidth.draw(view), roofline.draw(view)
     axis = bars.layout.xaxis
     assert trace(bars, "achieved").x[0] == pytest.approx(gbps)
     assert gbps < (10 ** axis.range[1] if axis.type == "log" else axis.range[1])
-    assert "above roof" in bars.layout.yaxis2.ticktext[0]
-    assert trace(points, "Above its roof").y[0] == pytest.approx(gbps / 12)
+    assert "above peak" in bars.layout.yaxis2.ticktext[0]
+    assert trace(points, "Above peak").y[0] == pytest.approx(gbps / 12)
     assert gbps / 12 < 10 ** points.layout.yaxis.range[1]
 
 
@@ -159,7 +159,7 @@ def test_neighbourhood_flows_downwards_and_stays_near():
     graph = structure(*(f"n{i} Neg v{i} -> v{i + 1}" for i in range(9)))
     nodes = neighbourhood.nearby(graph, ["n4", "absent"])
     assert [node.name for node in nodes] == ["n2", "n3", "n4", "n5", "n6"]
-    assert [row for _, row in neighbourhood.places(nodes).values()] == [0, 1, 2, 3, 4]
+    assert [row for _, row in neighbourhood.node_positions(nodes).values()] == [0, 1, 2, 3, 4]
 
 
 @pytest.mark.parametrize("name", RUN_CHARTS)
@@ -176,7 +176,7 @@ def test_every_chart_has_units_and_survives_a_bare_run(name):
 
 @pytest.mark.parametrize("text", HOSTILE)
 def test_hostile_names_are_only_text(text):
-    assert html.unescape(frame.plain(text)) == text
+    assert html.unescape(frame.escape(text)) == text
     analysis = analyse(hostile_run(text))
     figures = [chart.draw(View(analysis, Lens(by=by))) for chart in RUN_CHARTS.values() for by in ("op", "kernel")]
     figures.append(neighbourhood.draw(analysis.run.graph, [text], "compute"))

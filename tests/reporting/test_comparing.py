@@ -56,10 +56,10 @@ def test_a_failed_cell_shows_its_reason():
     assert report.cells["latency_ms"].isna().tolist() == [False, True]
 
 
-def test_the_front_keeps_exact_cells_and_marks_the_beaten():
+def test_the_pareto_chart_keeps_cells_with_no_error_and_separates_dominated_ones():
     figure = front.draw(sweep_of(cell(), cell("fp16", 12, 0.001), cell("int8", 4, 0.2), FAILED))
-    beaten, best = figure.data
-    assert (beaten.x, best.x) == ((12,), (4, 10))
+    dominated, best = figure.data
+    assert (dominated.x, best.x) == ((12,), (4, 10))
     axis = figure.layout.yaxis
     assert axis.tickvals[axis.ticktext.index("exactly 0")] == pytest.approx(best.y[1])
 
@@ -76,5 +76,7 @@ def test_hostile_names_are_only_text(text):
     compared = ComparisonReport(compare_runs([analyse(hostile_run(text)), analyse(run_of([add()]))]))
     swept = SweepReport(sweep_of(*(cell(kernels=hostile_run(text).kernels, **{text: size}) for size in (1, 2))))
     for report in (compared, swept):
-        shown = report._repr_html_() + "".join(str(report.figure(name).to_plotly_json()) for name in report._SHOWN)
+        shown = report._repr_html_() + "".join(
+            str(report.figure(name).to_plotly_json()) for name in report._NOTEBOOK_CHARTS
+        )
         assert "&#60;" in shown and "<img" not in shown and "</script" not in shown

@@ -1,1 +1,1 @@
-"""An analysis as people see it: tables, charts, panels and exports."""
+"""Presents results as tables, charts, HTML panels and exported files."""

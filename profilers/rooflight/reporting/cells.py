@@ -1,4 +1,4 @@
-"""What is said of a sweep, and what sets its cells apart."""
+"""Labels a sweep's cells, and summarises the sweep in words."""
 
 from rooflight import units
 from rooflight.experiments.compare.results import Cell, Sweep
@@ -10,7 +10,7 @@ def sizes(cell: Cell) -> dict[str, int]:
 
 
 def swept_sizes(sweep: Sweep) -> list[str]:
-    """The dimensions that take more than one size."""
+    """Returns the names of the dimensions that take more than one size."""
     names = dict.fromkeys(name for cell in sweep.cells for name in sizes(cell))
     return [name for name in names if len({sizes(cell).get(name) for cell in sweep.cells}) > 1]
 
@@ -19,10 +19,13 @@ def size_label(cell: Cell, names: list[str]) -> str:
     return ", ".join(f"{name}={sizes(cell).get(name)}" for name in names)
 
 
-def setting(cell: Cell, dtype: bool = True) -> str:
-    """All but its size."""
+def settings_label(cell: Cell, *, with_dtype: bool = True) -> str:
+    """Labels a cell by its provider, dtype and thread count, leaving out its input size."""
     spec = cell.spec
-    return ", ".join([spec.provider] + [spec.dtype] * dtype + [f"threads={spec.threads}"] * bool(spec.threads))
+    parts = [spec.provider, spec.dtype] if with_dtype else [spec.provider]
+    if spec.threads:
+        parts.append(f"threads={spec.threads}")
+    return ", ".join(parts)
 
 
 def headline(sweep: Sweep) -> str:
@@ -41,7 +44,7 @@ def headline(sweep: Sweep) -> str:
 
 
 def truths(sweep: Sweep) -> list[str]:
-    """What each dtype really did on each provider, in its first cell. A cell's name says only what was asked for."""
+    """Says what each requested dtype really computed in on each provider, which a cell's name does not tell."""
     found: dict[str, str] = {}
     for cell in sweep.cells:
         if cell.analysis and cell.analysis.dtype_truth:

@@ -1,11 +1,11 @@
-"""What `rooflight.compare` returns."""
+"""The report that `rooflight.compare` returns."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from rooflight.experiments.compare.results import Comparison
 from rooflight.records.run import Run
-from rooflight.reporting.display import Displayable, choose
+from rooflight.reporting.display import Displayable, find_chart
 from rooflight.reporting.report import Report
 from rooflight.reporting.summary import summarise_comparison
 
@@ -15,34 +15,56 @@ if TYPE_CHECKING:
 
 
 class ComparisonReport(Displayable):
-    """Two or more runs, each set against the first."""
+    """A comparison of two or more runs, each against the first.
 
-    _SHOWN = ("standings", "waterfall")
+    `rooflight.compare` creates it. As the last value of a notebook cell, it shows the verdicts and both charts.
+    """
+
+    _NOTEBOOK_CHARTS = ("standings", "waterfall")
 
     def __init__(self, comparison: Comparison, make_report: Callable[[Run], Report] = Report) -> None:
         self._comparison, self._make_report = comparison, make_report
 
     @property
     def reports(self) -> list[Report]:
-        """Each run's own report."""
+        """The report of each run, in the order in which the runs were given."""
         return [self._make_report(analysis.run) for analysis in self._comparison.analyses]
 
     @property
     def blocks(self) -> "pd.DataFrame":
-        """The same work in every run, however each fused it: one row for each block in each run."""
+        """A DataFrame with one row for each block in each run.
+
+        A block is the same work in every run, such as all the MatMuls, however each run fused it. `delta_ms` is the
+        block's time minus its time in the first run.
+        """
         from rooflight.reporting import tables
 
         return tables.comparison_blocks(self._comparison)
 
     def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints."""
+        """Converts the comparison to plain data.
+
+        Returns:
+            The result that `rooflight compare --json` prints, without `gate_tripped`.
+        """
         return summarise_comparison(self._comparison)
 
     def figure(self, name: str) -> "go.Figure":
-        """The standings of all the runs, or the waterfall from the first to the second."""
+        """Draws one chart of the comparison.
+
+        Args:
+            name: "standings" for the latency of each run, or "waterfall" for the change in kernel time from the first
+                run to the second, block by block.
+
+        Returns:
+            A Plotly figure.
+
+        Raises:
+            RooflightError: There is no chart of that name.
+        """
         from rooflight.reporting.charts.catalogue import COMPARISON_CHARTS
 
-        return choose(COMPARISON_CHARTS, name).draw(self._comparison)
+        return find_chart(COMPARISON_CHARTS, name).draw(self._comparison)
 
     def __repr__(self) -> str:
         return f"<ComparisonReport: {self._comparison.headline}>"

@@ -1,4 +1,4 @@
-"""What is said of one kernel or block when it is selected."""
+"""The details that are shown for a selected kernel or block."""
 
 from typing import NamedTuple
 
@@ -7,17 +7,18 @@ from rooflight.analysis.results import Analysis, KernelResult
 from rooflight.experiments.confirm.results import Confirmation
 from rooflight.reporting.blocks import Block
 from rooflight.reporting.facts import Row, shape
-from rooflight.reporting.palette import COLOURS, INK
+from rooflight.reporting.kernel_rows import partition_label
+from rooflight.reporting.palette import COLOURS, NEUTRAL
 from rooflight.reporting.tiles import Tile
 
-_TIMINGS = {
-    "kernel": "a synchronous kernel, in place",
-    "device": "the device's own timestamps",
+_TIMING_DESCRIPTIONS = {
+    "kernel": "measured during a real inference",
+    "device": "measured by the device's own timestamps",
     "isolated": "isolated: replayed alone on the device",
-    "partition": "an opaque fused group",
+    "partition": "a whole partition, which the provider runs as one kernel",
     "host": "only the time to enqueue it, so it has no GB/s",
 }
-_SOURCES = 12
+_MAX_SOURCE_NODES = 12
 
 
 class Bar(NamedTuple):
@@ -36,26 +37,27 @@ def tiles(block: Block) -> list[Tile]:
 
 
 def limits(block: Block) -> list[Bar]:
-    """The measured time beside the least that each limit allows."""
+    """Returns bars for the measured time and for the minimum time that each hardware limit allows."""
     verdict = block.group.verdict
     return [
-        Bar("Measured", block.group.time_ms, INK),
+        Bar("Measured", block.group.time_ms, NEUTRAL),
         Bar("Bytes ÷ bandwidth", verdict.bandwidth_ms, COLOURS["bandwidth"]),
         Bar("FLOPs ÷ peak", verdict.compute_ms, COLOURS["compute"]),
-        Bar("Dispatch floor", verdict.overhead_ms, COLOURS["overhead"]),
+        Bar("Dispatch overhead", verdict.overhead_ms, COLOURS["overhead"]),
     ]
 
 
 def trials(confirmation: Confirmation) -> list[Bar]:
+    """Returns bars for the op and for a plain copy of its bytes, under each condition that `confirm` tried."""
     return [
         Bar(f"{name}, {trial.condition}", time_ms, colour)
         for trial in confirmation.trials
-        for name, time_ms, colour in (("Op", trial.op_ms, INK), ("Copy", trial.copy_ms, COLOURS["bandwidth"]))
+        for name, time_ms, colour in (("Op", trial.op_ms, NEUTRAL), ("Copy", trial.copy_ms, COLOURS["bandwidth"]))
     ]
 
 
 def occurrence(analysis: Analysis, result: KernelResult) -> list[KernelResult]:
-    """The kernels of the one match of a pattern that this kernel is part of, or else the kernel alone."""
+    """Returns the kernels of the pattern instance that contains this kernel, or else the kernel alone."""
     sources = set(result.kernel.source_nodes)
     for pattern in analysis.patterns:
         if not pattern.estimate and result.index in pattern.total.kernels:
@@ -67,17 +69,18 @@ def occurrence(analysis: Analysis, result: KernelResult) -> list[KernelResult]:
 
 def kernel_facts(result: KernelResult) -> Row:
     kernel, sources = result.kernel, result.kernel.source_nodes
-    more = [f"and {len(sources) - _SOURCES:,} more"] * (len(sources) > _SOURCES)
+    more = [f"and {len(sources) - _MAX_SOURCE_NODES:,} more"] if len(sources) > _MAX_SOURCE_NODES else []
+    partition = partition_label(kernel)
     time = "too short to time" if result.unresolved else units.ms(result.time_ms)
     found = {
         "Kernel": kernel.name,
-        "Op": f"{kernel.op} on {kernel.provider}" + (f", in {kernel.partition}" if kernel.partition else ""),
-        "Time": f"{time}; {_TIMINGS[kernel.timing]}",
-        "Calls": f"{kernel.calls:g} an inference" * (kernel.calls != 1),
+        "Op": f"{kernel.op} on {kernel.provider}" + (f", in {partition}" if partition else ""),
+        "Time": f"{time}; {_TIMING_DESCRIPTIONS[kernel.timing]}",
+        "Calls": f"{kernel.calls:g} per inference" if kernel.calls != 1 else "",
         "Dtype": f"stored {result.stored_dtype or units.UNKNOWN}, computed in {result.compute_dtype}",
         "Bytes": "\n".join(filter(None, [units.size(result.cost.bytes), result.cost.how_bytes])),
         "FLOPs": "\n".join(filter(None, [units.flops(result.cost.flops), result.cost.how_flops])),
-        "Source nodes": "\n".join([*sources[:_SOURCES], *more])
+        "Source nodes": "\n".join([*sources[:_MAX_SOURCE_NODES], *more])
         or (f"none: added ({kernel.added})" if kernel.added else units.UNKNOWN),
         "Note": kernel.note or "",
     }
@@ -85,6 +88,7 @@ def kernel_facts(result: KernelResult) -> Row:
 
 
 def operands(result: KernelResult) -> list[Row]:
+    """Returns a table row for each input and output of a kernel."""
     kernel, cost = result.kernel, result.cost
     roles = ["in"] * len(kernel.inputs) + ["out"] * len(kernel.outputs)
     moved, levels = dict(enumerate((*cost.reads, *cost.writes))), dict(enumerate(result.levels))
@@ -94,9 +98,9 @@ def operands(result: KernelResult) -> list[Row]:
             "Tensor": tensor.name,
             "Dtype": tensor.dtype or units.UNKNOWN,
             "Shape": shape(tensor.shape),
-            "Moved": units.size(moved.get(place)),
-            "In": levels.get(place) or "",
+            "Bytes moved": units.size(moved.get(position)),
+            "Memory level": levels.get(position) or "",
         }
-        for place, (role, tensor) in enumerate(zip(roles, (*kernel.inputs, *kernel.outputs), strict=True))
+        for position, (role, tensor) in enumerate(zip(roles, (*kernel.inputs, *kernel.outputs), strict=True))
         if tensor
     ]

@@ -1,4 +1,4 @@
-"""How a report shows itself as a notebook cell's last value."""
+"""Displays a report that is the last value of a notebook cell."""
 
 import json
 from abc import ABC, abstractmethod
@@ -15,7 +15,9 @@ T = TypeVar("T")
 
 
 class Displayable(ABC):
-    _SHOWN: ClassVar[tuple[str, ...]]  # the figures that follow the text
+    """A report that a notebook shows as an HTML summary followed by charts."""
+
+    _NOTEBOOK_CHARTS: ClassVar[tuple[str, ...]]  # the names of the charts that follow the summary
 
     @abstractmethod
     def figure(self, name: str) -> "go.Figure": ...
@@ -30,14 +32,16 @@ class Displayable(ABC):
 
         display = import_module("IPython.display").display
         display({"text/html": self._repr_html_(), "text/plain": repr(self)}, raw=True)
-        for name in self._SHOWN:
+        for name in self._NOTEBOOK_CHARTS:
             display({"text/html": str(panel("section", CHARTS[name].TITLE, CHARTS[name].HOW_TO_READ))}, raw=True)
-            # Not `show()`, which opens a browser when IPython runs in a terminal.
+            # Plotly's own `show()` would open a browser when IPython runs in a terminal.
             figure = json.loads(self.figure(name).to_json())
             display({"application/vnd.plotly.v1+json": figure | {"config": CONFIG}}, raw=True)
 
 
-def choose(charts: Mapping[str, T], name: str) -> T:
+def find_chart(charts: Mapping[str, T], name: str) -> T:
     if name not in charts:
-        raise RooflightError(f"There is no figure '{name}'. {suggest(name, charts)}")
+        raise RooflightError(
+            "no-such-figure", "There is no figure '{name}'. {suggestion}", name=name, suggestion=suggest(name, charts)
+        )
     return charts[name]

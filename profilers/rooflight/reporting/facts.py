@@ -1,10 +1,11 @@
-"""What is said of a whole run, in words and formatted figures."""
+"""Describes a whole run in words and formatted figures."""
 
 from collections.abc import Iterable
 
 from rooflight import units
 from rooflight.analysis.headline import describe
 from rooflight.analysis.results import Analysis
+from rooflight.analysis.warnings import fell_back
 from rooflight.records.ceilings import Ceilings
 from rooflight.records.run import Decoding, InputInfo, Run
 
@@ -16,6 +17,7 @@ def title(run: Run) -> str:
 
 
 def chips(run: Run) -> list[str]:
+    """Returns the short tags that are shown under a run's title."""
     provider = run.provider
     found = [run.model.name] if run.label else []
     found += [provider.used, provider.device or "", run.spec.dtype]
@@ -40,7 +42,7 @@ def shape(dims: tuple[int, ...] | None) -> str:
 
 
 def sections(analysis: Analysis) -> dict[str, Row]:
-    """Everything else that is known of a run, by topic."""
+    """Returns the run's details as labelled values, grouped by topic."""
     run, startup = analysis.run, analysis.run.startup
     found = {
         "Provider and machine": _machine(run),
@@ -52,10 +54,10 @@ def sections(analysis: Analysis) -> dict[str, Row]:
             "Compile, cached": "" if startup.cached_compile_ms is None else units.ms(startup.cached_compile_ms),
             "First run": units.ms(startup.first_run_ms),
         },
-        "Checks on the method": {
-            "Unattributed": f"{units.ms(analysis.unattributed_ms)} (latency less the sum of kernel times)",
-            "Has a cost": f"{units.percent(analysis.costed_share)} of kernel time",
-            "Has a source": f"{units.percent(analysis.traced_share)} of kernel time",
+        "Coverage": {
+            "Unattributed": f"{units.ms(analysis.unattributed_ms)} (latency minus the sum of kernel times)",
+            "Bytes and FLOPs known": f"for {units.percent(analysis.costed_share)} of kernel time",
+            "Source nodes known": f"for {units.percent(analysis.traced_share)} of kernel time",
             "Timing": ", ".join(sorted({result.kernel.timing for result in analysis.kernels})),
         },
     }
@@ -71,7 +73,7 @@ def ceilings(known: Ceilings) -> Row:
     if not found:
         return {"Ceilings": units.UNKNOWN}
     origin = ", ".join(filter(None, [known.origin, known.conditions]))
-    return found | {"Dispatch floor": units.ms(known.dispatch_ms), "Origin": origin}
+    return found | {"Dispatch overhead": units.ms(known.dispatch_ms), "Origin": origin}
 
 
 def inputs(infos: Iterable[InputInfo]) -> list[Row]:
@@ -92,7 +94,7 @@ def patterns(analysis: Analysis) -> list[Row]:
         {
             "Pattern": each.total.name,
             "Count": f"{len(each.matches):,}",
-            "Time": units.ms(each.total.time_ms) + " (estimated, inside attention)" * each.estimate,
+            "Time": units.ms(each.total.time_ms) + (" (estimated, inside attention)" if each.estimate else ""),
             "Share": units.percent(each.total.share),
             "Verdict": each.total.verdict.bound,
             "Bytes": units.size(each.total.bytes),
@@ -103,9 +105,9 @@ def patterns(analysis: Analysis) -> list[Row]:
 
 
 def estimates(analysis: Analysis) -> list[str]:
-    """Patterns that have no kernel of their own, and so no bar."""
+    """Describes the patterns that run inside attention, which have no kernel and so no bar in the charts."""
     return [
-        f"{describe(each.total)} This is an estimate, and lies within the attention kernels' time."
+        f"{describe(each.total)} This is an estimate, and is already included in the attention kernels' time."
         if each.total.time_ms is not None
         else describe(each.total)
         for each in analysis.patterns
@@ -114,18 +116,17 @@ def estimates(analysis: Analysis) -> list[str]:
 
 
 def off_device(analysis: Analysis) -> list[Row]:
-    """Host-device copies and ops that fell back to the CPU, slowest first."""
-    used = analysis.run.provider.used
-    strays = [k for k in analysis.kernels if k.kernel.added == "copy" or k.kernel.provider == "cpu" != used]
+    """Lists the host-device copies and the ops that fell back to the CPU, slowest first."""
+    results = [each for each in analysis.kernels if each.kernel.added == "copy" or fell_back(analysis, each)]
     return [
         {
             "Kernel": result.kernel.name,
             "What": "host-device copy" if result.kernel.added == "copy" else f"{result.kernel.op} on the CPU",
-            "Time": units.ms(result.time_ms) + " (enqueue or wait)" * (result.kernel.timing == "host"),
+            "Time": units.ms(result.time_ms) + (" (enqueue or wait)" if result.kernel.timing == "host" else ""),
             "Bytes": units.size(result.bytes),
             "Reason": result.kernel.note or "",
         }
-        for result in sorted(strays, key=lambda result: -(result.time_ms or 0))
+        for result in sorted(results, key=lambda result: -(result.time_ms or 0))
     ]
 
 
@@ -156,8 +157,8 @@ def _dtype(analysis: Analysis) -> Row:
         "Stored": conversion.stored or "",
         "Computed": ", ".join(f"{dtype} ({units.percent(share)} of time)" for dtype, share in by_share),
         "Recipe": conversion.label,
-        "Nodes converted": f"{conversion.converted_nodes:,}" * (conversion.requested != "as-is"),
-        "Casts and quantising": units.ms(analysis.conversion_ms),
+        "Nodes converted": "" if conversion.requested == "as-is" else f"{conversion.converted_nodes:,}",
+        "Casts and quantization": units.ms(analysis.conversion_ms),
         "Notes": " ".join(conversion.notes),
     }
     if accuracy:

@@ -1,4 +1,4 @@
-"""One colour for each verdict, everywhere. All of them hold on light and on dark, and under colour blindness."""
+"""The colours of charts and pages. They stay distinct on light and dark themes, and with colour blindness."""
 
 from rooflight.analysis.results import Bound
 
@@ -11,11 +11,11 @@ NAMES: dict[Bound, str] = {
 }
 SYMBOLS: dict[Bound, str] = {"bandwidth": "circle", "compute": "square", "overhead": "diamond", "unknown": "x"}
 
-ACCENT = "#7c66e3"  # for all that is not a verdict
+ACCENT = "#7c66e3"  # for anything that is not a verdict
 BETTER = "#1f9e89"
 WORSE = "#d1508f"
-INK = "#7d8492"  # text and lines, where the page's own colour is not known
-CLEAR = "rgba(0, 0, 0, 0)"
+NEUTRAL = "#7d8492"  # text and lines, where the page's own colour is not known
+TRANSPARENT = "rgba(0, 0, 0, 0)"
 FAINT = "rgba(125, 132, 146, 0.18)"
 
 
@@ -25,9 +25,10 @@ def faded(colour: str, opacity: float) -> str:
 
 
 def colour_of(bound: Bound, highlight: bool = False) -> str:
-    """With `highlight`, everything that is not bandwidth-bound steps back."""
+    """Returns a verdict's colour. With `highlight`, every colour but that of bandwidth-bound is faded."""
     return faded(COLOURS[bound], 0.2) if highlight and bound != "bandwidth" else COLOURS[bound]
 
 
-def text_on(bound: Bound) -> str:
+def text_colour_on(bound: Bound) -> str:
+    """Returns a text colour that can be read on a verdict's colour."""
     return "#2b2410" if bound == "overhead" else "#ffffff"

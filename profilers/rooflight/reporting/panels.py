@@ -1,4 +1,4 @@
-"""Renders the HTML panels in templates/. They escape all that they are given, so a model's text stays text."""
+"""Renders the HTML panels in templates/. Every argument is escaped, so text from a model is never read as HTML."""
 
 import re
 from collections.abc import Sequence
@@ -22,19 +22,20 @@ def template(name: str) -> jinja2.Template:
 
 
 def panel(macro: str, *arguments: Any) -> Markup:
+    """Renders one macro of templates/panels.html."""
     body = getattr(template("panels.html").module, macro)(*arguments)
-    # The last two classes keep a notebook's MathJax off any $ in a name.
+    # The last two classes stop a notebook's MathJax from reading a $ in a name as maths.
     return Markup('<div class="rl tex2jax_ignore mathjax_ignore">{}</div>').format(body)
 
 
 def overview(analysis: Analysis, findings: Sequence[Finding]) -> Markup:
-    """The answer, the findings and the warnings: what a notebook's display and the HTML export open with."""
+    """Renders the summary, findings and warnings with which a notebook's display and the HTML export begin."""
     run = analysis.run
     return panel("overview", analysis, facts.title(run), facts.chips(run), tiles.headline(analysis), findings)
 
 
 def styled(*parts: Markup) -> str:
-    """Panels that bring their style with them, as a notebook needs."""
+    """Joins panels and includes their style sheet, which a notebook does not otherwise have."""
     return "".join([style(), *parts])
 
 
@@ -43,7 +44,7 @@ def style() -> Markup:
 
 
 def _commands(text: str | Diagnostic) -> Markup:
-    """Messages put Rooflight's own commands in backticks. Any others may be part of a name, and stay."""
+    """Shows Rooflight commands in backticks as code. Other backticks may be part of a name, so they stay."""
     return Markup(re.sub(r"`(rooflight [^`]*)`", r"<code>\1</code>", str(escape(str(text)))))
 
 

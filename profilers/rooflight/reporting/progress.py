@@ -1,4 +1,4 @@
-"""A progress bar for a terminal or a notebook."""
+"""Shows a progress bar in a terminal or a notebook."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,12 +11,15 @@ from rooflight.execution.control import Control
 
 @contextmanager
 def progress_bar(show: bool = True) -> Iterator[Control]:
-    """Draws only when the stage or its share changes: a thread that redrew it would disturb the timing."""
+    """Yields a control that draws the progress.
+
+    It redraws only when progress is reported, because a background thread that redrew it would disturb the timing.
+    """
     console = Console(stderr=True)
     if not show:
         yield Control()
     elif not (console.is_terminal or console.is_jupyter):
-        yield _only_waits(console)
+        yield _log_waits(console)
     elif console.is_jupyter:
         yield from _in_notebook()
     else:
@@ -26,20 +29,20 @@ def progress_bar(show: bool = True) -> Iterator[Control]:
             yield Control(lambda stage, done: bar.update(task, description=stage, completed=done or 0, refresh=True))
 
 
-def _only_waits(console: Console) -> Control:
-    """A log needs no bar, but should say why nothing happens."""
-    said: set[str] = set()
+def _log_waits(console: Console) -> Control:
+    """Prints no bar into a log, and only says when the work is waiting for its turn."""
+    printed: set[str] = set()
 
     def listen(stage: str, _: float | None) -> None:
-        if "Waiting" in stage and stage not in said:
-            said.add(stage)
+        if "Waiting" in stage and stage not in printed:
+            printed.add(stage)
             console.print(stage, markup=False, highlight=False)
 
     return Control(listen)
 
 
 def _in_notebook() -> Iterator[Control]:
-    """Plain HTML, as Rich's own live display needs ipywidgets."""
+    """Draws the bar in plain HTML, because Rich's live display needs ipywidgets in a notebook."""
     from html import escape
     from importlib import import_module
 

@@ -1,4 +1,4 @@
-"""What `rooflight.profile` and `rooflight.load` return."""
+"""The report that `rooflight.profile`, `rooflight.load` and `rooflight.import_trace` return."""
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -13,7 +13,7 @@ from rooflight.analysis.groups import Grouping
 from rooflight.errors import RooflightError, suggest
 from rooflight.records.run import Run
 from rooflight.reporting.blocks import Lens, View
-from rooflight.reporting.display import Displayable, choose
+from rooflight.reporting.display import Displayable, find_chart
 from rooflight.reporting.summary import summarise
 from rooflight.store import runs
 from rooflight.store.writer import Writer
@@ -22,60 +22,106 @@ if TYPE_CHECKING:
     import pandas as pd
     import plotly.graph_objects as go
 
-# pandas and Plotly are slow to import and `rooflight profile` needs neither, so methods import them as they go.
+# pandas and Plotly are slow to import and `rooflight profile` needs neither, so each method imports its own.
 
 
 class Report(Displayable):
-    """Where a model's time goes, what limits each op, and what would make it faster."""
+    """Shows where a model's time goes, what limits each op, and what would make it faster.
 
-    _SHOWN = ("time", "bandwidth", "roofline")
+    As the last value of a notebook cell, it shows a summary and the three main charts.
+    """
+
+    _NOTEBOOK_CHARTS = ("time", "bandwidth", "roofline")
 
     def __init__(self, run: Run, files_read: Callable[[], Iterable[Path]] = tuple) -> None:
-        """`files_read` lists the files that the run came from, which `save` and `export` refuse to replace."""
+        """Analyses a run.
+
+        Args:
+            run: The measurements.
+            files_read: Lists the files that the run came from, which `save` and `export` refuse to replace.
+        """
         self._analysis, self._files_read = analyse(run), files_read
 
     @property
     def kernels(self) -> "pd.DataFrame":
-        """One row for each executed kernel, in order. Figures are per inference, and unknown is missing."""
+        """A DataFrame with one row for each executed kernel, in execution order.
+
+        Figures are per inference, and an unknown figure is a missing value. A partition whose members were timed
+        separately is left out, so that the times add up; it is in `to_dict()["partitions"]`.
+        """
         from rooflight.reporting import tables
 
         return tables.kernels(self._analysis)
 
     @property
     def patterns(self) -> "pd.DataFrame":
-        """One row for each kind and form of pattern, such as decomposed rotary embedding."""
+        """A DataFrame with one row for each kind and form of pattern, such as decomposed rotary embedding."""
         from rooflight.reporting import tables
 
         return tables.patterns(self._analysis)
 
     @property
     def findings(self) -> "pd.DataFrame":
-        """What would make the model faster, largest gain first."""
+        """A DataFrame of what would make the model faster, with the largest gain first."""
         from rooflight.reporting import tables
 
         return tables.findings(self._findings)
 
     def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints."""
+        """Converts the report to plain data.
+
+        Returns:
+            The result that `rooflight profile --json` prints. Unknown figures are None.
+        """
         return summarise(self._analysis, self._findings)
 
     def figure(self, name: str, *, by: Grouping = "pattern", rows: int = Lens.rows) -> "go.Figure":
-        """One of time, bandwidth, roofline, modules, timeline, latency and memory.
+        """Draws one chart of the run.
 
-        The first three group kernels `by` pattern, op, module or kernel. More `rows` show more of what is summed.
+        Args:
+            name: "time", "bandwidth", "roofline", "modules", "timeline", "latency" or "memory".
+            by: How the first three charts group kernels: "pattern", "op", "module" or "kernel".
+            rows: How many bars to show before the rest are summed. The other charts show more detail as it grows.
+
+        Returns:
+            A Plotly figure.
+
+        Raises:
+            RooflightError: There is no chart or grouping of that name.
         """
         from rooflight.reporting.charts.catalogue import RUN_CHARTS
 
         if by not in get_args(Grouping):
-            raise RooflightError(f"There is no grouping '{by}'. {suggest(by, get_args(Grouping))}")
-        return choose(RUN_CHARTS, name).draw(View(self._analysis, Lens(by=by, rows=max(1, rows))))
+            raise RooflightError(
+                "no-such-grouping",
+                "There is no grouping '{name}'. {suggestion}",
+                name=by,
+                suggestion=suggest(by, get_args(Grouping)),
+            )
+        return find_chart(RUN_CHARTS, name).draw(View(self._analysis, Lens(by=by, rows=max(1, rows))))
 
     def save(self, path: str | Path) -> None:
-        """Writes the run file, which `rooflight.load` opens on any machine."""
+        """Writes the run to a file that `rooflight.load` opens on any machine.
+
+        Args:
+            path: The file to write.
+
+        Raises:
+            RooflightError: The file cannot be written, or it is one that the run was made from.
+        """
         Writer(self._files_read).reserve(path).write(runs.encode(self._analysis.run))
 
     def export(self, path: str | Path) -> None:
-        """Writes an offline report (.html), the kernels (.csv) or a trace for Perfetto (.json)."""
+        """Writes the report in a format for other people or tools.
+
+        Args:
+            path: The file to write. Its suffix chooses the format: .html for an offline report, .csv for the kernel
+                table, or .json for a Chrome trace, which Perfetto opens.
+
+        Raises:
+            RooflightError: The suffix is none of these, the file cannot be written, or it is one that the run was made
+                from.
+        """
         from rooflight.reporting.export.write import export
 
         export(self._analysis, Path(path), Writer(self._files_read))

@@ -1,4 +1,4 @@
-"""The command and the Python call that make a run again."""
+"""Builds the command and the Python call that reproduce a run."""
 
 import os
 import re
@@ -22,7 +22,7 @@ _BARE_IN_POWERSHELL = re.compile(r"[\w./\\:=-]+", re.ASCII)
 
 
 def command(run: Run, windows: bool = os.name == "nt") -> str:
-    """Quoted for a POSIX shell, or for PowerShell."""
+    """Returns the command line, quoted for PowerShell on Windows and for a POSIX shell elsewhere."""
     if run.imported_from is None:
         verb, subject, settings = "profile", run.spec.model, _settings(run.spec)
     else:
@@ -42,6 +42,7 @@ def python_call(run: Run) -> str:
 
 
 def _settings(spec: RunSpec) -> dict[str, Any]:
+    """Returns the settings that differ from their defaults."""
     defaults = asdict(RunSpec(spec.model))
     return {name: value for name, value in asdict(spec).items() if value != defaults[name]}
 
@@ -65,5 +66,5 @@ def _flag(field: str, setting: Any) -> Iterator[str]:
 
 
 def _powershell_quote(word: str) -> str:
-    # PowerShell takes the typographic single quotes for plain ones.
+    # PowerShell treats typographic single quotes as plain ones, so they must be doubled too.
     return word if _BARE_IN_POWERSHELL.fullmatch(word) else "'" + re.sub("(['‘’‚‛])", r"\1\1", word) + "'"

@@ -1,10 +1,10 @@
-"""What `rooflight.sweep` returns."""
+"""The report that `rooflight.sweep` returns."""
 
 from typing import TYPE_CHECKING, Any
 
 from rooflight.experiments.compare.results import Sweep
 from rooflight.reporting.cells import failures, headline, truths
-from rooflight.reporting.display import Displayable, choose
+from rooflight.reporting.display import Displayable, find_chart
 from rooflight.reporting.summary import summarise_sweep
 
 if TYPE_CHECKING:
@@ -13,29 +13,51 @@ if TYPE_CHECKING:
 
 
 class SweepReport(Displayable):
-    """Every combination of the providers, dtypes, sizes and thread counts that were asked for."""
+    """The measurements of every requested combination of provider, dtype, input size and thread count.
 
-    _SHOWN = ("matrix", "front", "curves")
+    `rooflight.sweep` creates it. As the last value of a notebook cell, it shows a summary and all three charts.
+    """
+
+    _NOTEBOOK_CHARTS = ("matrix", "front", "curves")
 
     def __init__(self, sweep: Sweep) -> None:
         self._sweep = sweep
 
     @property
     def cells(self) -> "pd.DataFrame":
-        """One row a combination. `rooflight.load` opens its `run`; one that failed has an `error`."""
+        """A DataFrame with one row for each combination.
+
+        `run` is an id that `rooflight.load` opens, `on_front` marks the Pareto-optimal cells, and `error` says why a
+        cell failed.
+        """
         from rooflight.reporting import tables
 
         return tables.cells(self._sweep)
 
     def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints."""
+        """Converts the sweep to plain data.
+
+        Returns:
+            The result that `rooflight sweep --json` prints.
+        """
         return summarise_sweep(self._sweep)
 
     def figure(self, name: str) -> "go.Figure":
-        """One of matrix, front and curves."""
+        """Draws one chart of the sweep.
+
+        Args:
+            name: "matrix" for a grid of all cells, "front" for latency against output error with the Pareto front, or
+                "curves" for each op's time and verdict against input size.
+
+        Returns:
+            A Plotly figure.
+
+        Raises:
+            RooflightError: There is no chart of that name.
+        """
         from rooflight.reporting.charts.catalogue import SWEEP_CHARTS
 
-        return choose(SWEEP_CHARTS, name).draw(self._sweep)
+        return find_chart(SWEEP_CHARTS, name).draw(self._sweep)
 
     def __repr__(self) -> str:
         return f"<SweepReport: {headline(self._sweep)}>"

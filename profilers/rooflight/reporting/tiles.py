@@ -1,4 +1,4 @@
-"""The large figures that lead a page or a card."""
+"""The headline figures at the top of a page or a card."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -25,22 +25,24 @@ def headline(analysis: Analysis) -> list[Tile]:
     run = analysis.run
     kernel_count = sum(kernel.counted for kernel in analysis.kernels)
     return [
-        _median(analysis),
+        _latency_tile(analysis),
         Tile("Kernel time", units.ms(analysis.kernel_ms or None), f"in {units.count(kernel_count, 'kernel')}"),
-        _total(analysis, "Traffic", lambda kernel: kernel.bytes, units.size),
-        _error(run.accuracy) if run.accuracy else _total(analysis, "Arithmetic", lambda k: k.flops, units.flops),
+        _total_tile(analysis, "Memory traffic", lambda kernel: kernel.bytes, units.size),
+        _error_tile(run.accuracy)
+        if run.accuracy
+        else _total_tile(analysis, "Arithmetic", lambda k: k.flops, units.flops),
     ]
 
 
-def _median(analysis: Analysis) -> Tile:
+def _latency_tile(analysis: Analysis) -> Tile:
     timed, runs = analysis.latency, len(analysis.run.latencies_ms)
-    note = f"{units.count(runs, 'run')}: too few for an interval" if runs else "not in a trace"
+    note = f"{units.count(runs, 'run')}: too few for an interval" if runs else "not recorded in a trace"
     if timed.low is not None:
-        note = f"95%: {units.ms(timed.low)} to {units.ms(timed.high)}"
+        note = f"95% interval: {units.ms(timed.low)} to {units.ms(timed.high)}"
     return Tile("Latency", units.ms(timed.median), note)
 
 
-def _error(accuracy: Accuracy) -> Tile:
+def _error_tile(accuracy: Accuracy) -> Tile:
     if accuracy.non_finite:
         return Tile("Output error", "NaN or Inf", f"in {units.count(accuracy.non_finite, 'value')}")
     if accuracy.relative_l2 is None:
@@ -49,13 +51,13 @@ def _error(accuracy: Accuracy) -> Tile:
 
 
 def phase(analysis: Analysis) -> list[Tile]:
-    return [Tile("Tokens a second", units.number(tokens_per_s(analysis))), _median(analysis)._replace(note="")]
+    return [Tile("Tokens a second", units.number(tokens_per_s(analysis))), _latency_tile(analysis)._replace(note="")]
 
 
 def latency(analysis: Analysis) -> list[Tile]:
     times = analysis.run.latencies_ms
     return [
-        _median(analysis),
+        _latency_tile(analysis),
         Tile("90th percentile", units.ms(analysis.latency.p90), f"of {units.count(len(times), 'run')}"),
         Tile("Fastest", units.ms(min(times, default=None))),
         Tile("Slowest", units.ms(max(times, default=None))),
@@ -67,7 +69,11 @@ def memory(analysis: Analysis) -> list[Tile]:
     return [
         Tile("Weights", units.size(analysis.run.model.weight_bytes), "of the model as given"),
         Tile("Activations", units.size(max(live_activations(analysis), default=None)), "modelled, at their peak"),
-        Tile("Worker's peak", units.size(analysis.run.peak_memory_bytes), "measured, with the runtime and the tracer"),
+        Tile(
+            "Peak process memory",
+            units.size(analysis.run.peak_memory_bytes),
+            "measured, including the runtime and the tracer",
+        ),
     ]
 
 
@@ -77,10 +83,10 @@ def ceilings(known: Ceilings) -> list[Tile]:
     return memory + arithmetic
 
 
-def _total(
+def _total_tile(
     analysis: Analysis, name: str, amount: Callable[[KernelResult], int | None], show: Callable[[int], str]
 ) -> Tile:
-    """A sum that misses much of the model is not passed off as the whole."""
+    """Sums a figure over the kernels. If it is unknown for some, the sum is shown as a lower bound, or as unknown."""
     kernels = [kernel for kernel in analysis.kernels if kernel.counted]
     known = [kernel for kernel in kernels if amount(kernel) is not None]
     share = analysis.share(sum(kernel.time_ms or 0 for kernel in known)) or 0

@@ -1,1 +1,1 @@
-"""One chart a file. Each builds its data, draws it, and says in `HOW_TO_READ` how to read it."""
+"""The charts, one in each file. Each has a `TITLE`, a `HOW_TO_READ` caption and a `draw` function."""

@@ -1,4 +1,4 @@
-"""The charts by their public names, in the order in which a report shows them."""
+"""Lists the charts by their public names, in the order in which a report shows them."""
 
 from typing import Protocol, TypeVar
 
@@ -30,7 +30,7 @@ class Titled(Protocol):
 
 
 class Chart(Titled, Protocol[Subject]):
-    """What a chart's module holds."""
+    """The interface that every chart module provides."""
 
     def draw(self, subject: Subject, /) -> go.Figure: ...
 

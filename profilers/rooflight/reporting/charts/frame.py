@@ -1,4 +1,4 @@
-"""What all charts share: their look, and text that Plotly shows as typed."""
+"""The layout, axes, labels and text escaping that all charts share."""
 
 import math
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 from rooflight import units
 from rooflight.records.ceilings import DRAM, Ceilings, MemoryLevel
 from rooflight.reporting.blocks import Block
-from rooflight.reporting.palette import ACCENT, CLEAR, FAINT, INK, NAMES
+from rooflight.reporting.palette import ACCENT, FAINT, NAMES, NEUTRAL, TRANSPARENT
 
 # Plotly offers to upload a chart unless it is told not to.
 CONFIG = {"displaylogo": False, "showSendToCloud": False, "responsive": True}
@@ -18,24 +18,24 @@ ROW_PX = 28
 # Plotly reads tags and entities, MathJax reads $, templates read %, and Streamlit swaps some #colours.
 _ENTITIES = {ord(sign): f"&#{ord(sign)};" for sign in "&<>$%#"} | {ord("\n"): " ", ord("\r"): " "}
 _AXIS = {"gridcolor": FAINT, "zeroline": False, "automargin": True, "title": {"standoff": 8}}
-_TEMPLATE = {"layout": {"font": {"color": INK, "family": "system-ui, sans-serif"}, "xaxis": _AXIS, "yaxis": _AXIS}}
+_TEMPLATE = {"layout": {"font": {"color": NEUTRAL, "family": "system-ui, sans-serif"}, "xaxis": _AXIS, "yaxis": _AXIS}}
 
 
 def figure(traces: list[dict[str, Any]], height: int, **layout: Any) -> go.Figure:
-    """Transparent, so that it suits a light page and a dark one."""
+    """Creates a figure with a transparent background, which suits both light and dark pages."""
     base = {
         "template": _TEMPLATE,
         "height": height,
-        "paper_bgcolor": CLEAR,
-        "plot_bgcolor": CLEAR,
+        "paper_bgcolor": TRANSPARENT,
+        "plot_bgcolor": TRANSPARENT,
         "margin": {"l": 8, "r": 8, "t": 34, "b": 44},
         "font": {"size": 13},
         "hovermode": "closest",
         "hoverlabel": {"align": "left", "bgcolor": "#23262e", "bordercolor": "#555b68", "font": {"color": "#f2f3f5"}},
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"},
         "modebar": {
-            "bgcolor": CLEAR,
-            "color": INK,
+            "bgcolor": TRANSPARENT,
+            "color": NEUTRAL,
             "activecolor": ACCENT,
             "remove": ["sendChartToCloud", "select", "lasso", "zoomIn", "zoomOut", "autoScale"],
         },
@@ -44,45 +44,50 @@ def figure(traces: list[dict[str, Any]], height: int, **layout: Any) -> go.Figur
 
 
 def empty(reason: str) -> go.Figure:
-    note = {"text": plain(reason), "showarrow": False, "xref": "paper", "yref": "paper", "x": 0.5, "y": 0.5}
+    """Creates a placeholder figure that says why there is nothing to draw."""
+    note = {"text": escape(reason), "showarrow": False, "xref": "paper", "yref": "paper", "x": 0.5, "y": 0.5}
     return figure([], 120, annotations=[note], xaxis={"visible": False}, yaxis={"visible": False})
 
 
-def plain(text: str, width: int | None = None) -> str:
-    """As typed, less its middle if it is longer than `width`: the end of a node's name tells most."""
+def escape(text: str, width: int | None = None) -> str:
+    """Escapes text so that Plotly shows it literally.
+
+    Text longer than `width` loses its middle, because the end of a node's name is the most informative part.
+    """
     if width and len(text) > width:
         text = f"{text[: width // 4]}…{text[-(width - width // 4 - 1) :]}"
     return text.translate(_ENTITIES)
 
 
 def hover(title: str, *lines: str) -> str:
-    return "<br>".join([f"<b>{plain(title, 110)}</b>", *(plain(line, 140) for line in lines if line)])
+    return "<br>".join([f"<b>{escape(title, 110)}</b>", *(escape(line, 140) for line in lines if line)])
 
 
 def label(block: Block, width: int = 34) -> str:
-    name = plain(block.group.name, width)
-    if not block.is_rotary:
-        return name + " <b>· rotary inside</b>" * block.contains_rotary
-    return f"<b>{name}</b>" if "rotary" in block.group.name.casefold() else f"{name} <b>· rotary</b>"
+    name = escape(block.group.name, width)
+    if block.is_rotary:
+        return f"<b>{name}</b>" if block.is_named_rotary else f"{name} <b>· rotary</b>"
+    return f"{name} <b>· includes rotary</b>" if block.contains_rotary else name
 
 
-def describe(block: Block) -> str:
+def block_hover(block: Block) -> str:
+    """Returns the hover text of a block."""
     group, verdict = block.group, block.group.verdict
     level = f" in {verdict.level}" if block.bound == "bandwidth" and verdict.level else ""
-    reach = "" if verdict.efficiency is None else f", at {units.percent(verdict.efficiency)} of its roof"
+    efficiency = "" if verdict.efficiency is None else f", at {units.percent(verdict.efficiency)} of peak"
     return hover(
         group.name,
         block.members[0].kernel.op if len(block.members) == 1 else f"{len(block.members):,} kernels",
         f"{units.ms(group.time_ms)}, {units.percent(group.share)} of kernel time",
-        f"{NAMES[block.bound]}{level}{reach}",
+        f"{NAMES[block.bound]}{level}{efficiency}",
         f"Bytes: {units.size(group.bytes)}; {block.rate}",
         f"Arithmetic: {units.flops(group.flops)}",
-        ", ".join(["rotary embedding"] * block.is_rotary + block.flags),
+        ", ".join(["rotary embedding", *block.flags] if block.is_rotary else block.flags),
     )
 
 
 def distinct_levels(ceilings: Ceilings) -> list[MemoryLevel]:
-    """Slowest first. Caches of the same speed share one line and one name."""
+    """Returns the memory levels, slowest first. Caches of the same bandwidth are merged into one, such as "L1/L2"."""
     names: dict[tuple[float, bool], list[str]] = {}
     for level in ceilings.levels:
         names.setdefault((level.gbps, level.name != DRAM), []).append(level.name)
@@ -90,7 +95,7 @@ def distinct_levels(ceilings: Ceilings) -> list[MemoryLevel]:
 
 
 def rows_axis(labels: list[str]) -> dict[str, Any]:
-    """Rows are numbered, not named, so that two with the same label stay apart."""
+    """Creates an axis with one row for each label. Rows are numbered, so that equal labels are not merged."""
     return {
         "tickvals": list(range(len(labels))),
         "ticktext": labels,
@@ -121,7 +126,7 @@ def row_bars(lengths: Sequence[float | None], colour: str | list[str], hovers: l
 
 
 def row_notes(ends: list[float], texts: list[str]) -> dict[str, Any]:
-    """Text after the end of each row's bar."""
+    """Creates the text that follows the end of each row's bar."""
     return {
         "type": "scatter",
         "mode": "text",
@@ -137,7 +142,7 @@ def row_notes(ends: list[float], texts: list[str]) -> dict[str, Any]:
 
 
 def log_axis(title: str, low: float, high: float) -> dict[str, Any]:
-    """Plotly's own log ticks print 2 and 5 for 20 and 500."""
+    """Creates a log axis with explicit tick labels, because Plotly's own print 2 and 5 for 20 and 500."""
     decades = math.log10(high / low)
     steps = (1, 1.5, 2, 3, 5, 7) if decades < 1.2 else (1, 2, 5) if decades < 2.5 else (1,)
     powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)

@@ -1,63 +1,97 @@
-"""Places labels on a log-log chart so that they keep clear of each other and of the marks."""
+"""Places labels on a log-log chart so that they overlap neither each other nor the points."""
 
 import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
-# About the size at which such a chart is drawn. The browser decides the real one.
-_WIDTH_PX, _HEIGHT_PX, _LETTER_PX, _LINE_PX = 1050, 370, 6.4, 15
-Box = tuple[float, float, float, float]  # its centre, then half its width and height
+# These sizes are estimates, because the browser decides the real ones.
+_CHART_WIDTH_PX, _CHART_HEIGHT_PX = 1050, 370
+_CHARACTER_WIDTH_PX, _LINE_HEIGHT_PX = 6.4, 15
+
+Direction = tuple[int, int]  # from a point to its label, as steps to the right and upwards
+ABOVE, BELOW, LEFT, RIGHT = (0, 1), (0, -1), (-1, 0), (1, 0)
+ABOVE_LEFT, BELOW_LEFT, BELOW_RIGHT = (-1, 1), (-1, -1), (1, -1)
+_X_ANCHORS = {-1: "right", 0: "center", 1: "left"}
+_Y_ANCHORS = {-1: "top", 0: "middle", 1: "bottom"}
+
+
+class Box(NamedTuple):
+    """A rectangle in pixels, given by its centre."""
+
+    x: float
+    y: float
+    half_width: float
+    half_height: float
+
+    def overlaps(self, other: "Box") -> bool:
+        return (
+            abs(self.x - other.x) < self.half_width + other.half_width
+            and abs(self.y - other.y) < self.half_height + other.half_height
+        )
 
 
 @dataclass
-class Plane:
+class LabelLayout:
+    """The labels of one chart. The four edges are in the chart's own units."""
+
     left: float
     right: float
     bottom: float
     top: float
-    labels: list[dict[str, Any]] = field(default_factory=list)  # Plotly annotations
-    taken: list[Box] = field(default_factory=list)
+    annotations: list[dict[str, Any]] = field(default_factory=list)  # for Plotly
+    occupied: list[Box] = field(default_factory=list)
 
-    def keep_clear(self, x: float, y: float, radius_px: float) -> None:
-        self.taken.append((*self._pixels(x, y), radius_px, radius_px))
+    def reserve(self, x: float, y: float, radius_px: float) -> None:
+        """Keeps later labels away from a point."""
+        self.occupied.append(Box(*self._to_pixels(x, y), radius_px, radius_px))
 
-    def write(
+    def place(
         self,
         text: str,
-        spots: Sequence[tuple[float, float]],
-        sides: Sequence[str],
-        colour: str | None,
+        points: Sequence[tuple[float, float]],
+        directions: Sequence[Direction],
+        colour: str | None = None,
         gap_px: float = 1,
-        always: bool = False,
+        force: bool = False,
     ) -> None:
-        """At the first spot and side ("above", "below left", ...) that is free. With none, only if `always`."""
-        half = len(re.sub("<[^>]*>", "", re.sub("&[^;]*;", "x", text))) * _LETTER_PX / 2, _LINE_PX / 2
-        options = []
-        for x, y in spots:
-            for side in sides:
-                across, up = ("right" in side) - ("left" in side), ("above" in side) - ("below" in side)
-                at_x, at_y = self._pixels(x, y)
-                box = at_x + across * (gap_px + half[0]), at_y + up * (gap_px + half[1]), *half
-                options.append((box, x, y, across, up))
-        free = [option for option in options if self._is_free(option[0])]
-        for box, x, y, across, up in (free or options * always)[:1]:
-            self.taken.append(box)
-            anchors = {
-                "xanchor": ("right", "center", "left")[across + 1],
-                "yanchor": ("top", "middle", "bottom")[up + 1],
+        """Puts a label at the first point and direction with room. Without room it is left out, unless `force`d."""
+        visible_text = re.sub("<[^>]*>", "", re.sub("&[^;]*;", "x", text))  # an entity is one character, a tag none
+        half_width, half_height = len(visible_text) * _CHARACTER_WIDTH_PX / 2, _LINE_HEIGHT_PX / 2
+        candidates = []
+        for x, y in points:
+            x_px, y_px = self._to_pixels(x, y)
+            for dx, dy in directions:
+                box = Box(
+                    x_px + dx * (gap_px + half_width), y_px + dy * (gap_px + half_height), half_width, half_height
+                )
+                candidates.append((box, x, y, dx, dy))
+        free = [candidate for candidate in candidates if self._is_free(candidate[0])]
+        if not free and not force:
+            return
+        box, x, y, dx, dy = (free or candidates)[0]
+        self.occupied.append(box)
+        self.annotations.append(
+            {
+                "text": text,
+                "showarrow": False,
+                "font": {"size": 13, "color": colour},
+                "x": math.log10(x),
+                "y": math.log10(y),
+                "xanchor": _X_ANCHORS[dx],
+                "yanchor": _Y_ANCHORS[dy],
+                "xshift": dx * gap_px,
+                "yshift": dy * gap_px,
             }
-            place = {"x": math.log10(x), "y": math.log10(y), "xshift": across * gap_px, "yshift": up * gap_px}
-            self.labels.append(
-                {"text": text, "showarrow": False, "font": {"size": 13, "color": colour}} | anchors | place
-            )
+        )
 
-    def _pixels(self, x: float, y: float) -> tuple[float, float]:
-        across, up = math.log(x / self.left, self.right / self.left), math.log(y / self.bottom, self.top / self.bottom)
-        return across * _WIDTH_PX, up * _HEIGHT_PX
+    def _to_pixels(self, x: float, y: float) -> tuple[float, float]:
+        x_fraction = math.log(x / self.left, self.right / self.left)
+        y_fraction = math.log(y / self.bottom, self.top / self.bottom)
+        return x_fraction * _CHART_WIDTH_PX, y_fraction * _CHART_HEIGHT_PX
 
     def _is_free(self, box: Box) -> bool:
-        x, y, width, height = box
-        inside = width <= x <= _WIDTH_PX - width and height <= y <= _HEIGHT_PX - height
-        return inside and all(abs(x - a) >= width + w or abs(y - b) >= height + h for a, b, w, h in self.taken)
+        fits_across = box.half_width <= box.x <= _CHART_WIDTH_PX - box.half_width
+        fits_upright = box.half_height <= box.y <= _CHART_HEIGHT_PX - box.half_height
+        return fits_across and fits_upright and not any(box.overlaps(other) for other in self.occupied)

@@ -1,11 +1,11 @@
-"""Every timed run, and their distribution."""
+"""Charts the latency of every timed run, and its distribution."""
 
 import plotly.graph_objects as go
 
 from rooflight import units
 from rooflight.reporting.blocks import View
 from rooflight.reporting.charts import frame
-from rooflight.reporting.palette import ACCENT, INK, faded
+from rooflight.reporting.palette import ACCENT, NEUTRAL, faded
 
 TITLE = "Latency"
 HOW_TO_READ = (
@@ -43,14 +43,16 @@ def draw(view: View) -> go.Figure:
         xaxis2={"title": {"text": "Runs (count)"}, "domain": [0.79, 1], "anchor": "y", "showgrid": False, "nticks": 3},
         yaxis={"title": {"text": "Latency (ms)"}},
     )
-    across = {"xref": "paper", "x0": 0, "x1": 1, "layer": "below"}
+    full_width = {"xref": "paper", "x0": 0, "x1": 1, "layer": "below"}
     if latency.low is not None:
         chart.add_shape(
-            across, type="rect", y0=latency.low, y1=latency.high, fillcolor=faded(ACCENT, 0.15), line_width=0
+            full_width, type="rect", y0=latency.low, y1=latency.high, fillcolor=faded(ACCENT, 0.15), line_width=0
         )
     for name, value, dash, side in (("median", latency.median, "solid", "top"), ("p90", latency.p90, "dot", "bottom")):
         if value is not None:
-            chart.add_shape(across, type="line", y0=value, y1=value, line={"color": INK, "width": 1, "dash": dash})
+            chart.add_shape(
+                full_width, type="line", y0=value, y1=value, line={"color": NEUTRAL, "width": 1, "dash": dash}
+            )
             text = f"{name} {units.ms(value)}"
             chart.add_annotation(text=text, xref="paper", x=1, y=value, xanchor="left", yanchor=side, showarrow=False)
     return chart

@@ -1,4 +1,4 @@
-"""A sweep's cells side by side."""
+"""Charts a sweep's cells as a grid."""
 
 import plotly.graph_objects as go
 
@@ -13,16 +13,16 @@ HOW_TO_READ = "Latency, output error and peak memory. The greener a cell, the ne
 
 
 def grid(sweep: Sweep) -> dict[tuple[str, str], Cell]:
-    """Cells by row and column. Columns are sizes if those vary, and dtypes if not."""
+    """Arranges the cells by row and column. The columns are input sizes if those vary, and dtypes otherwise."""
     if swept := cells.swept_sizes(sweep):
-        return {(cells.setting(cell), cells.size_label(cell, swept)): cell for cell in sweep.cells}
-    return {(cells.setting(cell, dtype=False), cell.spec.dtype): cell for cell in sweep.cells}
+        return {(cells.settings_label(cell), cells.size_label(cell, swept)): cell for cell in sweep.cells}
+    return {(cells.settings_label(cell, with_dtype=False), cell.spec.dtype): cell for cell in sweep.cells}
 
 
 def relative_speed(sweep: Sweep, cell: Cell) -> float | None:
-    """1 for the fastest cell of its size."""
-    alike = [each.latency_ms for each in sweep.cells if each.latency_ms and cells.sizes(each) == cells.sizes(cell)]
-    return min(alike) / cell.latency_ms if cell.latency_ms else None
+    """Returns a cell's speed as a fraction of the fastest cell's at the same input size."""
+    same_size = [each.latency_ms for each in sweep.cells if each.latency_ms and cells.sizes(each) == cells.sizes(cell)]
+    return min(same_size) / cell.latency_ms if cell.latency_ms else None
 
 
 def draw(sweep: Sweep) -> go.Figure:
@@ -52,25 +52,25 @@ def draw(sweep: Sweep) -> go.Figure:
         "hovertext": [frame.hover(c.name, c.error or units.ms(c.latency_ms), *_figures(c)) for _, _, c in places],
         "hoverinfo": "text",
     }
-    across = frame.rows_axis([frame.plain(column, 40) for column in columns]) | {
+    x_axis = frame.rows_axis([frame.escape(column, 40) for column in columns]) | {
         "range": [-0.5, len(columns) - 0.5],
         "side": "top",
     }
-    down = frame.rows_axis([frame.plain(row, 44) for row in rows]) | {"range": [len(rows) - 0.5, -0.5]}
+    y_axis = frame.rows_axis([frame.escape(row, 44) for row in rows]) | {"range": [len(rows) - 0.5, -0.5]}
     return frame.figure(
         [heat, text],
         50 + 66 * len(rows),
         showlegend=False,
-        xaxis=across,
-        yaxis=down,
+        xaxis=x_axis,
+        yaxis=y_axis,
         margin={"l": 8, "r": 8, "t": 36, "b": 8},
     )
 
 
-def _text(cell: Cell, roomy: bool) -> str:
+def _text(cell: Cell, wide: bool) -> str:
     if cell.analysis is None:
         return "<i>failed</i>"
-    return f"<b>{units.ms(cell.latency_ms)}</b><br>" + (" · " if roomy else "<br>").join(_figures(cell))
+    return f"<b>{units.ms(cell.latency_ms)}</b><br>" + (" · " if wide else "<br>").join(_figures(cell))
 
 
 def _figures(cell: Cell) -> list[str]:

@@ -1,4 +1,6 @@
-"""Live activations as one inference goes on."""
+"""Charts the memory of live activations over one inference."""
+
+import math
 
 import plotly.graph_objects as go
 
@@ -9,13 +11,15 @@ from rooflight.reporting.charts import frame
 from rooflight.reporting.palette import ACCENT, faded
 
 TITLE = "Live activations"
-HOW_TO_READ = "The least memory that inputs and results need while each kernel runs. Weights and scratch come on top."
+HOW_TO_READ = (
+    "The minimum memory that inputs and outputs need while each kernel runs, not counting weights or scratch buffers."
+)
 
 
 def steps(view: View) -> dict[int, int]:
-    """Live bytes by kernel index. Of a long run, each stretch keeps its highest, so that no peak is lost."""
+    """Returns live bytes by kernel index. A long run keeps the maximum of each stretch, so that no peak is lost."""
     live = live_activations(view.analysis)
-    stride = -(-len(live) // view.lens.marks) or 1
+    stride = max(1, math.ceil(len(live) / view.lens.marks))
     highest = (max(range(i, min(i + stride, len(live))), key=live.__getitem__) for i in range(0, len(live), stride))
     return {index: live[index] for index in highest}
 
@@ -38,7 +42,7 @@ def draw(view: View) -> go.Figure:
         "hoverinfo": "text",
         "customdata": list(data),
     }
-    text = f"Peak: {units.size(data[peak])} at {frame.plain(kernels[peak].kernel.op, 30)}"
+    text = f"Peak: {units.size(data[peak])} at {frame.escape(kernels[peak].kernel.op, 30)}"
     side = "right" if peak > len(kernels) / 2 else "left"
     return frame.figure(
         [trace],

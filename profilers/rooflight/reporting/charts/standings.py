@@ -1,4 +1,4 @@
-"""The latency of each side of a comparison."""
+"""Charts the latency of each run in a comparison."""
 
 from dataclasses import dataclass
 
@@ -7,11 +7,11 @@ import plotly.graph_objects as go
 from rooflight import units
 from rooflight.experiments.compare.results import Comparison
 from rooflight.reporting.charts import frame
-from rooflight.reporting.palette import BETTER, INK, WORSE, faded
+from rooflight.reporting.palette import BETTER, NEUTRAL, WORSE, faded
 
 TITLE = "Latency"
-HOW_TO_READ = "Shorter is faster. A bar is coloured only if it differs from A by more than drift and noise allow."
-_COLOURS = {"faster": BETTER, "slower": WORSE, "no clear difference": faded(INK, 0.55)}
+HOW_TO_READ = "Shorter is faster. A bar is coloured only if it differs from A by more than drift and noise can explain."
+_COLOURS = {"faster": BETTER, "slower": WORSE, "no clear difference": faded(NEUTRAL, 0.55)}
 
 
 @dataclass(frozen=True)
@@ -45,5 +45,5 @@ def draw(comparison: Comparison) -> go.Figure:
         bargap=0.35,
         margin={"l": 8, "r": 8, "t": 12, "b": 44},
         xaxis={"title": {"text": "Median latency (ms)"}, "range": [0, max(ends) * 1.3 or 1], "fixedrange": True},
-        yaxis=frame.rows_axis([frame.plain(row.name, 44) for row in data]),
+        yaxis=frame.rows_axis([frame.escape(row.name, 44) for row in data]),
     )

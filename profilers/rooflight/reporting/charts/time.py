@@ -1,4 +1,4 @@
-"""Where the time goes."""
+"""Charts the time of each op, split by verdict."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +9,7 @@ from rooflight import units
 from rooflight.analysis.results import Bound
 from rooflight.reporting.blocks import View, time_by_bound
 from rooflight.reporting.charts import frame
-from rooflight.reporting.palette import CLEAR, COLOURS, colour_of
+from rooflight.reporting.palette import COLOURS, TRANSPARENT, colour_of
 
 TITLE = "Time per op"
 HOW_TO_READ = "Longer is slower. Each bar is split by what limits the kernels in it."
@@ -29,8 +29,8 @@ def rows(view: View) -> list[Row]:
     found = [
         Row(
             frame.label(block),
-            frame.describe(block),
-            " · ".join([_amount(view, block.group.time_ms), *block.timing_flags]),
+            frame.block_hover(block),
+            " · ".join([_time_and_share(view, block.group.time_ms), *block.timing_flags]),
             time_by_bound(block.members),
             block.members[0].index,
         )
@@ -39,7 +39,7 @@ def rows(view: View) -> list[Row]:
     if rest:
         times = time_by_bound(member for block in rest for member in block.members)
         known = any(block.group.time_ms is not None for block in rest)
-        name, amount = f"{len(rest):,} more", _amount(view, sum(times.values()) if known else None)
+        name, amount = f"{len(rest):,} more", _time_and_share(view, sum(times.values()) if known else None)
         found.append(Row(f"<i>{name}</i>", frame.hover(name, amount), amount, times, None))
     return found
 
@@ -56,10 +56,10 @@ def draw(view: View) -> go.Figure:
         for bound in COLOURS
         if any(row.times_ms[bound] for row in data)
     ]
-    # An unseen bar fills each row, so that even the shortest one is easy to point at.
-    fill = _bars(data, [right - end for end in ends], CLEAR) | {"showlegend": False}
+    # A transparent bar fills each row, so that even the shortest one is easy to point at.
+    fill = _bars(data, [right - end for end in ends], TRANSPARENT) | {"showlegend": False}
     return frame.figure(
-        [*bars, fill, frame.row_notes(ends, [frame.plain(row.note) for row in data])],
+        [*bars, fill, frame.row_notes(ends, [frame.escape(row.note) for row in data])],
         frame.rows_height(len(data)),
         barmode="stack",
         bargap=0.3,
@@ -73,7 +73,7 @@ def _bars(data: list[Row], lengths: list[float], colour: str) -> dict[str, Any]:
     return frame.row_bars(lengths, colour, [row.hover for row in data]) | {"customdata": [row.kernel for row in data]}
 
 
-def _amount(view: View, time_ms: float | None) -> str:
+def _time_and_share(view: View, time_ms: float | None) -> str:
     if time_ms is None:
         return units.UNKNOWN
     return f"{units.ms(time_ms)} · {units.percent(view.analysis.share(time_ms))}" if time_ms else "too short to time"

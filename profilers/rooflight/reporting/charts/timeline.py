@@ -1,4 +1,4 @@
-"""One inference from start to end, with a lane for each device."""
+"""Charts one inference from start to end, with a lane for each device."""
 
 import math
 import re
@@ -14,7 +14,7 @@ from rooflight import units
 from rooflight.analysis.results import KernelResult
 from rooflight.reporting.blocks import View, main_bound, time_by_bound
 from rooflight.reporting.charts import frame
-from rooflight.reporting.palette import ACCENT, INK, NAMES, colour_of, faded
+from rooflight.reporting.palette import ACCENT, NAMES, NEUTRAL, colour_of, faded
 
 TITLE = "Timeline"
 HOW_TO_READ = (
@@ -38,12 +38,15 @@ def lane_of(result: KernelResult) -> str:
 
 
 def starts_ms(kernels: Sequence[KernelResult]) -> list[float]:
-    """Each kernel's start, then the last one's end. Recorded starts would hold the tracer's cost."""
-    return list(accumulate(((kernel.time_ms or 0) * kernel.counted for kernel in kernels), initial=0.0))
+    """Returns each kernel's start, then the last one's end.
+
+    The kernels are laid end to end, because the recorded start times include the tracer's overhead.
+    """
+    return list(accumulate(((kernel.time_ms or 0) if kernel.counted else 0 for kernel in kernels), initial=0.0))
 
 
 def spans(view: View, lane: Callable[[KernelResult], str], merge_under_ms: float) -> list[Span]:
-    """Neighbours in a lane become one span while that stays under `merge_under_ms`."""
+    """Returns the kernels' spans, merging neighbours in a lane for as long as the result is under `merge_under_ms`."""
     starts = starts_ms(view.analysis.kernels)
     found: list[Span] = []
     for kernel in view.kernels:
@@ -68,19 +71,19 @@ def draw(view: View) -> go.Figure:
     layers = spans(view, lambda kernel: "/".join(kernel.module.split("/")[:depth]), math.inf)
     layers = [span for span in layers if span.lane and span.end_ms - span.start_ms > total_ms / 300]
     rotary = [span for span in spans(view, lambda k: k.pattern or "", math.inf) if span.lane == "rotary_embedding"]
-    lanes = (
-        ["modules"] * bool(layers)
-        + [frame.plain(name, 30) for name in devices]
-        + ["<b>rotary embedding</b>"] * bool(rotary)
-    )
+    lanes = ["modules"] if layers else []
+    first_device_row = len(lanes)
+    lanes += [frame.escape(name, 30) for name in devices]
+    if rotary:
+        lanes.append("<b>rotary embedding</b>")
     traces, times_ms = [], time_by_bound(view.kernels)
     for bound, name in NAMES.items():
         if chosen := [span for span in work if main_bound(span.kernels) == bound]:
-            rows = [bool(layers) + devices.index(span.lane) for span in chosen]
+            rows = [first_device_row + devices.index(span.lane) for span in chosen]
             share = units.percent(view.analysis.share(times_ms[bound]))
             traces.append(
                 _bars(view, chosen, rows, colour_of(bound, view.lens.highlight))
-                | {"name": frame.plain(f"{name} · {share}")}
+                | {"name": frame.escape(f"{name} · {share}")}
             )
     if layers:
         traces.append(_layers(view, layers))
@@ -101,15 +104,15 @@ def draw(view: View) -> go.Figure:
 
 
 def _layers(view: View, layers: list[Span]) -> dict[str, Any]:
-    """A repeated layer goes by its number alone, which fits."""
-    shades = [faded(INK, 0.3 if number % 2 else 0.14) for number in range(len(layers))]
+    """Draws the lane of modules. A repeated layer is labelled with only its number, so that the label fits."""
+    shades = [faded(NEUTRAL, 0.3 if number % 2 else 0.14) for number in range(len(layers))]
     return _bars(view, layers, [0] * len(layers), shades) | {
-        "text": [frame.plain(re.sub(r".*[._](?=\d+$)", "", span.lane.rpartition("/")[2]), 30) for span in layers],
+        "text": [frame.escape(re.sub(r".*[._](?=\d+$)", "", span.lane.rpartition("/")[2]), 30) for span in layers],
         "textposition": "inside",
         "insidetextanchor": "middle",
         "textangle": 0,
-        "textfont": {"color": INK},
-        "hovertext": [frame.hover(span.lane, _amount(view, span)) for span in layers],
+        "textfont": {"color": NEUTRAL},
+        "hovertext": [frame.hover(span.lane, _time_and_share(view, span)) for span in layers],
         "customdata": None,
         "showlegend": False,
         "width": 0.5,
@@ -117,7 +120,7 @@ def _layers(view: View, layers: list[Span]) -> dict[str, Any]:
 
 
 def _layer_depth(view: View) -> int:
-    """The first level of the module tree at which no one module takes most of the time."""
+    """Returns the first depth of the module tree at which no single module takes most of the time."""
     for depth in range(2, 8):
         times: Counter[str] = Counter()
         for kernel in view.analysis.kernels:
@@ -132,8 +135,9 @@ def _bars(view: View, data: list[Span], rows: list[int], colour: str | list[str]
     hovers = [
         frame.hover(
             kernel.kernel.name,
-            kernel.kernel.op + f", with {len(span.kernels) - 1:,} shorter kernels" * (len(span.kernels) > 1),
-            _amount(view, span),
+            kernel.kernel.op
+            + (f", with {units.count(len(span.kernels) - 1, 'shorter kernel')}" if len(span.kernels) > 1 else ""),
+            _time_and_share(view, span),
             NAMES[kernel.verdict.bound],
         )
         for span, kernel in zip(data, slowest, strict=True)
@@ -143,6 +147,6 @@ def _bars(view: View, data: list[Span], rows: list[int], colour: str | list[str]
     return frame.row_bars(lengths, colour, hovers) | place | {"customdata": [kernel.index for kernel in slowest]}
 
 
-def _amount(view: View, span: Span) -> str:
+def _time_and_share(view: View, span: Span) -> str:
     time_ms = span.end_ms - span.start_ms
     return f"{units.ms(time_ms)}, {units.percent(view.analysis.share(time_ms))} of kernel time"

@@ -1,4 +1,4 @@
-"""Time by module, nested as the model is, with repeated layers folded together."""
+"""Charts time by module as a treemap, with repeated layers summed."""
 
 import textwrap
 from collections import Counter
@@ -11,7 +11,7 @@ from rooflight import units
 from rooflight.analysis.groups import group_by, module_tree, total
 from rooflight.reporting.blocks import Block, View
 from rooflight.reporting.charts import frame
-from rooflight.reporting.palette import INK, colour_of, faded, text_on
+from rooflight.reporting.palette import NEUTRAL, colour_of, faded, text_colour_on
 
 TITLE = "Modules"
 HOW_TO_READ = "Area is time, and colour is the verdict. Repeated layers are summed under *. Click a module to zoom in."
@@ -27,20 +27,23 @@ class Tile:
 
 
 def tiles(view: View) -> list[Tile]:
-    """Parents come first. A module's leaves are its own patterns and ops, and its modules too small to see."""
+    """Returns the tiles, parents first.
+
+    A module's leaves are its own patterns and ops, and those of its submodules that are too small to see.
+    """
     analysis = view.analysis
     timed = [kernel for kernel in view.kernels if kernel.time_ms]
     if not timed:
         return []
     whole = total(analysis.run.model.name, timed, analysis.kernel_ms)
-    least_ms = (whole.time_ms or 0) / view.lens.marks * 4
-    branches = [b for b in module_tree(analysis, whole.kernels) if (b.total.time_ms or 0) >= least_ms]
+    min_visible_ms = (whole.time_ms or 0) / view.lens.marks * 4
+    branches = [b for b in module_tree(analysis, whole.kernels) if (b.total.time_ms or 0) >= min_visible_ms]
     modules = {"": Tile("0", "", whole.name, view.block(whole), False)}
     for number, branch in enumerate(branches, 1):
         parent = modules[branch.parent]
-        same = len(branch.total.kernels) == len(parent.block.members)  # an only child adds a frame and nothing else
+        fills_parent = len(branch.total.kernels) == len(parent.block.members)  # then its own frame would add nothing
         modules[branch.total.name] = (
-            parent if same else Tile(str(number), parent.id, branch.label, view.block(branch.total), False)
+            parent if fills_parent else Tile(str(number), parent.id, branch.label, view.block(branch.total), False)
         )
     frames = list({tile.id: tile for tile in modules.values()}.values())
     return list(_with_leaves(view, frames))
@@ -66,7 +69,10 @@ def draw(view: View) -> go.Figure:
     if not data:
         return frame.empty("No timed kernels to show.")
     highlight = view.lens.highlight
-    inks = [text_on(t.block.bound) if t.leaf and (t.block.bound == "bandwidth" or not highlight) else INK for t in data]
+    text_colours = [
+        text_colour_on(t.block.bound) if t.leaf and (t.block.bound == "bandwidth" or not highlight) else NEUTRAL
+        for t in data
+    ]
     trace = {
         "type": "treemap",
         "ids": [tile.id for tile in data],
@@ -74,14 +80,14 @@ def draw(view: View) -> go.Figure:
         "labels": [_label(tile) for tile in data],
         "values": [tile.block.group.time_ms if tile.leaf else 0 for tile in data],
         "marker": {
-            "colors": [colour_of(tile.block.bound, highlight) if tile.leaf else faded(INK, 0.07) for tile in data],
+            "colors": [colour_of(tile.block.bound, highlight) if tile.leaf else faded(NEUTRAL, 0.07) for tile in data],
             "line": {"width": 0},
             "pad": {"t": 24, "l": 5, "r": 5, "b": 5},
             "cornerradius": 4,
         },
-        "textfont": {"size": 13, "color": inks},
+        "textfont": {"size": 13, "color": text_colours},
         "tiling": {"pad": 3},
-        "hovertext": [frame.describe(tile.block) for tile in data],
+        "hovertext": [frame.block_hover(tile.block) for tile in data],
         "hoverinfo": "text",
     }
     return frame.figure(
@@ -90,8 +96,8 @@ def draw(view: View) -> go.Figure:
 
 
 def _label(tile: Tile) -> str:
-    share = frame.plain(units.percent(tile.block.group.share))
+    share = frame.escape(units.percent(tile.block.group.share))
     if not tile.leaf:
-        return f"<b>{frame.plain(tile.label, 44)}</b> · {share}"
+        return f"<b>{frame.escape(tile.label, 44)}</b> · {share}"
     lines = textwrap.wrap(tile.label, 16, break_long_words=False, break_on_hyphens=False)
-    return "<br>".join([*(frame.plain(line, 30) for line in lines[:4]), f"<b>{share}</b>"])
+    return "<br>".join([*(frame.escape(line, 30) for line in lines[:4]), f"<b>{share}</b>"])
