@@ -99,13 +99,13 @@ def test_repeats_of_the_whole_list_are_inferences_and_others_are_calls(tmp_path)
     assert times_us(imported(tmp_path, as_csv(twice))) == {"proj": [10, 20], "bias": [1]}
     run = imported(tmp_path, as_csv(twice[:3]))
     assert (times_us(run)["proj"], run.kernels[0].calls) == ([30], 2)
-    assert "whole recording" in run.warnings[0]
+    assert run.warnings[0].code == "msprof-no-repeats"
 
 
 def test_a_row_that_was_cut_short_is_left_out(tmp_path):
     run = imported(tmp_path, PLAIN[: PLAIN.index("4.250") + 1])
     assert list(times_us(run)) == ["proj"]
-    assert "truncated" in run.warnings[0]
+    assert run.warnings[0].code == "trace-truncated"
 
 
 @settings(max_examples=300)

@@ -86,7 +86,7 @@ def test_any_spelling_gives_the_runs_after_the_first(tmp_path, content):
 def test_a_truncated_trace_keeps_its_whole_runs_and_says_so(tmp_path):
     run = imported(tmp_path, TEXT[:-30])
     assert times_us(run) == {"a": ("kernel", [20])}
-    assert any("truncated" in warning for warning in run.warnings)
+    assert "trace-truncated" in [warning.code for warning in run.warnings]
 
 
 def test_ceilings_and_latency_are_never_this_machines(tmp_path):
@@ -149,7 +149,7 @@ def test_a_lone_partition_is_costed_from_the_model(tmp_path):
 def test_another_model_is_not_used(tmp_path):
     run = imported(tmp_path, TEXT, model=str(saved(dense(), tmp_path)))
     assert run.graph.nodes == ()
-    assert "was not used" in run.warnings[-1]
+    assert "was not used" in str(run.warnings[-1])
 
 
 def test_enqueue_times_get_no_bandwidth():

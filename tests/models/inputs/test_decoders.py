@@ -54,8 +54,8 @@ def test_the_mask_covers_all_tokens_whatever_its_axis_is_called(tmp_path, mask_l
 @pytest.mark.parametrize(
     ("request_", "message"),
     [
-        ({"tokens": 4, "dims": {"old": 5}}, "5 according to --dim old=5, but 4 according to --tokens 4"),
-        ({"phase": "decode", "dims": {"new": 5}}, "but 1 according to --phase decode"),
+        ({"tokens": 4, "dims": {"old": 5}}, "5 according to dims= for .old., but 4 according to tokens="),
+        ({"phase": "decode", "dims": {"new": 5}}, "but 1 according to phase="),
         ({"dims": {"new": 2, "old": 5, "all": 9}}, "Make it 7"),
         ({"phase": "prefill", "tokens": 0}, "nothing to do"),
     ],

@@ -138,17 +138,17 @@ def test_maps_sequences_and_optionals_are_fed(tmp_path):
     assert feeds[-1]["c"] is None
 
 
-def test_values_that_steer_the_work_bring_a_warning(tmp_path):
+def test_values_that_change_the_work_bring_a_warning(tmp_path):
     proto = loop(3)
     assert plan(proto, tmp_path).warnings == ()
     del proto.graph.initializer[-1]
     proto.graph.input.append(value("trips", [], T.INT64))
     planned = plan(proto, tmp_path)
     assert planned.feeds(0)["trips"] > 1
-    assert "of 'trips' were guessed" in planned.warnings[0]
+    assert "of 'trips' were guessed" in str(planned.warnings[0])
 
 
-def test_a_shape_alone_steers_nothing(tmp_path):
+def test_reading_only_a_shape_brings_no_warning(tmp_path):
     nodes = [
         node("Shape", "a", "s"),
         node("ConstantOfShape", "s", "y"),
@@ -156,7 +156,7 @@ def test_a_shape_alone_steers_nothing(tmp_path):
         node("NonZero", "r", "z"),
     ]
     (warning,) = plan(model(nodes, [value("a", OPEN), value("b", OPEN)], Y), tmp_path).warnings
-    assert "of 'b' were guessed" in warning
+    assert "of 'b' were guessed" in str(warning)
 
 
 @pytest.mark.parametrize(
@@ -166,10 +166,10 @@ def test_a_shape_alone_steers_nothing(tmp_path):
         ({"dims": {"batch_size": -1}}, "negative"),
         ({"shapes": {"pixel": (1, 3)}}, "Did you mean 'pixels'"),
         ({"shapes": {"pixels": (1, 3, 4)}}, "Give 2 sizes"),
-        ({"shapes": {"pixels": (1, 4)}}, "is 3 according to the model, but 4 according to --shape"),
-        ({"shapes": {"pixels": (1, 3)}, "dims": {"batch_size": 2}}, "2 according to --dim batch_size=2, but 1"),
+        ({"shapes": {"pixels": (1, 4)}}, "is 3 according to the model, but 4 according to shapes="),
+        ({"shapes": {"pixels": (1, 3)}, "dims": {"batch_size": 2}}, "2 according to dims= for .batch_size., but 1"),
         ({"phase": "decode"}, "needs a KV cache"),
-        ({"tokens": 8}, "open sequence dimension"),
+        ({"tokens": 8}, "dynamic sequence dimension"),
         ({"dims": {"batch_size": 10**400}}, "'pixels' is the largest.*memory"),
     ],
 )

@@ -1,4 +1,4 @@
-"""Ascend msprof's op_summary CSV, as kernels. It has a row for each task that the device ran."""
+"""Reads kernels from Ascend msprof's op_summary CSV, which has a row for each task that the device ran."""
 
 import math
 import re
@@ -7,14 +7,15 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from rooflight.backends.importing.recording import Recording
-from rooflight.backends.importing.table import Table, decimal_mark, number, read_table
+from rooflight.backends.importing.table import Table, find_decimal_mark, parse_duration, read_table
 from rooflight.errors import RooflightError
 from rooflight.records import elements
+from rooflight.records.diagnostics import Diagnostic, diagnostic
 from rooflight.records.kernel import ASCEND_DOMAIN, Kernel, Tensor
 
-_NEEDED = {"opname", "optype"}
+_REQUIRED_COLUMNS = {"opname", "optype"}
 _MS_PER_UNIT = {"taskdurationus": 1e-3, "taskduration": 1e-3, "taskdurationms": 1.0, "taskdurationns": 1e-6}
-_ABSENT = {"", "n/a", "#n/a", "na", "nan", "null", "none", "-", "–", "—"}
+_MISSING_VALUES = {"", "n/a", "#n/a", "na", "nan", "null", "none", "-", "–", "—"}
 _SHAPE = re.compile(r"(\d{1,12}(,\d{1,12})*)?")
 Operands = tuple[Tensor | None, ...]
 
@@ -31,67 +32,114 @@ def recognises(text: str) -> bool:
 
 
 def read(text: str, name: str) -> Recording:
-    table = read_table(text, _NEEDED, name)
+    table = read_table(text, _REQUIRED_COLUMNS, name)
     column = next((each for each in table.columns if each in _MS_PER_UNIT), None) if table else None
     if table is None or column is None:
         raise RooflightError(
-            f"{name} lacks one of the columns Op Name, OP Type and Task Duration(us). Import msprof's op_summary_*.csv."
+            "msprof-columns-missing",
+            "{file} lacks one of the columns Op Name, OP Type and Task Duration(us). Import msprof's op_summary_*.csv.",
+            file=name,
         )
-    rows, warnings = _rows(table, name, whole=text.endswith(("\n", "\r")))
-    figures = [cell for _, row in rows for key, cell in row.items() if key.endswith(("us", "ratio"))]
-    mark = decimal_mark([row[column] for _, row in rows], table.delimiter) or decimal_mark(figures, table.delimiter)
+    rows, warnings = _task_rows(table, name, ends_with_newline=text.endswith(("\n", "\r")))
+    numeric_cells = [cell for _, row in rows for key, cell in row.items() if key.endswith(("us", "ratio"))]
+    mark = find_decimal_mark([row[column] for _, row in rows], table.delimiter) or find_decimal_mark(
+        numeric_cells, table.delimiter
+    )
     tasks = []
     for line, row in rows:
         try:
-            time_ms = None if row[column].lower() in _ABSENT else number(row[column], mark) * _MS_PER_UNIT[column]
-        except ValueError as error:
+            time_ms = (
+                None
+                if row[column].lower() in _MISSING_VALUES
+                else parse_duration(row[column], mark) * _MS_PER_UNIT[column]
+            )
+        except RooflightError as error:
             raise RooflightError(
-                f"{name}, line {line}: '{row[column]}' {error}. Import the file as msprof wrote it, "
-                "or save it with decimal points and no thousands separators."
+                "msprof-bad-duration",
+                "{file}, line {line}: {cause}. Import the file as msprof wrote it, "
+                "or save it with decimal points and no thousands separators.",
+                file=name,
+                line=line,
+                cause=error,
             ) from error
-        tasks.append((_Op(row["opname"], row["optype"], _operands(row, "input"), _operands(row, "output")), time_ms))
-    runs = _number_runs([op for op, _ in tasks], [row.get("inferid", "") for _, row in rows])
-    if not runs[-1]:
-        warnings.append("The file shows no repeated inference, so each time is an op's total over the whole recording.")
-    return Recording("Ascend msprof", _kernels(tasks, runs), warnings)
+        tasks.append(
+            (_Op(row["opname"], row["optype"], _parse_operands(row, "input"), _parse_operands(row, "output")), time_ms)
+        )
+    runs = _inference_indices([op for op, _ in tasks], [row.get("inferid", "") for _, row in rows])
+    if runs[-1] == 0:
+        warnings.append(
+            diagnostic(
+                "msprof-no-repeats",
+                "The file shows no repeated inference, so each time is an op's total over the whole recording.",
+            )
+        )
+    return Recording("Ascend msprof", _build_kernels(tasks, runs), warnings)
 
 
-def _rows(table: Table, name: str, whole: bool) -> tuple[list[tuple[int, dict[str, str]]], list[str]]:
-    rows, warnings, untyped = [], [], []
+def _task_rows(
+    table: Table, name: str, ends_with_newline: bool
+) -> tuple[list[tuple[int, dict[str, str]]], list[Diagnostic]]:
+    """Returns the first device's rows with their line numbers, and warnings about the rows left out."""
+    rows, warnings, lines_without_type = [], [], []
     width = max(index for index, column in enumerate(table.columns, 1) if column)
     for line, cells in table.rows:
         row = dict(zip_longest(table.columns, cells[: len(table.columns)], fillvalue=""))
-        if len(cells) < width and not whole and line == table.rows[-1][0]:
-            warnings.append(f"The file is truncated. Its last row, on line {line}, is left out.")
+        if len(cells) < width and not ends_with_newline and line == table.rows[-1][0]:
+            warnings.append(
+                diagnostic(
+                    "trace-truncated", "The file is truncated. Its last row, on line {line}, is left out.", line=line
+                )
+            )
         elif any(cells[len(table.columns) :]):
-            raise RooflightError(f"{name}, line {line}, has more cells than there are headings. Export it again.")
+            raise RooflightError(
+                "msprof-extra-cells",
+                "{file}, line {line}, has more cells than there are headings. Export it again.",
+                file=name,
+                line=line,
+            )
         elif row["optype"]:
             rows.append((line, row | {"opname": row["opname"] or row["optype"]}))
         else:  # a total or a note, most likely
-            untyped.append(line)
-    if untyped:
-        warnings.append(f"Rows with no OP Type are left out: {len(untyped)}, from line {untyped[0]}.")
+            lines_without_type.append(line)
+    if lines_without_type:
+        warnings.append(
+            diagnostic(
+                "msprof-rows-without-type",
+                "Rows with no OP Type are left out: {count}, from line {line}.",
+                count=len(lines_without_type),
+                line=lines_without_type[0],
+            )
+        )
     if not rows:
         raise RooflightError(
-            f"{name} has headings but no ops. Profile a run of the model with msprof, and import that."
+            "msprof-no-ops",
+            "{file} has headings but no ops. Profile a run of the model with msprof, and import that.",
+            file=name,
         )
     devices = list(dict.fromkeys(row.get("deviceid", "") for _, row in rows))
     if len(devices) > 1:
-        warnings.append(f"The file covers {len(devices)} devices. Only device {devices[0]} is shown.")
+        warnings.append(
+            diagnostic(
+                "msprof-several-devices",
+                "The file covers {count} devices. Only device {device} is shown.",
+                count=len(devices),
+                device=devices[0],
+            )
+        )
     return [(line, row) for line, row in rows if row.get("deviceid", "") == devices[0]], warnings
 
 
-def _operands(row: dict[str, str], side: str) -> Operands:
-    """Their shapes stay as they are stored: tiled and padded."""
+def _parse_operands(row: dict[str, str], side: str) -> Operands:
+    """Parses a row's inputs or outputs. Shapes stay as the device stores them: tiled and padded."""
     shapes, dtypes = (re.sub(r"[\"'\s]", "", row.get(side + each, "")) for each in ("shapes", "datatypes"))
-    if dtypes.lower() in _ABSENT and shapes.lower() in _ABSENT:
+    if dtypes.lower() in _MISSING_VALUES and shapes.lower() in _MISSING_VALUES:
         return ()
     known = side + "shapes" in row and (not dtypes or shapes.count(";") == dtypes.count(";"))
     pairs = zip_longest(shapes.split(";"), dtypes.split(";"), fillvalue="")
-    return tuple(_tensor(shape if known else "?", dtype) for shape, dtype in pairs)
+    return tuple(_parse_tensor(shape if known else "?", dtype) for shape, dtype in pairs)
 
 
-def _tensor(shape: str, dtype: str) -> Tensor | None:
+def _parse_tensor(shape: str, dtype: str) -> Tensor | None:
     dtype = dtype.upper().removeprefix("DT_")
     if dtype in ("UNDEFINED", "NULL"):  # an omitted operand
         return None
@@ -99,17 +147,17 @@ def _tensor(shape: str, dtype: str) -> Tensor | None:
     return Tensor("", elements.from_spelling(dtype), sizes)
 
 
-def _number_runs(ops: list[_Op], ids: list[str]) -> list[int]:
-    """Which inference each task belongs to: as the file says, or else by the period of the whole list."""
+def _inference_indices(ops: list[_Op], ids: list[str]) -> list[int]:
+    """Returns the inference that each task belongs to, from the file's ids or else from how the op list repeats."""
     numbers = {each: index for index, each in enumerate(dict.fromkeys(ids))}
-    if len(numbers) > 1 and not any(each.lower() in _ABSENT for each in numbers):
+    if len(numbers) > 1 and not any(each.lower() in _MISSING_VALUES for each in numbers):
         return [numbers[each] for each in ids]
     lengths = (length for length in range(1, len(ops) + 1) if len(ops) % length == 0)
     period = next(length for length in lengths if ops[length:] == ops[:-length])
     return [index // period for index in range(len(ops))]
 
 
-def _kernels(tasks: list[tuple[_Op, float | None]], runs: list[int]) -> list[Kernel]:
+def _build_kernels(tasks: list[tuple[_Op, float | None]], runs: list[int]) -> list[Kernel]:
     calls: dict[_Op, list[tuple[int, float | None]]] = defaultdict(list)
     for (op, time_ms), run in zip(tasks, runs, strict=True):
         calls[op].append((run, time_ms))
@@ -120,7 +168,12 @@ def _kernels(tasks: list[tuple[_Op, float | None]], runs: list[int]) -> list[Ker
             totals[run] += math.nan if time_ms is None else time_ms
         samples = tuple(filter(math.isfinite, totals))
         kernel = Kernel(
-            *(op.name, op.op, "cann", "device", samples, ASCEND_DOMAIN),
+            op.name,
+            op.op,
+            "cann",
+            "device",
+            samples,
+            ASCEND_DOMAIN,
             inputs=op.inputs,
             outputs=op.outputs,
             calls=len(each) / count,

@@ -1,1 +1,1 @@
-"""What the backends' importers share."""
+"""Holds the code that the backends' trace importers share."""

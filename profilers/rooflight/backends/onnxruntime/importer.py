@@ -1,4 +1,4 @@
-"""An ONNX Runtime profile, as kernels."""
+"""Reads kernels from an ONNX Runtime profile that was recorded elsewhere."""
 
 import re
 import statistics
@@ -8,7 +8,6 @@ from itertools import pairwise
 import msgspec
 from msgspec.structs import replace
 
-from rooflight import units
 from rooflight.backends.importing.recording import Recording
 from rooflight.backends.onnxruntime.trace.device_events import join_device_events, loose_kernels
 from rooflight.backends.onnxruntime.trace.events import KERNEL_SUFFIX, Event, Inference, Trace, split
@@ -16,6 +15,7 @@ from rooflight.backends.onnxruntime.trace.json_events import read_events
 from rooflight.backends.onnxruntime.trace.kernels import build_kernels
 from rooflight.backends.registry import find_provider, our_name
 from rooflight.errors import RooflightError
+from rooflight.records.diagnostics import Diagnostic, diagnostic
 from rooflight.records.kernel import Kernel, Timing
 from rooflight.records.run import Startup
 
@@ -25,26 +25,31 @@ def recognises(text: str) -> bool:
 
 
 def read(text: str, name: str) -> Recording:
-    events, cut_short = read_events(text, name)
-    loose = join_device_events(events)
-    trace = _split(events)
-    kept, warnings = _choose(trace, name)
-    if cut_short or trace.truncated:
-        warnings.append("The trace is truncated. What it holds of its last, unfinished run is left out or incomplete.")
+    events, truncated = read_events(text, name)
+    unmatched = join_device_events(events)
+    trace = _split_inferences(events)
+    kept, warnings = _select_inferences(trace, name)
+    if truncated or trace.truncated:
+        warnings.append(
+            diagnostic("trace-truncated", "The trace is truncated, so its last run is left out or incomplete.")
+        )
     try:
-        kernels = _without_host_times(build_kernels(kept, _placement))
+        kernels = _drop_host_times(build_kernels(kept, _placement))
     except msgspec.DecodeError as error:
         raise RooflightError(
-            f"{name} is damaged: a node's shapes are unreadable ({error}). Record it again."
+            "trace-shapes-damaged",
+            "{file} is damaged: a node's shapes are unreadable ({cause}). Record it again.",
+            file=name,
+            cause=error,
         ) from error
     device = next((kernel.provider for kernel in kernels if kernel.provider != "cpu"), "unknown")
-    kernels += loose_kernels(loose, trace.inferences or kept, kept, device)
+    kernels += loose_kernels(unmatched, trace.inferences or kept, kept, device)
     return Recording("ONNX Runtime", kernels, warnings, Startup(trace.load_ms, trace.compile_ms))
 
 
-def _split(events: list[Event]) -> Trace:
+def _split_inferences(events: list[Event]) -> Trace:
     for event in events:
-        if event.is_node and event.name == KERNEL_SUFFIX:  # older runtimes leave a nameless node so
+        if event.is_node and event.name == KERNEL_SUFFIX:  # older runtimes write only the suffix for a nameless node
             event.name = f"{event.args.op_name}_{event.args.node_index or event.args.graph_index}{KERNEL_SUFFIX}"
     # The runtime writes an event when it ends, but other tools sort them by their start.
     events = sorted(events, key=lambda event: (event.ts + event.dur, event.cat == "Session"))
@@ -58,33 +63,52 @@ def _split(events: list[Event]) -> Trace:
     return trace
 
 
-def _choose(trace: Trace, name: str) -> tuple[list[Inference], list[str]]:
-    """The runs to take samples from: not the first, and only those that did the same work."""
+def _select_inferences(trace: Trace, name: str) -> tuple[list[Inference], list[Diagnostic]]:
+    """Returns the runs to take samples from: those after the first that have the most common ops and shapes."""
     recorded = [inference for inference in trace.inferences if inference.nodes]  # a captured graph's replays have none
     if not recorded and trace.unfinished:
         start_us = min(event.ts for event in trace.unfinished)
-        return [Inference(start_us, 0, trace.unfinished)], ["The trace holds no whole run, so ops may be missing."]
+        warning = diagnostic("trace-no-complete-run", "The trace holds no complete run, so ops may be missing.")
+        return [Inference(start_us, 0, trace.unfinished)], [warning]
     if not recorded:
         raise RooflightError(
-            f"{name} holds none of ONNX Runtime's node events. Set enable_profiling in the session's options, "
-            "run the model, and import the file that session.end_profiling() names."
+            "trace-no-node-events",
+            "{file} holds none of ONNX Runtime's node events. Set enable_profiling in the session's options, "
+            "run the model, and import the file that session.end_profiling() names.",
+            file=name,
         )
     warm = recorded[1:] or recorded
-    works = [hash(tuple(sorted(map(_work, inference.nodes)))) for inference in warm]
-    commonest = Counter(reversed(works)).most_common(1)[0][0]
-    kept = [inference for inference, work in zip(warm, works, strict=True) if work == commonest]
+    signatures = [hash(tuple(sorted(map(_name_and_shapes, inference.nodes)))) for inference in warm]
+    most_common = Counter(reversed(signatures)).most_common(1)[0][0]
+    kept = [inference for inference, signature in zip(warm, signatures, strict=True) if signature == most_common]
     traced_ms = statistics.median(inference.duration_us for inference in kept) / 1000
     warnings = [
-        f"Host times include the tracer's own cost. Latency is unknown; a traced run took {units.ms(traced_ms)}."
+        diagnostic(
+            "trace-includes-overhead",
+            "Host times include the profiler's overhead. Latency is unknown; a traced run took {traced_ms:ms}.",
+            traced_ms=traced_ms,
+        )
     ]
     if len(recorded) == 1:
-        warnings.append("The trace has ops for only one run, so their times include warm-up. Record several runs.")
+        warnings.append(
+            diagnostic(
+                "trace-single-run",
+                "The trace has ops for only one run, so their times include warm-up. Record several runs.",
+            )
+        )
     if len(kept) < len(warm):
-        warnings.append(f"Shapes differ between runs. Only the commonest are shown: {len(kept)} of {len(warm)} runs.")
+        warnings.append(
+            diagnostic(
+                "trace-shapes-differ",
+                "Shapes differ between runs. Only the most common are shown: {kept} of {total} runs.",
+                kept=len(kept),
+                total=len(warm),
+            )
+        )
     return kept, warnings
 
 
-def _work(event: Event) -> tuple[str, bytes, bytes]:
+def _name_and_shapes(event: Event) -> tuple[str, bytes, bytes]:
     return event.name, bytes(event.args.input_type_shape), bytes(event.args.output_type_shape)
 
 
@@ -95,8 +119,8 @@ def _placement(ort_name: str) -> tuple[str, Timing]:
         return ort_name or "unknown", "host"
 
 
-def _without_host_times(kernels: list[Kernel]) -> list[Kernel]:
-    """Beside device times, a copy's host time would count the work that it waits for twice."""
+def _drop_host_times(kernels: list[Kernel]) -> list[Kernel]:
+    """Drops a provider's host times if it also has device times, as a copy's wait would count other work twice."""
     timed = {kernel.provider for kernel in kernels if kernel.timing == "device"}
     note = "the trace has no device event for it"
     return [replace(k, samples_ms=(), note=note) if k.timing == "host" and k.provider in timed else k for k in kernels]

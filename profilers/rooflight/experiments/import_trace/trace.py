@@ -17,22 +17,31 @@ from rooflight.records.kernel import Kernel
 from rooflight.records.run import ModelInfo, ProviderInfo, Run
 from rooflight.records.spec import RunSpec
 
-_FORMATS = (ort, msprof)
+_IMPORTERS = (ort, msprof)
 
 
 def import_trace(
     path: Path, model: str | None = None, dram_gbps: float | None = None, gflops: float | None = None
 ) -> Run:
+    """Reads a trace into a run. With the model, its kernels also get source nodes and pre-packed weights."""
     check_spec(spec := RunSpec(model or "", dram_gbps=dram_gbps, gflops=gflops))
     text = read_text(path)
-    reader = next((each for each in _FORMATS if each.recognises(text)), None)
-    if reader is None:
+    if not text.strip():
         raise RooflightError(
-            f"{path.name} is {'not a trace that we can read' if text.strip() else 'empty'}. "
-            "Import ONNX Runtime's profile (.json) or Ascend msprof's op_summary (.csv)."
+            "trace-empty",
+            "{file} is empty. Import ONNX Runtime's profile (.json) or Ascend msprof's op_summary (.csv).",
+            file=path.name,
         )
-    recording = reader.read(text, path.name)
-    kernels = _uniquely_named(recording.kernels)
+    importer = next((each for each in _IMPORTERS if each.recognises(text)), None)
+    if importer is None:
+        raise RooflightError(
+            "trace-format-unknown",
+            "{file} is not a trace in a known format. "
+            "Import ONNX Runtime's profile (.json) or Ascend msprof's op_summary (.csv).",
+            file=path.name,
+        )
+    recording = importer.read(text, path.name)
+    kernels = _make_names_unique(recording.kernels)
     providers = Counter(kernel.provider for kernel in kernels if kernel.provider != "cpu")
     provider = max(providers, key=providers.__getitem__, default="cpu")
     run = Run(
@@ -53,7 +62,7 @@ def import_trace(
     return join_model(replace(run, spec=replace(run.spec, model=source)), opened)
 
 
-def _uniquely_named(kernels: list[Kernel]) -> tuple[Kernel, ...]:
+def _make_names_unique(kernels: list[Kernel]) -> tuple[Kernel, ...]:
     seen: Counter[str] = Counter()
     named = []
     for kernel in kernels:

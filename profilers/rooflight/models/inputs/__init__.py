@@ -1,1 +1,1 @@
-"""Inputs with no set-up: their sizes and values, worked out from what the graph does with them."""
+"""Works out the sizes and values of a model's inputs from what the graph does with them."""

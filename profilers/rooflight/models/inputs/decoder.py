@@ -1,67 +1,79 @@
-"""Recognises a decoder by its KV cache: inputs that are extended, attended to and handed back."""
+"""Recognises a decoder by its KV cache: inputs that are appended to, used in attention and returned as outputs."""
 
 from dataclasses import dataclass
 
-from rooflight.models.inputs.flow import Flow, operand
-from rooflight.models.inputs.roles import Kind, Role
+from rooflight.models.inputs.dataflow import MAX_LOOKBACK_NODES, DataFlow, operand
+from rooflight.models.inputs.roles import Role, RoleKind
 from rooflight.records.graph import Node
 
 Axis = tuple[str, int]  # an input's name, and one of its axes
 
-# For ops that extend a cache themselves: the output that holds each past operand's present.
-_PRESENTS = {("GroupQueryAttention", 3): 1, ("GroupQueryAttention", 4): 2, ("Attention", 4): 1, ("Attention", 5): 2}
-_PRESENTS |= {("MultiHeadAttention", 6): 1, ("MultiHeadAttention", 7): 2, ("QAttention", 8): 1}
-_PRESENTS |= {("DecoderMaskedMultiHeadAttention", 5): 1, ("DecoderMaskedMultiHeadAttention", 6): 2}
-_ATTENDING = {"MatMul", "MatMulInteger", "Einsum", "Mul", "Attention", "MultiHeadAttention"}  # Mul scales the keys
+# These ops update the cache themselves. Each maps an op and its past operand to the index of the present output.
+_PRESENT_OUTPUT = {
+    ("GroupQueryAttention", 3): 1,
+    ("GroupQueryAttention", 4): 2,
+    ("Attention", 4): 1,
+    ("Attention", 5): 2,
+}
+_PRESENT_OUTPUT |= {("MultiHeadAttention", 6): 1, ("MultiHeadAttention", 7): 2, ("QAttention", 8): 1}
+_PRESENT_OUTPUT |= {("DecoderMaskedMultiHeadAttention", 5): 1, ("DecoderMaskedMultiHeadAttention", 6): 2}
+_ATTENTION_OPS = {"MatMul", "MatMulInteger", "Einsum", "Mul", "Attention", "MultiHeadAttention"}  # Mul scales the keys
 
 
 @dataclass(frozen=True)
 class Decoder:
-    pairs: dict[str, str]  # each past input's present output
-    cached: tuple[Axis, ...]  # as long as the cache
-    new: tuple[Axis, ...]  # as long as the new tokens
-    total: tuple[Axis, ...]  # as long as both
-    fixed: dict[Axis, int]  # head counts and sizes, which an export may leave open
+    cache_pairs: dict[str, str]  # from each past input to its present output
+    cached: tuple[Axis, ...]  # the axes whose size is the number of cached tokens
+    new: tuple[Axis, ...]  # the axes whose size is the number of new tokens
+    total: tuple[Axis, ...]  # the axes whose size is the sum of both
+    fixed: dict[Axis, int]  # head counts and sizes, which an export may leave dynamic
 
 
-def find_decoder(flow: Flow, roles: dict[str, Role]) -> Decoder | None:
-    pairs: dict[str, str] = {}
+def find_decoder(flow: DataFlow, roles: dict[str, Role]) -> Decoder | None:
+    cache_pairs: dict[str, str] = {}
     cached: list[Axis] = []
     fixed: dict[Axis, int] = {}
     outputs = set(flow.graph.outputs)
     for name, role in roles.items():
-        if role.kind is Kind.DATA and len(flow.shape(name)) >= 3 and (found := _extension(flow, name, outputs)):
-            node, axis, pairs[name] = found
+        if (
+            role.kind is RoleKind.DATA
+            and len(flow.shape(name)) >= 3
+            and (found := _find_cache_update(flow, name, outputs))
+        ):
+            node, axis, cache_pairs[name] = found
             cached.append((name, axis))
             if node.op == "GroupQueryAttention":
                 fixed |= {(name, axis): size for axis, size in _head_sizes(flow, node).items()}
-    others = {name: role for name, role in roles.items() if name not in pairs and flow.shape(name)}
+    others = {name: role for name, role in roles.items() if name not in cache_pairs and flow.shape(name)}
     tokens = _token_axis(flow, others)
-    if not pairs or tokens is None:
+    if not cache_pairs or tokens is None:
         return None
     new, total = [tokens], []
     for name, role in others.items():
         rank = len(flow.shape(name))
-        if role.kind is Kind.POSITIONS and not isinstance(flow.shape(name)[-1], int):
+        if role.kind is RoleKind.POSITIONS and not isinstance(flow.shape(name)[-1], int):
             new.append((name, rank - 1))
         elif (
-            role.kind in (Kind.ONES, Kind.ZEROS) and rank >= 2 and not _masks_an_encoder(flow, name, tokens[0], others)
+            role.kind in (RoleKind.ONES, RoleKind.ZEROS)
+            and rank >= 2
+            and not _is_encoder_mask(flow, name, tokens[0], others)
         ):
             total.append((name, rank - 1))
-            new += [(name, rank - 2)] if rank > 2 and not isinstance(flow.shape(name)[-2], int) else []
-    return Decoder(pairs, tuple(cached), tuple(new), tuple(total), fixed)
+            if rank > 2 and not isinstance(flow.shape(name)[-2], int):
+                new.append((name, rank - 2))
+    return Decoder(cache_pairs, tuple(cached), tuple(new), tuple(total), fixed)
 
 
-def _extension(flow: Flow, name: str, outputs: set[str]) -> tuple[Node, int, str] | None:
-    """The node that extends this input, the axis that grows, and the output that it becomes."""
+def _find_cache_update(flow: DataFlow, name: str, outputs: set[str]) -> tuple[Node, int, str] | None:
+    """Returns the node that appends to this input, the axis that grows, and the output that holds the result."""
     shape = flow.shape(name)
     for use in flow.uses(name):
         node, axis = use.node, len(shape) - 2
-        if 0 < _PRESENTS.get(use.slot, 0) < len(node.outputs):
-            extended = node.outputs[_PRESENTS[use.slot]]
-        elif use.slot == ("Concat", 0) and any(each.node.op in _ATTENDING for each in flow.uses(node.outputs[0])):
+        if 0 < _PRESENT_OUTPUT.get(use.slot, 0) < len(node.outputs):
+            extended = node.outputs[_PRESENT_OUTPUT[use.slot]]
+        elif use.slot == ("Concat", 0) and any(each.node.op in _ATTENTION_OPS for each in flow.uses(node.outputs[0])):
             extended = node.outputs[0]
-            if not use.route.rearranged:
+            if not use.transform.rearranged:
                 axis = node.attributes.get("axis", axis) % len(shape)
             elif isinstance(shape[axis], int):
                 axis += 1
@@ -69,39 +81,40 @@ def _extension(flow: Flow, name: str, outputs: set[str]) -> tuple[Node, int, str
                 continue
         else:
             continue
-        if present := next((each for each in flow.reach(extended) if each in outputs), None):
+        if present := next((each for each in flow.derived_values(extended) if each in outputs), None):
             return node, axis, present
     return None
 
 
-def _token_axis(flow: Flow, roles: dict[str, Role]) -> Axis | None:
-    """That of the ids with the largest vocabulary, or else of the embeddings."""
-    if ids := [name for name, role in roles.items() if role.kind is Kind.INDICES]:
+def _token_axis(flow: DataFlow, roles: dict[str, Role]) -> Axis | None:
+    """Returns the sequence axis of the ids with the largest vocabulary, or else that of the input embeddings."""
+    if ids := [name for name, role in roles.items() if role.kind is RoleKind.INDICES]:
         name = max(ids, key=lambda each: roles[each].limit or 0)
         return name, min(1, len(flow.shape(name)) - 1)
-    data = (name for name, role in roles.items() if role.kind is Kind.DATA and len(flow.shape(name)) >= 2)
+    data = (name for name, role in roles.items() if role.kind is RoleKind.DATA and len(flow.shape(name)) >= 2)
     return next(((name, 2 if len(flow.shape(name)) == 4 else 1) for name in data), None)
 
 
-def _masks_an_encoder(flow: Flow, name: str, tokens: str, roles: dict[str, Role]) -> bool:
+def _is_encoder_mask(flow: DataFlow, name: str, tokens: str, roles: dict[str, Role]) -> bool:
     length = flow.shape(name)[-1]
-    states = (each for each, role in roles.items() if role.kind is Kind.DATA and each != tokens)
+    states = (each for each, role in roles.items() if role.kind is RoleKind.DATA and each != tokens)
     shared = isinstance(length, str) and any(length in flow.shape(each) for each in states)
     return shared or "encoder" in name.lower() or "cross" in name.lower()
 
 
-def _head_sizes(flow: Flow, node: Node) -> dict[int, int]:
+def _head_sizes(flow: DataFlow, node: Node) -> dict[int, int]:
+    """Returns the sizes of a GroupQueryAttention cache's head count and head size axes."""
     heads, kv_heads = node.attributes.get("num_heads", 0), node.attributes.get("kv_num_heads", 0)
     packed = not operand(node, 1)
-    width = _width(flow, operand(node, 0))
+    width = _projection_width(flow, operand(node, 0))
     if not (heads and kv_heads and width):
         return {}
     return {1: kv_heads, 3: width // (heads + 2 * kv_heads if packed else heads)}
 
 
-def _width(flow: Flow, name: str) -> int | None:
-    """The last dimension of a projection's result."""
-    for _ in range(8):
+def _projection_width(flow: DataFlow, name: str) -> int | None:
+    """Returns the last dimension of a projection's result."""
+    for _ in range(MAX_LOOKBACK_NODES):
         node = flow.graph.producers.get(name)
         if (width := flow.size(name, -1)) or node is None:
             return width

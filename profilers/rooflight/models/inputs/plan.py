@@ -9,92 +9,107 @@ import numpy as np
 
 from rooflight.models.file import ModelFile
 from rooflight.models.inputs import containers
+from rooflight.models.inputs.assign_sizes import assign_sizes, main_sequence_length
 from rooflight.models.inputs.containers import Value
+from rooflight.models.inputs.data_dependence import data_dependence_warnings
+from rooflight.models.inputs.dataflow import DataFlow
 from rooflight.models.inputs.decoder import find_decoder
-from rooflight.models.inputs.fills import Context, fill_for, make
-from rooflight.models.inputs.flow import Flow
+from rooflight.models.inputs.generators import SequenceContext, choose_generator, generate_tensor
 from rooflight.models.inputs.guesses import GUESSES
-from rooflight.models.inputs.needs import Need, needs_of
-from rooflight.models.inputs.roles import Kind
-from rooflight.models.inputs.room import check_room
+from rooflight.models.inputs.memory_check import check_fits_in_memory
+from rooflight.models.inputs.requirements import InputRequirements, find_requirements
+from rooflight.models.inputs.roles import RoleKind
 from rooflight.models.inputs.sizes import Origin, Size
-from rooflight.models.inputs.sizing import main_length, size_inputs
-from rooflight.models.inputs.steering import steering_warnings
 from rooflight.records import elements
+from rooflight.records.diagnostics import Diagnostic, diagnostic
 from rooflight.records.run import Decoding, InputInfo
 from rooflight.records.spec import RunSpec
 
 __all__ = ["InputPlan", "Value", "plan_inputs"]
-Maker = Callable[[np.random.Generator], Value]
-_FREE = (
-    Kind.DATA,
-    Kind.EMBEDDING,
-    Kind.INDICES,
-    Kind.COUNT,
-    Kind.CHOICE,
-)  # a decoder's other inputs follow from its phase
+ValueFactory = Callable[[np.random.Generator], Value]
+# A decoder's other inputs follow from its phase, so their values are not guesses.
+_PHASE_INDEPENDENT_ROLES = (
+    RoleKind.DATA,
+    RoleKind.EMBEDDING,
+    RoleKind.INDICES,
+    RoleKind.COUNT,
+    RoleKind.CHOICE,
+)
 
 
 @dataclass(frozen=True)
 class InputPlan:
+    """Describes one choice of shapes and values for a model's inputs. No array is allocated until `feeds`."""
+
     infos: tuple[InputInfo, ...]
     dims: dict[str, int]  # the size of every named dimension
     decoding: Decoding | None
-    cache_pairs: dict[str, str]  # each past input's present output
-    warnings: tuple[str, ...]
+    cache_pairs: dict[str, str]  # from each past input to its present output
+    warnings: tuple[Diagnostic, ...]
     has_given_values: bool
-    makers: dict[str, Maker] = field(repr=False)
+    factories: dict[str, ValueFactory] = field(repr=False)
     memory_limit_gb: float | None = None
 
     def feeds(self, seed: int) -> dict[str, Value]:
-        """Another seed gives other random values; shapes, masks, positions and given values stay."""
+        """Generates the inputs. The seed changes random values only, not shapes, masks, positions or given values."""
         sizes = {i.name: math.prod(i.shape) * max(8, elements.bits(i.dtype) or 64) // 8 for i in self.infos}
         if sizes:
             largest = max(sizes, key=sizes.__getitem__)
-            check_room(sum(sizes.values()), f"The inputs, of which '{largest}' is the largest,", self.memory_limit_gb)
-        generators = np.random.default_rng(abs(seed)).spawn(len(self.makers))
-        return {name: maker(rng) for (name, maker), rng in zip(self.makers.items(), generators, strict=True)}
+            subject = diagnostic("all-inputs", "The inputs, of which '{input}' is the largest,", input=largest)
+            check_fits_in_memory(sum(sizes.values()), subject, self.memory_limit_gb)
+        rngs = np.random.default_rng(abs(seed)).spawn(len(self.factories))
+        return {name: factory(rng) for (name, factory), rng in zip(self.factories.items(), rngs, strict=True)}
 
 
 def plan_inputs(model: ModelFile, spec: RunSpec) -> Iterator[InputPlan]:
-    flow = Flow(model.graph)
-    needs = needs_of(model.proto.graph, flow, spec)
-    decoder = find_decoder(flow, {name: need.role for name, need in needs.items()})
-    guessed = [name for name, need in needs.items() if not need.given and (not decoder or need.role.kind in _FREE)]
-    warnings = steering_warnings(flow, guessed)
-    pairs, has_given = decoder.pairs if decoder else {}, any(need.given for need in needs.values())
+    """Yields each distinct plan, best first. All of them respect the sizes and values that the user gave."""
+    flow = DataFlow(model.graph)
+    requirements = find_requirements(model.proto.graph, flow, spec)
+    decoder = find_decoder(flow, {name: required.role for name, required in requirements.items()})
+    guessed = [
+        name
+        for name, required in requirements.items()
+        if not required.given and (not decoder or required.role.kind in _PHASE_INDEPENDENT_ROLES)
+    ]
+    warnings = data_dependence_warnings(flow, guessed)
+    pairs = decoder.cache_pairs if decoder else {}
+    has_given = any(required.given for required in requirements.values())
     seen = set()
     for guess in GUESSES:
-        sizes, decoding = size_inputs(needs, decoder, spec, model.presets, guess)
+        sizes, decoding = assign_sizes(requirements, decoder, spec, model.presets, guess)
         if decoding:
-            context = Context(guess, decoding.cached_tokens + decoding.new_tokens, decoding.cached_tokens)
+            context = SequenceContext(guess, decoding.cached_tokens + decoding.new_tokens, decoding.cached_tokens)
         else:
-            context = Context(guess, main_length(needs, sizes) or guess.sequence, None)
-        infos, makers = [], {}
-        for name, need in needs.items():
+            context = SequenceContext(guess, main_sequence_length(requirements, sizes) or guess.sequence, None)
+        infos, factories = [], {}
+        for name, required in requirements.items():
             shape = tuple(size.value for size in sizes.of(name))
-            description, makers[name] = _values(need, shape, context)
-            origin = "given" if need.given or name in spec.shapes else _origin(sizes.of(name))
-            infos.append(InputInfo(name, need.dtype, shape, origin, description))
+            description, factories[name] = _value_factory(required, shape, context)
+            origin = "given" if required.given or name in spec.shapes else _input_origin(sizes.of(name))
+            infos.append(InputInfo(name, required.dtype, shape, origin, description))
         if (key := tuple(infos)) not in seen:
             seen.add(key)
-            yield InputPlan(key, sizes.dims(), decoding, pairs, warnings, has_given, makers, spec.memory_limit_gb)
+            yield InputPlan(key, sizes.dims(), decoding, pairs, warnings, has_given, factories, spec.memory_limit_gb)
 
 
-def _origin(sizes: list[Size]) -> Origin:
-    """A batch of 1 beside a size that the user gave is hardly a guess."""
+def _input_origin(sizes: list[Size]) -> Origin:
+    """Combines the origins of an input's axes. A guessed batch of 1 beside a given size still counts as "given"."""
     origins = {size.origin for size in sizes}
     if "given" in origins and not any(size.origin == "guessed" and size.value > 1 for size in sizes):
         return "given"
     return "guessed" if "guessed" in origins else "preset"
 
 
-def _values(need: Need, shape: tuple[int, ...], context: Context) -> tuple[str, Maker]:
-    if given := need.given:
+def _value_factory(
+    required: InputRequirements, shape: tuple[int, ...], context: SequenceContext
+) -> tuple[str, ValueFactory]:
+    if given := required.given:
         return given.description, lambda _: given.content
-    if need.containers[:1] == ("optional",) and context.guess.cautious:
+    if required.containers[:1] == ("optional",) and context.guess.safe_values:
         return "an empty optional", lambda _: None
-    fill = fill_for(need.role, need.dtype, shape, context)
-    within = "".join(f", in a {each}" for each in reversed(need.containers) if each != "optional")
-    tensor = partial(make, fill, need.dtype, shape)
-    return fill.description + within, lambda rng: containers.wrap(need.type, partial(tensor, rng), need.role.candidates)
+    generator = choose_generator(required.role, required.dtype, shape, context)
+    container_note = "".join(f", in a {each}" for each in reversed(required.containers) if each != "optional")
+    tensor = partial(generate_tensor, generator, required.dtype, shape)
+    return generator.description + container_note, lambda rng: containers.wrap(
+        required.type, partial(tensor, rng), required.role.candidates
+    )

@@ -15,35 +15,35 @@ _LAYER_PREFIX = "OV::"
 
 
 def join_device_events(events: Sequence[Event]) -> list[Event]:
-    """Sets `device_us` on the node events, and gives back the device events that are no node's time."""
+    """Sets `device_us` on the node events, and returns the device events that belong to no node."""
     calls: dict[str, list[Event]] = defaultdict(list)
     for event in sorted((event for event in events if event.is_node), key=lambda event: event.ts):
         calls[event.name].append(event)
     programs: dict[str, list[Event]] = defaultdict(list)
-    loose, previous = [], None
+    unmatched, previous = [], None
     for event in events:
         if event.is_node or event.cat == "Session":
             previous = event if event.is_node else None
         elif event.cat == "Api" and "&" in event.name:
             programs[event.name.rsplit("&", 2)[0] + KERNEL_SUFFIX].append(event)
         elif event.cat == "Kernel":
-            if not event.name.startswith(_LAYER_PREFIX) and (parent := _launcher(event, previous, calls)):
-                _add(parent, event)
+            if not event.name.startswith(_LAYER_PREFIX) and (parent := _find_launching_node(event, previous, calls)):
+                _add_device_time(parent, event)
             elif event.args.ov_status in ("", "EXECUTED"):
-                loose.append(event)
+                unmatched.append(event)
     for name, launched in programs.items():
-        _deal(launched, calls[name])
-    return loose
+        _distribute_programs(launched, calls[name])
+    return unmatched
 
 
 def loose_kernels(
-    loose: Sequence[Event], inferences: Sequence[Inference], kept: Sequence[Inference], provider: str
+    unmatched: Sequence[Event], inferences: Sequence[Inference], kept: Sequence[Inference], provider: str
 ) -> list[Kernel]:
-    """OpenVINO's layers, and GPU kernels that name no node, in the `kept` ones of all `inferences`."""
+    """Builds kernels for OpenVINO's layers and for GPU kernels that name no node, from the `kept` inferences."""
     starts = [inference.start_us for inference in inferences]
     numbers = {inference.start_us: number for number, inference in enumerate(kept)}
     times_ms: dict[tuple[str, str, str], list[float]] = defaultdict(lambda: [0.0] * len(kept))
-    for event in loose:
+    for event in unmatched:
         index = bisect_right(starts, event.ts) - 1
         if index >= 0 and starts[index] in numbers:
             key = (event.name, event.args.ov_node_type, event.args.parent_ort_event_name)
@@ -64,7 +64,7 @@ def loose_kernels(
     ]
 
 
-def _launcher(event: Event, previous: Event | None, calls: dict[str, list[Event]]) -> Event | None:
+def _find_launching_node(event: Event, previous: Event | None, calls: dict[str, list[Event]]) -> Event | None:
     parent = event.args.parent_name
     if previous and (previous.name == parent if parent else previous.args.op_name == event.args.op_name):
         return previous
@@ -72,13 +72,13 @@ def _launcher(event: Event, previous: Event | None, calls: dict[str, list[Event]
     return calls[parent][index - 1] if index else None
 
 
-def _deal(programs: list[Event], calls: list[Event]) -> None:
-    """Each call takes an equal share, counted from the end: what is left over belongs to warm-up."""
+def _distribute_programs(programs: list[Event], calls: list[Event]) -> None:
+    """Gives each call an equal number of programs, counted from the end. Any left over belong to warm-up."""
     if calls:
-        share = max(1, len(programs) // len(calls))
-        for index, program in enumerate(reversed(programs[-share * len(calls) :])):
-            _add(calls[-1 - index // share], program)
+        per_call = max(1, len(programs) // len(calls))
+        for index, program in enumerate(reversed(programs[-per_call * len(calls) :])):
+            _add_device_time(calls[-1 - index // per_call], program)
 
 
-def _add(node: Event, event: Event) -> None:
+def _add_device_time(node: Event, event: Event) -> None:
     node.device_us = (node.device_us or 0) + event.dur

@@ -15,7 +15,7 @@ _Size = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 
 
 class Arguments(msgspec.Struct, gc=False):
-    """The size fields are left unread: they omit pre-packed weights, and count whole tables and views."""
+    """Holds an event's `args`. Its size fields are not read: they omit pre-packed weights and count whole tables."""
 
     op_name: str = ""
     provider: str = ""
@@ -24,7 +24,7 @@ class Arguments(msgspec.Struct, gc=False):
     output_type_shape: msgspec.Raw = _NO_SHAPES
     graph_index: str | int = ""  # the node's index, in older traces
     parent_name: str = ""  # of a CUDA kernel
-    parent_ort_event_name: str = ""  # this and the rest, of an OpenVINO layer
+    parent_ort_event_name: str = ""  # this field and the next two describe an OpenVINO layer
     ov_node_type: str = ""
     ov_status: str = ""
 
@@ -52,8 +52,8 @@ class Inference:
 
 @dataclass
 class Trace:
-    inferences: list[Inference] = field(default_factory=list)  # whole ones only
-    unfinished: list[Event] = field(default_factory=list)  # the nodes of one that the trace stops in
+    inferences: list[Inference] = field(default_factory=list)  # complete ones only
+    unfinished: list[Event] = field(default_factory=list)  # the nodes of an inference that the trace ends in
     load_ms: float | None = None
     compile_ms: float | None = None
     truncated: bool = False
@@ -68,6 +68,7 @@ def decode_events(data: bytes) -> list[Event]:
 
 
 def split(events: Iterable[Event]) -> Trace:
+    """Groups node events into inferences, and picks out the load and compile times."""
     trace = Trace()
     nodes: list[Event] = []
     for event in events:
@@ -86,7 +87,7 @@ def split(events: Iterable[Event]) -> Trace:
     return trace
 
 
-def operands(listed: msgspec.Raw) -> list[Tensor]:
-    """The tensors in a list of types and shapes. It skips omitted inputs, pre-packed weights and sequences."""
+def parse_operands(listed: msgspec.Raw) -> list[Tensor]:
+    """Parses a list of types and shapes. The runtime leaves out omitted inputs, pre-packed weights and sequences."""
     entries = msgspec.json.decode(listed, type=list[dict[str, tuple[_Size, ...]]], strict=False)
     return [Tensor("", elements.from_spelling(dtype), shape) for entry in entries for dtype, shape in entry.items()]

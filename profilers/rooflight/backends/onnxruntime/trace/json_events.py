@@ -1,4 +1,4 @@
-"""Gets the events out of an ONNX Runtime profile, also from one that is not quite JSON."""
+"""Reads the events in an ONNX Runtime profile, even if it is truncated or not quite valid JSON."""
 
 import json
 import math
@@ -10,12 +10,12 @@ from rooflight.backends.onnxruntime.trace.events import Event
 from rooflight.errors import RooflightError
 
 # The list may be wrapped, or follow a line of something else when it was pasted from a log.
-_START = re.compile(r'\s*\{.{0,2000}?"traceEvents"\s*:\s*\[|[^{]{0,2000}\[|\s*', re.DOTALL)
-_BETWEEN = re.compile(r"[\s,]*")
+_LIST_START = re.compile(r'\s*\{.{0,2000}?"traceEvents"\s*:\s*\[|[^{]{0,2000}\[|\s*', re.DOTALL)
+_SEPARATOR = re.compile(r"[\s,]*")
 # Older runtimes write a node's name as it is, with any quotes and backslashes.
-_RAW_NAME = re.compile(r'(?<="name" :")(.{0,4000}?)(?=","args" : \{)', re.DOTALL)
-_LAST_TOKEN = 32
-_LONGEST_US = 1e18
+_UNESCAPED_NAME = re.compile(r'(?<="name" :")(.{0,4000}?)(?=","args" : \{)', re.DOTALL)
+_MAX_TRUNCATED_TOKEN_CHARS = 32
+_MAX_DURATION_US = 1e18
 
 
 class _Wrapped(msgspec.Struct, rename="camel"):
@@ -23,50 +23,66 @@ class _Wrapped(msgspec.Struct, rename="camel"):
 
 
 def read_events(text: str, name: str) -> tuple[list[Event], bool]:
-    """The whole events, and whether the file was cut short."""
+    """Returns the complete events, and whether the file was truncated."""
     try:
         decoded = msgspec.json.decode(text, type=list[Event] | _Wrapped, strict=False)
-        events, cut_short = decoded.trace_events if isinstance(decoded, _Wrapped) else decoded, False
+        events, truncated = decoded.trace_events if isinstance(decoded, _Wrapped) else decoded, False
     except (msgspec.DecodeError, RecursionError):
-        events, cut_short = _salvage(text, name)
-    if bad := next((each for each in events if not (0 <= each.dur < _LONGEST_US and math.isfinite(each.ts))), None):
+        events, truncated = _read_malformed_json(text, name)
+    if bad := next(
+        (each for each in events if not (0 <= each.dur < _MAX_DURATION_US and math.isfinite(each.ts))), None
+    ):
         raise RooflightError(
-            f"{name} is damaged: '{bad.name}' starts at {bad.ts} and lasts {bad.dur}. Record it again."
+            "trace-bad-time",
+            "{file} is damaged: '{event}' starts at {start_us} and lasts {duration_us}. Record it again.",
+            file=name,
+            event=bad.name,
+            start_us=str(bad.ts),
+            duration_us=str(bad.dur),
         )
-    return events, cut_short
+    return events, truncated
 
 
-def _salvage(text: str, name: str) -> tuple[list[Event], bool]:
+def _read_malformed_json(text: str, name: str) -> tuple[list[Event], bool]:
     try:
         try:
-            found, cut_short = _one_by_one(text)
+            found, truncated = _split_objects(text)
         except json.JSONDecodeError:
-            found, cut_short = _one_by_one(_RAW_NAME.sub(lambda match: json.dumps(match[0])[1:-1], text))
-        return msgspec.json.decode(f"[{','.join(found)}]", type=list[Event], strict=False), cut_short
+            found, truncated = _split_objects(_UNESCAPED_NAME.sub(lambda match: json.dumps(match[0])[1:-1], text))
+        return msgspec.json.decode(f"[{','.join(found)}]", type=list[Event], strict=False), truncated
     except json.JSONDecodeError as error:
-        raise RooflightError(f"{name} is damaged at line {error.lineno}: {error.msg}. Copy it again.") from error
+        raise RooflightError(
+            "trace-damaged-line",
+            "{file} is damaged at line {line}: {cause}. Copy it again.",
+            file=name,
+            line=error.lineno,
+            cause=error.msg,
+        ) from error
     except (ValueError, RecursionError) as error:
         raise RooflightError(
-            f"{name} is JSON, but not a list of ONNX Runtime's events ({error}). "
-            "Import the file that session.end_profiling() names."
+            "trace-not-events",
+            "{file} is JSON, but not a list of ONNX Runtime's events ({cause}). "
+            "Import the file that session.end_profiling() names.",
+            file=name,
+            cause=error,
         ) from error
 
 
-def _one_by_one(text: str) -> tuple[list[str], bool]:
-    """Raises for damage anywhere but at the end."""
+def _split_objects(text: str) -> tuple[list[str], bool]:
+    """Returns the text of each event, and whether the file was truncated. Damage before the end is an error."""
     decoder = json.JSONDecoder()
     found: list[str] = []
-    opening = _START.match(text)
-    at = opening.end() if opening else 0
-    listed = text[:at].endswith("[")  # or else there is an event on each line
-    while (gap := _BETWEEN.match(text, at)) and (start := gap.end()) < len(text):
+    opening = _LIST_START.match(text)
+    position = opening.end() if opening else 0
+    in_list = text[:position].endswith("[")  # or else there is an event on each line
+    while (gap := _SEPARATOR.match(text, position)) and (start := gap.end()) < len(text):
         if text[start] == "]":
             return found, False
         try:
-            at = decoder.raw_decode(text, start)[1]
+            position = decoder.raw_decode(text, start)[1]
         except json.JSONDecodeError as error:
-            if len(text[error.pos :].strip()) > _LAST_TOKEN and not error.msg.startswith("Unterminated"):
+            if len(text[error.pos :].strip()) > _MAX_TRUNCATED_TOKEN_CHARS and not error.msg.startswith("Unterminated"):
                 raise
             return found, True
-        found.append(text[start:at])
-    return found, listed
+        found.append(text[start:position])
+    return found, in_list

@@ -7,40 +7,40 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from rooflight.backends.onnxruntime.trace.events import KERNEL_SUFFIX, Event, Inference, operands
+from rooflight.backends.onnxruntime.trace.events import KERNEL_SUFFIX, Event, Inference, parse_operands
 from rooflight.records.graph import Graph, Node
 from rooflight.records.kernel import Kernel, Tensor, Timing
 
 _RESOLUTION_MS = 0.001  # durations are whole microseconds
-Placement = Callable[[str], tuple[str, Timing]]  # from a trace's provider to our name for it, and what its times mean
+Placement = Callable[[str], tuple[str, Timing]]  # maps a trace's provider to our name and its kind of timing
 
 
 @dataclass(frozen=True)
 class TracerCost:
-    """What recording one event takes: inside the event's own duration, and around it."""
+    """Holds the overhead of recording one event, inside the event's own duration and outside it."""
 
     inside_ms: float = 0
     outside_ms: float = 0
 
 
 @dataclass
-class _Calls:
-    """All that the trace says of one node."""
+class _NodeCalls:
+    """Collects all that the trace says about one node."""
 
     exclusive_us: list[float]  # by inference
-    device_us: dict[int, float] = field(default_factory=dict)  # likewise, where the device timed it
+    device_us: dict[int, float] = field(default_factory=dict)  # by inference, where the device timed it
     count: int = 0
-    children: int = 0  # events directly inside its own
-    latest: list[Event] = field(default_factory=list)  # those of the last inference that it ran in
-    latest_in: Inference | None = None
+    children: int = 0  # events nested directly inside this node's
+    latest: list[Event] = field(default_factory=list)  # its events in the last inference that it ran in
+    latest_inference: Inference | None = None
 
 
 def calibrate(chain: Sequence[Inference], untraced_ms: float) -> TracerCost:
-    """From traced runs of a chain of trivial nodes, and the chain's untraced time."""
+    """Estimates the overhead from traced runs of a chain of trivial nodes and the chain's untraced time."""
     nodes = len(chain[-1].nodes)
-    spans_ms = statistics.median(sum(event.dur for event in run.nodes) for run in chain) / 1000
-    whole_ms = statistics.median(run.duration_us for run in chain) / 1000
-    return TracerCost((spans_ms - untraced_ms) / nodes, (whole_ms - spans_ms) / nodes)
+    node_events_ms = statistics.median(sum(event.dur for event in run.nodes) for run in chain) / 1000
+    traced_ms = statistics.median(run.duration_us for run in chain) / 1000
+    return TracerCost((node_events_ms - untraced_ms) / nodes, (traced_ms - node_events_ms) / nodes)
 
 
 def build_kernels(
@@ -50,13 +50,14 @@ def build_kernels(
     feeds: Iterable[Tensor] = (),
     tracer: TracerCost | None = None,
 ) -> list[Kernel]:
+    """Builds one kernel for each node in the trace. An If's or a Loop's time excludes the nodes inside it."""
     tracer = tracer or TracerCost()
     finder = _NodeFinder(executed or Graph())
     known = {tensor.name: tensor for tensor in (*feeds, *_constants(executed or Graph()))}
     kernels: list[Kernel] = []
     names = set()
-    for (name, index, op), calls in _gather(inferences).items():
-        event = calls.latest[len(calls.latest) // 2]  # where shapes grow from trip to trip, the middle one is typical
+    for (name, index, op), calls in _group_by_node(inferences).items():
+        event = calls.latest[len(calls.latest) // 2]  # the middle call is typical if shapes grow in a loop
         provider, timing = placement(event.args.provider)
         times_us = calls.exclusive_us
         if calls.device_us:
@@ -72,23 +73,23 @@ def build_kernels(
             calls=per_inference,
             tracer_ms=per_inference * cost.inside_ms + calls.children / len(inferences) * cost.outside_ms,
             resolution_ms=per_inference * _RESOLUTION_MS,
-            start_ms=(calls.latest[0].ts - calls.latest_in.start_us) / 1000 if calls.latest_in else None,
+            start_ms=(calls.latest[0].ts - calls.latest_inference.start_us) / 1000 if calls.latest_inference else None,
         )
         names.add(kernel.name)
         kernels.append(_with_operands(kernel, event, finder.take(name, op), known))
     return kernels
 
 
-def _gather(inferences: Sequence[Inference]) -> dict[tuple[str, str | int, str], _Calls]:
-    gathered: dict[tuple[str, str | int, str], _Calls] = {}
+def _group_by_node(inferences: Sequence[Inference]) -> dict[tuple[str, str | int, str], _NodeCalls]:
+    by_node: dict[tuple[str, str | int, str], _NodeCalls] = {}
     for number, inference in enumerate(inferences):
         by_thread: dict[int | str, list[Event]] = defaultdict(list)
         for event in inference.nodes:
-            ended = by_thread[event.tid]  # and not yet claimed by an If or Loop around them
+            ended = by_thread[event.tid]  # earlier events that no enclosing If or Loop has claimed yet
             key = (event.name.removesuffix(KERNEL_SUFFIX), event.args.node_index, event.args.op_name)
-            calls = gathered.get(key) or gathered.setdefault(key, _Calls([0] * len(inferences)))
-            if calls.latest_in is not inference:
-                calls.latest, calls.latest_in = [], inference
+            calls = by_node.get(key) or by_node.setdefault(key, _NodeCalls([0] * len(inferences)))
+            if calls.latest_inference is not inference:
+                calls.latest, calls.latest_inference = [], inference
             calls.latest.append(event)
             calls.count += 1
             calls.exclusive_us[number] += event.dur
@@ -98,7 +99,7 @@ def _gather(inferences: Sequence[Inference]) -> dict[tuple[str, str | int, str],
                 calls.exclusive_us[number] -= ended.pop().dur
                 calls.children += 1
             ended.append(event)
-    return gathered
+    return by_node
 
 
 class _NodeFinder:
@@ -122,8 +123,8 @@ def _constants(graph: Graph) -> Iterable[Tensor]:
 
 
 def _with_operands(kernel: Kernel, event: Event, node: Node | None, known: dict[str, Tensor]) -> Kernel:
-    """The graph gives each operand's name and place, and the event that wrote it gives its shape."""
-    inputs, outputs = operands(event.args.input_type_shape), operands(event.args.output_type_shape)
+    """Adds a kernel's operands, with names and positions from the graph and shapes from the events."""
+    inputs, outputs = parse_operands(event.args.input_type_shape), parse_operands(event.args.output_type_shape)
     if node is None:
         return replace(kernel, inputs=tuple(inputs), outputs=tuple(outputs), operands_complete=False)
     named = [name for name in node.inputs if name]
@@ -136,5 +137,10 @@ def _with_operands(kernel: Kernel, event: Event, node: Node | None, known: dict[
     def look_up(names: tuple[str, ...]) -> tuple[Tensor | None, ...]:
         return tuple((known.get(name) or Tensor(name)) if name else None for name in names)
 
-    ends = {"inputs": look_up(node.inputs), "outputs": look_up(node.outputs)}
-    return replace(kernel, domain=node.domain, attributes=node.attributes, **ends)
+    return replace(
+        kernel,
+        domain=node.domain,
+        attributes=node.attributes,
+        inputs=look_up(node.inputs),
+        outputs=look_up(node.outputs),
+    )
