@@ -8,10 +8,10 @@ from collections import Counter
 from benchmarks.common import model_path, print_table
 from rooflight.analysis.analyse import analyse
 from rooflight.execution.control import Control
-from rooflight.experiments.compare.ab_benchmark import race_workloads
+from rooflight.experiments.compare.ab_benchmark import ab_benchmark
 from rooflight.experiments.compare.compare import compare_runs
 from rooflight.experiments.profile import measure
-from rooflight.measure.prepare import prepare
+from rooflight.measure.prepare import open_context, prepare
 from rooflight.records.spec import RunSpec
 
 RACES, GATES = 20, 5
@@ -23,8 +23,9 @@ def spec(batch):
 
 def rows():
     for case, batch in (("itself", 4), ("25% more work", 5)):
-        with prepare(spec(4), Control()) as a, prepare(spec(batch), Control()) as b:
-            verdicts = Counter(race_workloads([a, b])[0].verdict for _ in range(RACES))
+        with open_context(spec(4), Control()) as a, open_context(spec(batch), Control()) as b:
+            sessions = [context.session_for(prepare(context)) for context in (a, b)]
+            verdicts = Counter(ab_benchmark(sessions, a.executor)[0].verdict for _ in range(RACES))
         yield f"interleaved, against {case}", ", ".join(f"{verdict}: {n} of {RACES}" for verdict, n in verdicts.items())
     saved = [[analyse(measure(spec(batch), Control())) for batch in (4, 4, 8)] for _ in range(GATES)]
     for side, case in enumerate(("a repeat", "twice the work")):

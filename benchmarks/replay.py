@@ -12,7 +12,7 @@ from rooflight import units
 from rooflight.backends.install import install
 from rooflight.execution.control import Control
 from rooflight.measure.device import list_ops
-from rooflight.measure.prepare import prepare
+from rooflight.measure.prepare import open_context, prepare
 from rooflight.measure.replay.isolated import replay, signature
 from rooflight.records.kernel import Kernel
 from rooflight.records.spec import RunSpec
@@ -39,14 +39,15 @@ def time_ms(kernels: list[Kernel]) -> float:
 def main() -> None:
     install("webgpu", Control(), "onnxruntime-webgpu")
     pairs_ms: dict[str, list[tuple[float, float]]] = {}
-    with prepare(RunSpec(model_path("MiniLM"), "webgpu", runs=5), Control()) as work:
+    with open_context(RunSpec(model_path("MiniLM"), "webgpu", runs=5), Control()) as context:
+        prepared = prepare(context)
         groups, total_ms = [], 0.0
         for _ in range(ROUNDS):  # in turn, so that drift falls on both alike
-            listing = list_ops(work)
+            listing = list_ops(prepared, context)
             if not groups:
                 groups, total_ms = heaviest(listing.kernels)
             stamped = {kernel.name: kernel for kernel in listing.kernels}
-            alone = replay(work, listing, [stamped[group[0].name] for group in groups])
+            alone = replay(prepared, context, listing, [stamped[group[0].name] for group in groups])
             for group, kernel in zip(groups, alone, strict=True):
                 device_ms = time_ms([stamped[each.name] for each in group]) / len(group)
                 pairs_ms.setdefault(kernel.name, []).append((device_ms, time_ms([kernel])))

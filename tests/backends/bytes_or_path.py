@@ -2,22 +2,32 @@
 
 import json
 import re
-from pathlib import Path
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rooflight.backends.onnxruntime.session import OrtSession
-from rooflight.execution.worker.session import start
-from rooflight.execution.worker.target import Target
+from rooflight.execution.worker.session import SessionSpec, first_run
+from rooflight.execution.worker.task import Task
 
 
-def compare(job):
-    work, found = job.request["work"], {}
-    for level in job.request["levels"]:
-        target, seen = Target(**{**work["target"], "optimization": level}), []
-        for source in (Path(work["model"]), Path(work["model"]).read_bytes()):
+@dataclass(frozen=True)
+class Compare(Task):
+    session: SessionSpec
+    levels: list[str]
+
+    def run(self, job) -> dict:
+        return compare(job, self.session, self.levels)
+
+
+def compare(job, spec, levels):
+    from rooflight.backends.onnxruntime.session import OrtSession
+
+    found = {}
+    for level in levels:
+        target, seen = replace(spec.target, optimization=level), []
+        for source in (spec.model, spec.model.read_bytes()):
             session = OrtSession(target, source, job.folder / f"{level}{len(seen)}")
-            start(session, work)
+            first_run(session, spec)
             events = json.loads(session.end_trace().read_bytes())
             # Partitions are numbered on through the life of the process.
             placed = [(re.sub(r"\d+", "", e["name"]), e["args"]["provider"]) for e in events if e["cat"] == "Node"]

@@ -8,12 +8,13 @@ from pathlib import Path
 import pytest
 
 from rooflight.analysis.analyse import analyse
+from rooflight.backends.onnxruntime.names import RECORD_ASSIGNMENT
 from rooflight.errors import RooflightError
 from rooflight.execution.control import Control
-from rooflight.execution.worker.target import RECORD_ASSIGNMENT
 from rooflight.experiments.profile import measure
-from rooflight.measure.prepare import prepare
+from rooflight.measure.prepare import open_context, prepare
 from rooflight.records.spec import RunSpec
+from tests.backends.bytes_or_path import Compare
 from tests.backends.rigs import installed
 from tests.graphs import dense, model, node, saved, value, weight
 
@@ -75,11 +76,10 @@ def test_a_narrow_model_s_ops_are_replayed_in_its_own_types(tmp_path, dtype, ope
 def test_a_session_from_bytes_equals_one_from_a_path_at_every_level(minilm, tmp_path, which):
     levels = ["none", "basic", "extended", "all"]
     source, dims = (minilm, {"sequence_length": 16}) if which == "minilm" else (split_model(tmp_path), {})
-    with prepare(RunSpec(source, "openvino-ep", dims=dims), Control()) as work:
-        target = work.target.with_entries({RECORD_ASSIGNMENT: "1"})
-        target = replace(target, environment={"PYTHONPATH": str(Path(__file__).parent)})
-        request = {"work": replace(work, target=target).as_json(), "levels": levels}
-        found = work.runner.run("bytes_or_path:compare", request, target).result
+    with open_context(RunSpec(source, "openvino-ep", dims=dims), Control()) as context:
+        target = context.target.with_entries({RECORD_ASSIGNMENT: "1"})
+        context = context.on(replace(target, environment={"PYTHONPATH": str(Path(__file__).parents[2])}))
+        found = context.run(Compare(context.session_for(prepare(context)), levels)).result
     for level in levels:
         assert found[level]["equal"] and found[level]["path"] == found[level]["bytes"]
         assert "OpenVINOExecutionProvider" in {provider for _, provider in found[level]["path"][0]}

@@ -18,19 +18,19 @@ COLD = [{"y": Y, "labels": LABELS}] * 2
     [
         ({"y": Y}, "'labels' is missing"),
         ({"y": Y.astype(np.float16), "labels": LABELS}, "is float32, but float16"),
-        ({"y": Y.reshape(2, 3), "labels": LABELS}, "has shape (6,), but (2, 3)"),
+        ({"y": Y.reshape(2, 3), "labels": LABELS}, "has another shape"),
         ({"y": Y, "labels": LABELS[::-1]}, "'labels' has other values"),
         ({"y": Y + np.float32(0.25), "labels": LABELS}, "differ by up to 0.25"),
         ({"y": Y * np.float32("nan"), "labels": LABELS}, "NaN"),
     ],
 )
 def test_a_cache_that_changes_outputs_is_found_out(warm, words):
-    assert words in startup.difference(COLD, warm)
+    assert words in startup.describe_change(COLD, warm)
 
 
 def test_equal_or_random_outputs_are_no_fault_of_the_cache():
-    assert startup.difference(COLD, COLD[0]) is None
-    assert startup.difference([{"y": Y}, {"y": Y[:4]}], {"y": Y[:2]}) is None
+    assert startup.describe_change(COLD, COLD[0]) is None
+    assert startup.describe_change([{"y": Y}, {"y": Y[:4]}], {"y": Y[:2]}) is None
 
 
 def profile(path, **settings):
@@ -52,7 +52,7 @@ def test_the_cached_start_is_measured_once_for_a_model_and_configuration(tmp_pat
 
 
 def test_a_faulty_cache_is_reported_and_has_no_time(tmp_path, monkeypatch):
-    monkeypatch.setattr(startup, "difference", lambda cold, warm: "output 'y' is wrong.")
+    monkeypatch.setattr(startup, "describe_change", lambda cold, warm: "output 'y' is wrong.")
     run, _ = profile(saved(dense(), tmp_path))
     assert run.startup.cached_compile_ms is None
-    assert any("compile cache is set aside" in warning and "'y' is wrong" in warning for warning in run.warnings)
+    assert any(warning.code == "compile-cache-faulty" and "'y' is wrong" in str(warning) for warning in run.warnings)

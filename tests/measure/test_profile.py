@@ -8,12 +8,13 @@ import pytest
 from onnx import TensorProto, helper
 
 import rooflight
+from rooflight.backends.onnxruntime import profile as ort_profile
 from rooflight.backends.onnxruntime.tracing import Tracing
 from rooflight.execution.control import Control
 from rooflight.execution.worker import timing
-from rooflight.execution.worker.job import Job
+from rooflight.execution.worker.target import Target
+from rooflight.execution.worker.task import Job
 from rooflight.experiments.profile import measure
-from rooflight.measure.ceilings.probes import chain
 from rooflight.records.spec import RunSpec
 from tests.graphs import const, dense, loop, model, node, saved, value, weight
 
@@ -100,15 +101,16 @@ def test_a_long_loop_is_traced_for_fewer_runs_and_timed_for_all(tmp_path):
 def test_traced_runs_are_spread_among_the_timed_ones_and_the_first_of_each_turn_is_dropped(tmp_path, monkeypatch):
     order = []
     traced, untraced = (SimpleNamespace(run=lambda mark=mark: order.append(mark)) for mark in "Tu")
-    request = {"runs": 16, "nodes": 1, "event_budget": 1000, "work": {"target": {"threads": 1}}}
-    tracing = Tracing(Job(tmp_path, request | {"chain": str(saved(chain("Neg", 2, [1]), tmp_path))}))
+    (chain := tmp_path / "chain.onnx").write_bytes(ort_profile._calibration_chain())
+    task = SimpleNamespace(runs=16, nodes=1, event_budget=1000, chain=chain, session=SimpleNamespace(target=Target()))
+    tracing = Tracing(Job(tmp_path), task)
     monkeypatch.setattr(timing.time, "perf_counter", lambda: len(order) / 8)
     monkeypatch.setattr(timing, "let_threads_rest", lambda: None)
-    assert len(tracing.in_turns(traced, untraced, run_s=1 / 8)) == 16
+    assert len(tracing.trace_interleaved(traced, untraced, run_s=1 / 8)) == 16
     turns = re.findall("T+", "".join(order))
     assert len(turns) >= 4
     counts = [index > 0 for turn in turns for index in range(len(turn))]
-    assert [counts[index] for index in tracing.finish()["counted"]] == [True] * 16 == [True] * sum(counts)
+    assert [counts[index] for index in tracing.counted()] == [True] * 16 == [True] * sum(counts)
 
 
 def test_a_shared_cache_is_not_rewritten():
@@ -122,7 +124,7 @@ def test_a_shared_cache_is_not_rewritten():
 def test_inputs_that_never_work_are_named():
     nodes = [node("Reshape", "odd shape", "a"), node("Neg", "fine", "b")]
     proto = model(nodes, [value("odd", ["n"]), value("fine", [2])], [value("a"), value("b")], [const("shape", [7, 11])])
-    with pytest.raises(rooflight.RooflightError, match=r"lead there: 'odd' 5 [^;]*--inputs"):
+    with pytest.raises(rooflight.RooflightError, match=r"lead there: 'odd' 5 [^;]*inputs="):
         report(proto, inputs={"odd": np.zeros(5, np.float32)})
 
 
@@ -133,7 +135,7 @@ def test_the_users_ceilings_replace_ours():
 
 def test_ceilings_are_measured_once(tmp_path, monkeypatch):
     monkeypatch.setattr("rooflight.measure.ceilings.best._is_calmer_now", lambda _: False)
-    monkeypatch.setattr("rooflight.measure.profile._outrun", lambda _: set())
+    monkeypatch.setattr("rooflight.experiments.profile._exceeded_ceilings", lambda _: set())
     spec = RunSpec(str(saved(dense(), tmp_path)), runs=1)
     first = measure(spec, Control()).ceilings
     assert measure(spec, Control()).ceilings == first

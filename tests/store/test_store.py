@@ -33,10 +33,22 @@ def test_a_run_of_format_1_opens_whole():
     """The fixture is `sample:llama-decoder` in fp16. Nothing in it may be dropped on the way in."""
     stored = json.loads(gzip.decompress(FORMAT_1.read_bytes()))
     assert stored["rooflight_format"] == 1
-    assert json.loads(gzip.decompress(runs.encode(runs.load(FORMAT_1))))["run"] == stored["run"]
+    run = runs.load(FORMAT_1)
+    assert list(map(str, run.warnings)) == stored["run"].pop("warnings", [])
+    assert json.loads(gzip.decompress(runs.encode(replace(run, warnings=()))))["run"] == stored["run"]
     report = rooflight.load(FORMAT_1).to_dict()
     assert len(report["kernels"]) == len(stored["run"]["kernels"])
     assert [p["count"] for p in report["patterns"] if p["kind"] == "rotary_embedding"] == [4 * 2]
+
+
+def test_the_sentences_of_format_1_become_codes_and_lists():
+    stored = json.loads(gzip.decompress(FORMAT_1.read_bytes()))
+    stored["run"]["warnings"] = ["The machine was busy: {so} it goes.", "Another."]
+    stored["run"]["kernels"][0]["partition"] = "P0 or P1"
+    run = runs.decode(json.dumps(stored).encode(), "run")
+    assert list(map(str, run.warnings)) == stored["run"]["warnings"]
+    assert [warning.code == "machine-busy" for warning in run.warnings] == [True, False]
+    assert (run.kernels[0].partition, run.kernels[0].partitions) == (None, ("P0", "P1"))
 
 
 def test_an_unzipped_run_opens_too():
@@ -90,7 +102,7 @@ def test_a_full_disk_keeps_the_old_file_and_the_new_measurement(tmp_path, monkey
     assert os.listdir(tmp_path / "out") == ["run"]  # noqa: PTH208
     kept = history.try_to_keep(RUN)
     assert kept.kernels == RUN.kernels
-    assert "not in the history" in kept.warnings[0]
+    assert kept.warnings[0].code == "not-in-history"
 
 
 def test_a_kill_during_a_write_keeps_the_old_run():

@@ -4,6 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import get_args
 
+from msgspec import structs
+
+from rooflight.analysis.attribution import attribute_kernels
 from rooflight.analysis.blocks import blocks_of
 from rooflight.analysis.costs.context import Context
 from rooflight.analysis.costs.cost import Cost
@@ -25,7 +28,8 @@ from rooflight.records.run import Run
 _MOST_CALLS = 1e12  # a count beyond it is damage, not a measurement
 
 
-def analyse(run: Run) -> Analysis:
+def analyse(stored: Run) -> Analysis:
+    run = structs.replace(stored, kernels=attribute_kernels(stored))
     context, roofs = Context(run), Roofs(run.ceilings)
     matches = find_patterns(run.graph)
     owners = owners_of(run.kernels, matches, context)
@@ -42,7 +46,7 @@ def analyse(run: Run) -> Analysis:
     for result in counted:
         bound_shares[result.verdict.bound] += result.time_ms / kernel_ms if result.time_ms else 0
     figures = Analysis(
-        run=run,
+        run=stored,
         latency=latency,
         kernels=results,
         patterns=blocks_of(matches, owners, results, kernel_ms, context),
@@ -64,9 +68,8 @@ def _results(run: Run, owners: Sequence[Match | None], context: Context, roofs: 
     costs = [cost_of(kernel, context) for kernel in run.kernels]
     levels = levels_of(run.kernels, costs, run.ceilings, context.outputs)
     modules = modules_of(run.kernels, context)
-    opened = {
-        kernel.partition for kernel in run.kernels if kernel.samples_ms and kernel.timing not in ("partition", "host")
-    }
+    timed_alone = (kernel for kernel in run.kernels if kernel.samples_ms and kernel.timing not in ("partition", "host"))
+    opened = {name for kernel in timed_alone for name in kernel.partitions}
 
     def result(index: int, cost: Cost, at: Levels) -> KernelResult:
         kernel, owner = run.kernels[index], owners[index]

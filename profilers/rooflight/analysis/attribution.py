@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from rooflight.records.graph import Graph, Node
 from rooflight.records.kernel import OPENVINO_DOMAIN, Added, Kernel
+from rooflight.records.run import Run
 
 # What a kernel of each type is for, when the model has no such node.
 _ADDED: dict[str, Added] = {
@@ -24,6 +25,22 @@ _PREFIXES = re.compile(r"^(InsertedPrecisionFreeCast_|fused )+")
 _SEPARATOR = re.compile(r"[_/.: ]")
 _PRODUCTS = ("Conv", "ConvTranspose", "MatMul", "Gemm", "GroupQueryAttention", "MatMulNBits")
 _ACTIVATIONS = {"Relu", "LeakyRelu", "Sigmoid", "HardSigmoid", "HardSwish", "Tanh", "Clip"}
+
+
+def attribute_kernels(run: Run) -> tuple[Kernel, ...]:
+    """Gives the run's kernels with their source nodes. A partition has those of the kernels inside it."""
+    if not run.graph.nodes:
+        return run.kernels
+    mapped = attribute_sources(run.kernels, run.graph)
+    inside: dict[str | None, list[str]] = {}
+    for kernel in mapped:
+        inside.setdefault(kernel.partition, []).extend(kernel.source_nodes)
+    return tuple(
+        replace(kernel, source_nodes=stored.source_nodes or tuple(inside.get(kernel.name, ())))
+        if kernel.timing == "partition"
+        else kernel
+        for stored, kernel in zip(run.kernels, mapped, strict=True)
+    )
 
 
 def attribute_sources(kernels: Sequence[Kernel], graph: Graph) -> tuple[Kernel, ...]:
@@ -49,7 +66,7 @@ class _Mapping:
         self._writer = {t.name: index for index, k in enumerate(kernels) for t in k.outputs if t and t.name}
         self._owner: dict[str, int] = {}
         self.sources: list[set[str]] = [set() for _ in kernels]
-        self.added: list[Added | None] = [None] * len(kernels)
+        self.added: list[Added | None] = [kernel.added for kernel in kernels]
 
     def anchor(self) -> None:
         """The surest evidence goes first, and a node that it gave away is not given again on weaker evidence."""
@@ -59,7 +76,7 @@ class _Mapping:
                 if node := graph.by_name.get(name):
                     self._give(node, index)
         for index, kernel in enumerate(self._kernels):
-            if not self.sources[index] and kernel.op in _ADDED:
+            if not self.sources[index] and not kernel.added and kernel.op in _ADDED:
                 same = [node for node in self._producers(kernel) if node.op == kernel.op]
                 if same and same[0].name not in self._owner:
                     self._give(same[0], index)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from rooflight import units
 from rooflight.analysis.results import ABOVE_ROOF, Analysis, KernelResult
 from rooflight.analysis.times import latency_of
+from rooflight.backends.registry import is_fallback_provider
 
 _WIDE_INTERVAL = 0.1  # of the median latency, as are the next two
 _DRIFT = 0.1
@@ -22,7 +23,7 @@ def warnings_of(analysis: Analysis) -> tuple[str, ...]:
 
 def fell_back(analysis: Analysis, result: KernelResult) -> bool:
     """Whether it ran on the CPU although the session has another provider."""
-    return result.kernel.provider == "cpu" and analysis.run.provider.used != "cpu"
+    return is_fallback_provider(result.kernel.provider) and not is_fallback_provider(analysis.run.provider.used)
 
 
 def above_roof(analysis: Analysis) -> list[KernelResult]:

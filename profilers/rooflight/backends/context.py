@@ -1,43 +1,63 @@
-"""A request made ready to run."""
+"""Where and how models run for one request."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rooflight.backends.provider import Provider
-from rooflight.execution.executor import Runner
-from rooflight.execution.worker.job import Json
+from rooflight.execution.control import Control
+from rooflight.execution.executor import Executor, Reply
+from rooflight.execution.worker.outputs import ComputeOutputs
+from rooflight.execution.worker.session import SessionSpec
 from rooflight.execution.worker.target import Target
+from rooflight.execution.worker.task import Result, Task
 from rooflight.execution.worker.values import Value, load_values
-from rooflight.models.file import ModelFile
-from rooflight.models.inputs.plan import InputPlan
-from rooflight.records.run import Conversion
+from rooflight.models.prepared import PreparedModel
 from rooflight.records.spec import RunSpec
 
 
 @dataclass(frozen=True)
-class Workload:
-    """Its files last as long as the runner's scratch folder."""
-
+class ExecutionContext:
     spec: RunSpec
-    runner: Runner
     provider: Provider
     target: Target
-    model: ModelFile  # as given
-    plan: InputPlan
-    path: Path  # the file that the runtime loads: the user's own, unless it was renamed inside or converted
-    feeds: Path  # from worker.values.save_values
-    conversion: Conversion = field(default_factory=Conversion)
-    checked: bool = False  # its outputs are to be compared with those of the model as given
+    executor: Executor
 
-    def as_json(self) -> Json:
-        """The `work` of a worker's request."""
-        shared = self.plan.cache_pairs if self.spec.share_kv else {}
-        return {"target": asdict(self.target), "model": str(self.path), "feeds": str(self.feeds), "shared": shared}
+    @property
+    def control(self) -> Control:
+        return self.executor.control
 
-    def outputs(self, runs: int = 1) -> list[dict[str, Value]]:
-        """Runs it in a worker, and gives each run's outputs. With no runs asked for, it only proves that it runs."""
-        folder = self.runner.folder()
-        paths = [folder / f"outputs{index}.npz" for index in range(runs)]
-        request = {"work": self.as_json(), "save_to": list(map(str, paths))}
-        self.runner.run("rooflight.execution.worker.tasks:outputs", request, self.target)
-        return [load_values(path) for path in paths]
+    def new_folder(self) -> Path:
+        return self.executor.new_folder()
+
+    def run(self, task: Task[Result]) -> Reply[Result]:
+        """Runs the task under the provider's interpreter."""
+        return self.executor.run(task, self.target)
+
+    def session_for(self, prepared: PreparedModel) -> SessionSpec:
+        return SessionSpec(self.target, prepared.path, prepared.feeds, prepared.shared_buffers)
+
+    def outputs(self, prepared: PreparedModel, runs: int = 1) -> list[dict[str, Value]]:
+        """Gives each run's outputs. With no runs asked for, it only proves that the model runs."""
+        return [load_values(path) for path in self.run(ComputeOutputs(self.session_for(prepared), runs)).result]
+
+    def within(self, step: str) -> "ExecutionContext":
+        """The same context for one step of a longer job, whose name then leads every stage of its progress."""
+        return replace(self, executor=self.executor.within(step))
+
+    def on(self, target: Target) -> "ExecutionContext":
+        return replace(self, target=target)
+
+    def unfused_target(self) -> Target:
+        """The target, kept from fusing the whole graph into one kernel."""
+        return self.target.with_entries(self.provider.no_fusion_entries)
+
+    def verbatim_target(self) -> Target:
+        """The target, set to run a subgraph just as it is written."""
+        return replace(self.unfused_target(), optimization="none", resident=False)
+
+    def cpu_target(self, optimization: str) -> Target:
+        """ONNX Runtime's CPU provider, in the same build of it if the target has one."""
+        python = self.target.python if self.target.runtime == Target.runtime else None
+        return Target(
+            threads=self.target.threads, optimization=optimization, custom_ops=self.target.custom_ops, python=python
+        )

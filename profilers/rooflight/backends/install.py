@@ -29,19 +29,34 @@ def install(name: str, control: Control, wheel: str | None = None) -> ProviderSt
         _uv(["pip", "install", "--python", str(python_in(draft)), "--no-build", *requirements], folder, control)
         control.report("Checking it")
         if not status_of(provider, control, str(python_in(draft))).installed:
-            raise RooflightError(f"{requirements[0]} does not bring {provider.title} here. Choose another --wheel.")
+            raise RooflightError(
+                "wheel-lacks-provider",
+                "{wheel} does not bring {provider} here. Choose another wheel.",
+                wheel=requirements[0],
+                provider=provider.title,
+            )
         _swap(draft, environment_folder(provider.name), folder / "old")
     return status_of(provider, control)
 
 
 def _requirements(provider: Provider, wheel: str | None) -> tuple[str, ...]:
     if not provider.wheels:
-        way = "Name an interpreter that has it with --python." if provider.timing != "kernel" else "It is built in."
-        raise RooflightError(f"There is nothing to install for {provider.name}. {way}")
+        next_step = (
+            "It is built in." if provider.timing == "kernel" else "Name an interpreter that has it with {--python}."
+        )
+        raise RooflightError(
+            "nothing-to-install", "There is nothing to install for {name}. " + next_step, name=provider.name
+        )
     if sys.platform not in provider.systems:
-        raise RooflightError(provider.refusal("", absent=True))
+        raise RooflightError(provider.explain_unusable("", absent=True))
     if wheel and wheel not in provider.wheels:
-        raise RooflightError(f"{provider.name} has no wheel '{wheel}'. {suggest(wheel, provider.wheels)}")
+        raise RooflightError(
+            "no-such-wheel",
+            "{name} has no wheel '{wheel}'. {suggestion}",
+            name=provider.name,
+            wheel=wheel,
+            suggestion=suggest(wheel, provider.wheels),
+        )
     return provider.wheels[wheel or next(iter(provider.wheels))]
 
 
@@ -66,8 +81,11 @@ def _uv(arguments: list[str], folder: Path, control: Control) -> None:
     if process.returncode:
         said = " ".join(log.read_text(encoding="utf-8", errors="replace").split())[-600:]
         raise RooflightError(
+            "install-failed",
             "The installation failed, and nothing was changed. Check the network, and that the wheel exists for "
-            f"Python {sys.version_info.major}.{sys.version_info.minor} on this system. uv said: {said}"
+            "Python {python} on this system. uv said: {said}",
+            python=f"{sys.version_info.major}.{sys.version_info.minor}",
+            said=said,
         )
 
 
@@ -77,7 +95,9 @@ def _find_uv() -> str:
 
         return find_uv_bin()
     except (ImportError, FileNotFoundError) as error:
-        raise RooflightError("The uv package is missing from this environment. Install Rooflight again.") from error
+        raise RooflightError(
+            "uv-missing", "The uv package is missing from this environment. Install Rooflight again."
+        ) from error
 
 
 def _swap(draft: Path, place: Path, old: Path) -> None:

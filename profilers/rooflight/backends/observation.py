@@ -1,11 +1,14 @@
-"""What watching a workload run yields, whichever the runtime."""
+"""What profiling a model yields, whichever the backend."""
 
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 
-from rooflight.backends.context import Workload
+from rooflight.backends.context import ExecutionContext
 from rooflight.execution.executor import Reply
-from rooflight.execution.worker.job import Json
+from rooflight.execution.worker.session import SessionInfo
+from rooflight.models.prepared import PreparedModel
+from rooflight.records.diagnostics import Diagnostic, diagnostic
 from rooflight.records.kernel import Kernel
 from rooflight.records.run import ProviderInfo, Startup
 
@@ -14,28 +17,32 @@ from rooflight.records.run import ProviderInfo, Startup
 class Observation:
     provider: ProviderInfo
     latencies_ms: tuple[float, ...]
-    kernels: tuple[Kernel, ...]  # not yet traced to their source nodes
+    kernels: tuple[Kernel, ...]
     startup: Startup
     peak_memory_bytes: int
-    outputs: Path | None  # kept only for a checked workload
-    warnings: tuple[str, ...] = ()
+    outputs: Path | None  # only if they were asked for
+    warnings: tuple[Diagnostic, ...] = ()
 
 
-def outputs_file(work: Workload) -> Path | None:
-    return work.runner.folder() / "outputs.npz" if work.checked else None
+def observe(prepared: PreparedModel, context: ExecutionContext, keep_outputs: bool = False) -> Observation:
+    """Profiles the model by the runtime's own means."""
+    backend = import_module(f"rooflight.backends.{context.provider.backend.name}.profile")
+    observation: Observation = backend.observe(prepared, context, keep_outputs)
+    return observation
 
 
-def provider_info(work: Workload, described: Json) -> ProviderInfo:
-    """From what the worker's session says of itself."""
-    caveats = (*described.get("caveats", ()), *work.provider.caveats(work.target))
-    device, runtime, threads = (described[key] for key in ("device", "runtime", "threads"))
-    return ProviderInfo(work.spec.provider, work.provider.name, device, runtime, threads, caveats)
+def provider_info(context: ExecutionContext, info: SessionInfo) -> ProviderInfo:
+    caveats = (*info.caveats, *context.provider.caveats(context.target))
+    return ProviderInfo(context.spec.provider, context.provider.name, info.device, info.runtime, info.threads, caveats)
 
 
-def busy_warnings(reply: Reply) -> tuple[str, ...]:
-    if not reply.busy:
+def busy_warnings(reply: Reply[object]) -> tuple[Diagnostic, ...]:
+    if not reply.machine_was_busy:
         return ()
-    return (
-        f"The machine was busy: other programs used {reply.others_cores:.1f} cores during the measurement, so times "
-        "may be too long. Close them and profile again.",
+    warning = diagnostic(
+        "machine-busy",
+        "The machine was busy: other programs used {cores} cores during the measurement, so times may be too long. "
+        "Close them and profile again.",
+        cores=round(reply.other_cores, 1),
     )
+    return (warning,)

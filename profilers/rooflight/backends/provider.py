@@ -1,4 +1,4 @@
-"""What Rooflight knows of a provider."""
+"""What a backend declares about itself and its providers. Other code asks these, and never compares a name."""
 
 import os
 import shutil
@@ -10,28 +10,43 @@ from pathlib import Path
 from rooflight.backends.environments import private_python
 from rooflight.errors import RooflightError
 from rooflight.execution.worker.target import HOST, Target
+from rooflight.records.diagnostics import Diagnostic, diagnostic
 from rooflight.records.kernel import Timing
 from rooflight.records.spec import RunSpec
 
-UNTRIED = "not yet run on hardware"
 _SESSION_KEYS = ("session.", "optimization.", "ep.", "mlas.")  # options that ONNX Runtime takes per session
 _IO_BINDING = "io_binding"
 _SYSTEMS = {"linux": "Linux", "win32": "Windows", "darwin": "macOS"}
 
 
 @dataclass(frozen=True)
+class Backend:
+    name: str  # its folder, which has a `session` module for the worker and a `profile` module for the caller
+    distributions: tuple[str, ...]  # the packages that may carry it
+    writes_executed_graph: bool  # as an ONNX model, from which single kernels can be extracted
+    shares_kv_buffers: bool  # it can bind a decoder's past and present to one buffer
+    follows_linked_weights: bool  # it reads external weights through a symlink
+    fuses_elementwise: bool  # it makes one pass of a chain of element-wise ops, even with optimisation off
+
+
+@dataclass(frozen=True)
 class Provider:
     name: str  # as in --provider
     title: str
+    backend: Backend
     make_target: Callable[[RunSpec], Target]
     ort_name: str | None = None  # as ONNX Runtime's traces spell it
     timing: Timing = "kernel"  # what its own trace measures
+    is_fallback: bool = False  # it takes the nodes that other providers leave, and widens 16-bit floats to compute
     max_opset: int | None = None  # the newest that it has kernels for
-
+    int8_per_tensor: bool = False  # its int8 kernels want one scale a tensor, not one a channel
+    partial_contrib_rotary: bool = True  # its com.microsoft.RotaryEmbedding can rotate only part of each head
     needs: str = ""  # the hardware and drivers, in words
     systems: tuple[str, ...] = tuple(_SYSTEMS)  # that it has wheels for
     wheels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # with their requirements; the default first
-    unfused: dict[str, str] = field(default_factory=dict)  # session entries that keep it from fusing the graph
+    no_fusion_entries: dict[str, str] = field(default_factory=dict)  # session entries that stop it fusing the graph
+    no_fallback_entries: dict[str, str] = field(default_factory=dict)  # and that make it fail rather than fall back
+    is_cpu: Callable[[str | None], bool] = lambda device: False  # whether this device is the machine's own cores
     compiles: Callable[[Target], bool] = lambda target: False  # whether it makes opaque partitions of a graph
     with_cache: Callable[[Target, Path], Target | None] | None = None  # turns on its compile cache, in this folder
     caveats: Callable[[Target], tuple[str, ...]] = lambda target: ()
@@ -40,29 +55,56 @@ class Provider:
         """The interpreter is the user's own, or else the provider's private one, or else ours."""
         target = self.make_target(spec)
         if target.resident and target.memory == HOST:
-            raise RooflightError(f"{self.name} has no device memory to bind to. Leave out --option {_IO_BINDING}.")
-        return replace(target, python=target.python or private_python(self.name))
+            raise RooflightError(
+                "no-device-memory",
+                "{provider} has no device memory to bind to. Leave io_binding out of {--option}.",
+                provider=self.name,
+            )
+        return replace(
+            target,
+            runtime=self.backend.name,
+            python=target.python or private_python(self.name),
+            on_cpu=self.is_cpu(target.device or spec.device),
+        )
 
-    def refusal(self, said: str, absent: bool) -> str:
-        """Why it cannot be used, and the way to get it. `said` is the worker's account."""
+    def explain_unusable(self, said: str, absent: bool) -> Diagnostic:
+        """Says why it cannot be used, and how to get it. `said` is the worker's account."""
         needs = f" It needs {self.needs}." if self.needs else ""
         if not absent:
-            return f"{self.title} did not start: {said.rstrip('.')}.{needs}"
+            template = "{title} did not start: {said}.{needs}"
+            return diagnostic("provider-failed", template, title=self.title, said=said.rstrip("."), needs=needs)
         if not self.wheels:
-            return f"{said} Name an interpreter that has it with --python."
+            return diagnostic("provider-absent", "{said} Name an interpreter that has it with {--python}.", said=said)
         if sys.platform not in self.systems:
-            return f"{self.title} runs only on {' and '.join(map(_SYSTEMS.__getitem__, self.systems))}."
-        return f"{self.title} is not installed. Get it with `rooflight providers install {self.name}`.{needs}"
+            systems = " and ".join(_SYSTEMS[system] for system in self.systems)
+            return diagnostic(
+                "provider-wrong-system", "{title} runs only on {systems}.", title=self.title, systems=systems
+            )
+        return diagnostic(
+            "provider-not-installed",
+            "{title} is not installed. Get it with `rooflight providers install {name}`.{needs}",
+            title=self.title,
+            name=self.name,
+            needs=needs,
+        )
 
 
-def base_target(spec: RunSpec, name: str, runtime: str = "onnxruntime", **defaults: str) -> Target:
-    """A target with the request's common settings. The user's options go over `defaults`."""
+def base_target(spec: RunSpec, name: str, **defaults: str) -> Target:
+    """Makes a target with the request's common settings. The user's options override `defaults`."""
     python = spec.python and os.path.abspath(shutil.which(spec.python) or Path(spec.python).expanduser())  # noqa: PTH100
-    libraries = tuple(str(Path(library).expanduser().absolute()) for library in spec.custom_ops)
     options = {**defaults, **spec.options}
     resident = is_on(options.pop(_IO_BINDING, "0"))
     config = {key: options.pop(key) for key in list(options) if key.startswith(_SESSION_KEYS)}
-    return Target(runtime, name, options, config, spec.threads, spec.optimization, libraries, python, resident=resident)
+    return Target(
+        name=name,
+        options=options,
+        config=config,
+        threads=spec.threads,
+        optimization=spec.optimization,
+        custom_ops=tuple(str(Path(library).expanduser().absolute()) for library in spec.custom_ops),
+        python=python,
+        resident=resident,
+    )
 
 
 def is_on(value: str) -> bool:
@@ -71,5 +113,10 @@ def is_on(value: str) -> bool:
 
 def device_number(spec: RunSpec) -> str:
     if not (spec.device or "0").isdecimal():
-        raise RooflightError(f"{spec.provider} takes a device's number, not '{spec.device}'. Try --device 0.")
+        raise RooflightError(
+            "device-not-a-number",
+            "{provider} takes a device's number, not '{device}'. Set {--device} to 0, for one.",
+            provider=spec.provider,
+            device=spec.device,
+        )
     return spec.device or "0"

@@ -14,9 +14,22 @@ def find_provider(name: str) -> Provider:
     if provider := PROVIDERS.get(our_name(name)) or other.by_name(name):
         return provider
     raise RooflightError(
-        f"There is no provider '{name}'. {suggest(name, PROVIDERS)} "
-        "Any other goes by ONNX Runtime's name for it, such as CoreMLExecutionProvider."
+        "no-such-provider",
+        "There is no provider '{name}'. {suggestion} "
+        "Any other goes by ONNX Runtime's name for it, such as CoreMLExecutionProvider.",
+        name=name,
+        suggestion=suggest(name, PROVIDERS),
     )
+
+
+def is_fallback_provider(name: str) -> bool:
+    """Whether this is the provider that takes the nodes which others leave: ONNX Runtime's CPU provider."""
+    return name in PROVIDERS and PROVIDERS[name].is_fallback
+
+
+def runs_on_cpu(name: str, device: str | None) -> bool:
+    """Whether the machine's own cores do this provider's work on this device."""
+    return name in PROVIDERS and PROVIDERS[name].is_cpu(device)
 
 
 def our_name(ort_name: str) -> str:

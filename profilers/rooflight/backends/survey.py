@@ -1,16 +1,17 @@
 """What can run on this machine, and why the rest cannot."""
 
 import sys
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from rooflight.backends.provider import Provider
 from rooflight.backends.registry import PROVIDERS, find_provider
 from rooflight.errors import RooflightError
 from rooflight.execution import machine
 from rooflight.execution.control import Control
-from rooflight.execution.executor import Runner
-from rooflight.execution.failures import tidy
-from rooflight.execution.worker.job import Json
+from rooflight.execution.executor import Executor
+from rooflight.execution.failures import shorten_message
+from rooflight.execution.local import LocalExecutor
+from rooflight.execution.worker.survey import ProviderTrial, TryProviders
 from rooflight.execution.worker.target import Target
 from rooflight.records.spec import RunSpec
 from rooflight.store.home import scratch
@@ -58,39 +59,41 @@ def status_of(provider: Provider, control: Control, python: str | None = None) -
 def _try(providers: list[Provider], control: Control, python: str | None) -> tuple[list[ProviderStatus], list[str]]:
     """Tries each in its own interpreter. Also names the providers in ours that we have no file for."""
     targets = {provider.name: provider.configure(RunSpec("", provider.name, python=python)) for provider in providers}
-    answers: dict[str, Json] = {}
+    trials: dict[str, ProviderTrial] = {}
     with scratch() as folder:
-        runner = Runner(folder, control, _TIME_S)
+        executor = LocalExecutor(folder, control, _TIME_S)
         for interpreter in dict.fromkeys(target.python for target in targets.values()):
-            answers |= _ask(runner, {name: target for name, target in targets.items() if target.python == interpreter})
-    ours = {*(provider.ort_name for provider in PROVIDERS.values()), *_NO_KERNELS}
-    others = [name for name in answers.get("cpu", {}).get("providers", ()) if name not in ours]
-    return [_status(provider, targets[provider.name], answers[provider.name]) for provider in providers], others
+            trials |= _try_together(
+                executor, {name: each for name, each in targets.items() if each.python == interpreter}
+            )
+    known = {*(provider.ort_name for provider in PROVIDERS.values()), *_NO_KERNELS}
+    built_in = [name for provider in providers if provider.is_fallback for name in trials[provider.name].providers]
+    statuses = [_status(provider, targets[provider.name], trials[provider.name]) for provider in providers]
+    return statuses, [name for name in built_in if name not in known]
 
 
-def _ask(runner: Runner, targets: dict[str, Target]) -> dict[str, Json]:
+def _try_together(executor: Executor, targets: dict[str, Target]) -> dict[str, ProviderTrial]:
     """One worker tries them all. If it dies, each gets its own, so that the culprit alone is blamed."""
-    request = {"targets": {name: asdict(target) for name, target in targets.items()}}
     try:
-        return runner.run("rooflight.backends.survey_task:survey", request, next(iter(targets.values()))).result
+        return executor.run(TryProviders(targets), next(iter(targets.values()))).result
     except RooflightError as error:
         if len(targets) == 1:
-            return {name: {"error": str(error), "absent": False} for name in targets}
-        return {name: _ask(runner, {name: target})[name] for name, target in targets.items()}
+            return {name: ProviderTrial(error=str(error)) for name in targets}
+        return {name: _try_together(executor, {name: target})[name] for name, target in targets.items()}
 
 
-def _status(provider: Provider, target: Target, answer: Json) -> ProviderStatus:
-    devices = tuple(Device(*device) for device in answer.get("devices", ()))
+def _status(provider: Provider, target: Target, trial: ProviderTrial) -> ProviderStatus:
+    devices = [("CPU", machine.cpu_name())] if provider.is_fallback else trial.devices
     return ProviderStatus(
-        provider.name,
-        provider.title,
-        "error" not in answer,
-        _TIMINGS[provider.timing],
-        answer.get("runtime"),
-        devices or ((Device("CPU", machine.cpu_name()),) if provider.name == "cpu" else ()),
-        provider.refusal(tidy(answer["error"]), answer["absent"]) if "error" in answer else None,
-        bool(provider.wheels) and sys.platform in provider.systems,
-        not answer.get("absent"),
-        target.python,
-        (*answer.get("caveats", ()), *provider.caveats(target)),
+        name=provider.name,
+        title=provider.title,
+        available=trial.info is not None,
+        timing=_TIMINGS[provider.timing],
+        runtime=trial.info.runtime if trial.info else None,
+        devices=tuple(Device(*device) for device in devices),
+        reason=None if trial.info else str(provider.explain_unusable(shorten_message(trial.error), trial.absent)),
+        installable=bool(provider.wheels) and sys.platform in provider.systems,
+        installed=not trial.absent,
+        python=target.python,
+        caveats=(*(trial.info.caveats if trial.info else ()), *provider.caveats(target)),
     )

@@ -1,1 +1,1 @@
-"""Runs tasks in worker processes, within limits, and explains their failures."""
+"""Runs typed tasks in worker processes, within limits, and explains their failures."""

@@ -1,10 +1,13 @@
 """How a caller watches and stops long work."""
 
+import logging
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from rooflight.errors import Cancelled
+
+logger = logging.getLogger(__name__)
 
 Listener = Callable[[str, float | None], None]
 
@@ -15,11 +18,14 @@ class Control:
 
     listener: Listener | None = None
     cancel: threading.Event = field(default_factory=threading.Event)
+    prefix: str = ""  # the steps that lead every stage's name
 
     def report(self, stage: str, done: float | None = None) -> None:
         self.check()
+        if not done:
+            logger.debug("%s%s", self.prefix, stage)
         if self.listener:
-            self.listener(stage, done)
+            self.listener(self.prefix + stage, done)
 
     def check(self) -> None:
         if self.cancel.is_set():
@@ -27,4 +33,4 @@ class Control:
 
     def within(self, step: str) -> "Control":
         """The same control for one step of a longer task, whose name then leads every stage."""
-        return Control(lambda stage, done: self.report(f"{step}: {stage}", done), self.cancel)
+        return replace(self, prefix=f"{self.prefix}{step}: ")

@@ -4,38 +4,56 @@ import math
 from pathlib import Path
 from typing import get_args
 
+from rooflight.backends.provider import Provider
 from rooflight.errors import RooflightError, suggest
-from rooflight.execution.worker.target import Target
 from rooflight.models.file import ModelFile
 from rooflight.records.spec import DTYPES, Optimization, Phase, RunSpec
 
 _CHOICES = {"dtype": DTYPES, "phase": get_args(Phase), "optimization": get_args(Optimization)}
 _POSITIVE = ("threads", "runs", "timeout_s", "memory_limit_gb", "dram_gbps", "gflops")
 _SHARES_CACHE = ("GroupQueryAttention", "SparseAttention")
-_MOST_THREADS = 1024
+_MAX_THREADS = 1024
 
 
 def check_spec(spec: RunSpec) -> None:
     for field, choices in _CHOICES.items():
         chosen = getattr(spec, field)
         if chosen is not None and chosen not in choices:
-            raise RooflightError(f"There is no {field} '{chosen}'. {suggest(str(chosen), choices)}")
+            raise RooflightError(
+                "no-such-choice",
+                "There is no {setting} '{chosen}'. {suggestion}",
+                setting=field,
+                chosen=chosen,
+                suggestion=suggest(str(chosen), choices),
+            )
     for field in _POSITIVE:
         figure = getattr(spec, field)
         if figure is not None and not 0 < figure < math.inf:
-            raise RooflightError(f"{field} must be above zero, and is {figure}. Leave it out for the default.")
-    if (spec.threads or 0) > _MOST_THREADS:
-        raise RooflightError(f"threads is limited to {_MOST_THREADS}. Use no more than the machine has cores.")
+            raise RooflightError(
+                "not-positive",
+                "{setting} must be above zero, and is {value}. Leave it out for the default.",
+                setting=field,
+                value=str(figure),
+            )
+    if (spec.threads or 0) > _MAX_THREADS:
+        raise RooflightError(
+            "too-many-threads",
+            "{--threads} is limited to {limit}. Use no more than the machine has cores.",
+            limit=_MAX_THREADS,
+        )
     for library in spec.custom_ops:
         if not Path(library).expanduser().is_file():
-            raise RooflightError(f"There is no custom-op library at {library}. Check the path.")
+            raise RooflightError(
+                "no-such-library", "There is no custom-op library at {path}. Check the path.", path=library
+            )
 
 
-def check_sharing(model: ModelFile, target: Target, cache_pairs: dict[str, str]) -> None:
+def check_kv_sharing(model: ModelFile, provider: Provider, cache_pairs: dict[str, str]) -> None:
     """Any other op would read a buffer's whole length as its past, and write over it."""
     readers = [node.op for past in cache_pairs for node in model.graph.consumers.get(past, ())]
-    if target.runtime != "onnxruntime" or not readers or not set(readers) <= {*_SHARES_CACHE, "Shape"}:
+    if not provider.backend.shares_kv_buffers or not readers or not set(readers) <= {*_SHARES_CACHE, "Shape"}:
         raise RooflightError(
+            "cannot-share-kv",
             "A shared KV buffer needs an ONNX Runtime provider, and a model whose cache goes straight into "
-            "GroupQueryAttention. Leave out --share-kv."
+            "GroupQueryAttention. Leave out {--share-kv}.",
         )

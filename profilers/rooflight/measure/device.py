@@ -1,4 +1,4 @@
-"""Observes a workload on an ONNX Runtime provider that queues its work or compiles it whole.
+"""Profiles a model on an ONNX Runtime provider that queues its work or compiles it whole.
 
 Latency comes from a normal session. A second session lists the ops with their shapes, and each op that has no device
 timestamps is then replayed alone.
@@ -8,117 +8,128 @@ import copy
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from msgspec import structs
 
 from rooflight import limits
-from rooflight.backends.context import Workload
+from rooflight.backends.context import ExecutionContext
 from rooflight.backends.observation import Observation
-from rooflight.backends.onnxruntime import profile as ort
-from rooflight.backends.registry import our_name
+from rooflight.backends.onnxruntime.names import RECORD_ASSIGNMENT
+from rooflight.backends.onnxruntime.profile import trace_model
+from rooflight.backends.registry import is_fallback_provider, our_name
 from rooflight.errors import RooflightError
-from rooflight.execution.worker.job import Json
-from rooflight.execution.worker.target import CPU, HOST, RECORD_ASSIGNMENT
-from rooflight.measure.replay import opaque, placement
+from rooflight.execution.worker.target import HOST
+from rooflight.measure.replay import partitions, placement
 from rooflight.measure.replay.isolated import Listing, replay
-from rooflight.measure.replay.operands import on_cpu, unfused
-from rooflight.models.describe import describe
+from rooflight.models.prepared import PreparedModel
 from rooflight.models.skeleton import read_skeleton
 from rooflight.models.subgraphs import SubgraphExtractor
-from rooflight.records.kernel import OPENVINO_DOMAIN, Kernel, Timing
+from rooflight.records.diagnostics import Diagnostic, diagnostic
+from rooflight.records.kernel import OPENVINO_DOMAIN, Kernel
 
-_CONTROL = ("If", "Loop", "Scan")  # their own time is the host's; their bodies' ops are listed too
+_CONTROL_FLOW = ("If", "Loop", "Scan")  # their own time is the host's; their bodies' ops are listed too
 
 
-def observe(work: Workload) -> Observation:
-    recorded = work.target.with_entries({RECORD_ASSIGNMENT: "1"})
-    normal, result = ort.traced(replace(work, target=recorded), _placement, executed=None)
-    partitions = [structs.replace(k, timing="partition") for k in normal.kernels if _is_compiled(work, k)]
+def observe_by_replay(prepared: PreparedModel, context: ExecutionContext, keep_outputs: bool) -> Observation:
+    graph, provider = prepared.model.graph, context.provider
+    recording = context.on(context.target.with_entries({RECORD_ASSIGNMENT: "1"}))
+    normal, result = trace_model(prepared, recording, executed=None, keep_outputs=keep_outputs)
+    # ONNX Runtime names a compiled partition after its provider.
+    compiled = {
+        kernel.name: structs.replace(kernel, timing="partition")
+        for kernel in normal.kernels
+        if kernel.name.startswith(f"{context.target.name}_")
+    }
     try:
-        listing = _inside(work, partitions, normal.kernels, result) if partitions else list_ops(work, normal.kernels)
+        if compiled:
+            listing = _list_partitions(prepared, context, list(compiled), normal.kernels, result.assignment)
+        else:
+            listing = list_ops(prepared, context, normal.kernels)
     except RooflightError as error:
-        compiled = {partition.name: partition for partition in partitions}
         kernels = [compiled.get(kernel.name, kernel) for kernel in normal.kernels]
-        warning = f"The ops could not be listed one by one, so none was replayed. {error}"
+        template = "The ops could not be listed one by one, so none was replayed. {cause}"
+        warning = diagnostic("ops-not-listed", template, cause=error)
         return replace(normal, kernels=tuple(kernels), warnings=(*normal.warnings, warning))
     kernels = listing.kernels
-    if work.target.memory != HOST and not work.target.resident:
-        kernels = placement.with_boundary_copies(kernels, work.model.graph, work.provider.name)
-    untimed = [kernel for kernel in kernels if kernel.timing == "host" and kernel.op not in _CONTROL]
-    budget_s = min(limits.REPLAY_S, work.runner.timeout_s)
-    replayed = {kernel.name: kernel for kernel in replay(work, listing, untimed, budget_s)}
-    kernels = placement.with_reasons([replayed.get(k.name, k) for k in kernels], work.model.graph, work.provider)
-    warnings = _warnings(work, kernels, list(replayed.values()))
-    return replace(normal, kernels=(*kernels, *partitions), warnings=(*normal.warnings, *warnings))
+    if context.target.memory != HOST and not context.target.resident:
+        kernels = placement.with_boundary_copies(kernels, graph, provider.name)
+    untimed = [kernel for kernel in kernels if kernel.timing == "host" and kernel.op not in _CONTROL_FLOW]
+    budget_s = min(limits.REPLAY_S, context.executor.timeout_s)
+    replayed = {kernel.name: kernel for kernel in replay(prepared, context, listing, untimed, budget_s)}
+    kernels = placement.with_reasons([replayed.get(kernel.name, kernel) for kernel in kernels], graph, provider)
+    warnings = _warnings(prepared, context, kernels, list(replayed.values()))
+    return replace(normal, kernels=(*kernels, *compiled.values()), warnings=(*normal.warnings, *warnings))
 
 
-def list_ops(work: Workload, normal: Sequence[Kernel] = ()) -> Listing:
-    """From a session that is kept from fusing, and writes out its graph."""
-    listing = _listing(replace(work, target=unfused(work)))
-    return replace(listing, kernels=placement.in_partitions(listing.kernels, normal, work.provider.name))
+def list_ops(prepared: PreparedModel, context: ExecutionContext, normal: Sequence[Kernel] = ()) -> Listing:
+    """Lists the ops of a session that is kept from fusing, and writes out its graph."""
+    listing = _trace_listing(prepared, context.on(context.unfused_target()))
+    return replace(listing, kernels=placement.in_partitions(listing.kernels, normal, context.provider.name))
 
 
-def _listing(work: Workload) -> Listing:
-    listing = replace(work, runner=replace(work.runner, control=work.runner.control.within("Listing the ops")))
-    seen, result = ort.traced(listing, _placement, executed="whole", timed=False)
-    path = Path(result["executed"])
-    model = SubgraphExtractor(read_skeleton(path), path.parent)
-    return Listing(list(seen.kernels), model, model)
+def _trace_listing(prepared: PreparedModel, context: ExecutionContext) -> Listing:
+    observation, result = trace_model(prepared, context.within("Listing the ops"), executed="whole", timed=False)
+    assert result.executed
+    model = SubgraphExtractor(read_skeleton(result.executed), result.executed.parent)
+    return Listing(list(observation.kernels), model, model)
 
 
-def _inside(work: Workload, partitions: list[Kernel], normal: Sequence[Kernel], result: Json) -> Listing:
+def _list_partitions(
+    prepared: PreparedModel,
+    context: ExecutionContext,
+    partition_names: list[str],
+    normal: Sequence[Kernel],
+    assignment: list[tuple[str, list[str]]],
+) -> Listing:
     """ONNX Runtime hands a provider the graph after its basic optimisations, and says which nodes it took."""
-    handed_over = _listing(
-        replace(work, target=on_cpu(work.target, "none" if work.spec.optimization == "none" else "basic"))
-    )
+    optimization = "none" if context.spec.optimization == "none" else "basic"
+    handed_over = _trace_listing(prepared, context.on(context.cpu_target(optimization)))
     # Partitions are numbered in the order in which they were taken.
-    names = sorted((each.name for each in partitions), key=lambda name: list(map(int, re.findall(r"\d+", name))))
-    taken = [nodes for provider, nodes in result["assignment"] if provider != CPU]
+    names = sorted(partition_names, key=lambda name: list(map(int, re.findall(r"\d+", name))))
+    taken = [nodes for provider, nodes in assignment if not is_fallback_provider(our_name(provider))]
     owners = {node: name for name, nodes in zip(names, taken, strict=False) for node in nodes}
-    left = {node for provider, nodes in result["assignment"] if provider == CPU for node in nodes}
-    left |= {kernel.name for kernel in normal if kernel.provider == "cpu"}
+    on_cpu = {node for provider, nodes in assignment if is_fallback_provider(our_name(provider)) for node in nodes}
+    on_cpu |= {kernel.name for kernel in normal if is_fallback_provider(kernel.provider)}
+
+    def on_device(kernel: Kernel) -> Kernel:
+        moved = structs.replace(kernel, provider=context.provider.name, timing="host", samples_ms=())
+        return placement.in_one_of(moved, [owners[kernel.name]] if kernel.name in owners else names)
+
     proto = copy.deepcopy(handed_over.model.proto)
-    kernels = [
-        kernel
-        if kernel.name in left
-        else structs.replace(
-            kernel,
-            provider=work.provider.name,
-            timing="host",
-            samples_ms=(),
-            partition=owners.get(kernel.name, " or ".join(names)),
-        )
-        for kernel in opaque.without_cpu_casts(proto, handed_over.kernels)
-    ]
-    kernels = opaque.as_quantised_units(kernels, work.model.graph.outputs)
+    listed = partitions.without_cpu_casts(proto, handed_over.kernels)
+    kernels = [kernel if kernel.name in on_cpu else on_device(kernel) for kernel in listed]
+    kernels = partitions.as_quantized_units(kernels, prepared.model.graph.outputs)
     if layers := [kernel for kernel in normal if kernel.domain == OPENVINO_DOMAIN]:
-        kernels = opaque.timed_by_layers(kernels, layers, describe(proto))
+        kernels = partitions.timed_by_layers(kernels, layers)
     return Listing(kernels, SubgraphExtractor(proto, handed_over.model.folder), handed_over.model)
 
 
-def _placement(ort_name: str) -> tuple[str, Timing]:
-    return our_name(ort_name), "kernel" if ort_name == CPU else "host"
-
-
-def _is_compiled(work: Workload, kernel: Kernel) -> bool:
-    """ONNX Runtime names a compiled partition after its provider."""
-    return kernel.name.startswith(f"{work.target.name}_")
-
-
-def _warnings(work: Workload, kernels: Sequence[Kernel], replayed: Sequence[Kernel]) -> Iterator[str]:
-    if unknown := [kernel for kernel in replayed if not kernel.samples_ms]:
-        first = f"{unknown[0].op} '{unknown[0].name}'. {unknown[0].note}"
-        yield f"{len(unknown)} of {len(replayed)} ops could not be replayed. The first is {first}"
-    graph = work.model.graph
-    is_open = any(not isinstance(dim, int) for name in graph.inputs for dim in graph.value(name).shape or ())
-    if work.provider.unfused and is_open and not any(kernel.partition for kernel in kernels):
-        yield (
-            f"{work.provider.title} fused nothing, as the model has open dimensions. `rooflight fix --only fix-dims` "
-            "fixes them, and measures the gain."
+def _warnings(
+    prepared: PreparedModel, context: ExecutionContext, kernels: Sequence[Kernel], replayed: Sequence[Kernel]
+) -> Iterator[Diagnostic]:
+    provider, graph = context.provider, prepared.model.graph
+    if failed := [kernel for kernel in replayed if not kernel.samples_ms]:
+        yield diagnostic(
+            "ops-not-replayed",
+            "{failed} of {total} ops could not be replayed. The first is {op} '{name}'. {reason}",
+            failed=len(failed),
+            total=len(replayed),
+            op=failed[0].op,
+            name=failed[0].name,
+            reason=failed[0].note,
         )
-    if replayed and work.target.memory == HOST and not work.target.on_cpu:
-        yield (
-            f"Rooflight cannot keep data in the memory of {work.provider.title}. If it has its own, replayed times and "
-            "ceilings include the copies there and back."
+    is_dynamic = any(not isinstance(dim, int) for name in graph.inputs for dim in graph.value(name).shape or ())
+    if provider.no_fusion_entries and is_dynamic and not any(kernel.partitions for kernel in kernels):
+        yield diagnostic(
+            "dynamic-dimensions-block-fusion",
+            "{provider} fused nothing, as the model has dynamic dimensions. `rooflight fix --only fix-dims` makes "
+            "them static, and measures the gain.",
+            provider=provider.title,
+        )
+    if replayed and context.target.memory == HOST and not context.target.on_cpu:
+        yield diagnostic(
+            "replays-include-copies",
+            "Rooflight cannot keep data in the memory of {provider}. If it has its own, replayed times and ceilings "
+            "include the copies there and back.",
+            provider=provider.title,
         )

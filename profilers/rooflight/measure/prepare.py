@@ -1,114 +1,119 @@
-"""Makes a request ready to run: its model opened, inputs found that it accepts, and its dtype applied."""
+"""Makes a request ready to run: opens its model, finds inputs that it accepts, and applies its dtype."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from rooflight.backends.context import Workload
+from rooflight.backends.context import ExecutionContext
 from rooflight.backends.registry import find_provider
 from rooflight.errors import RooflightError
 from rooflight.execution.control import Control
-from rooflight.execution.executor import Runner
-from rooflight.execution.failures import InputsRejected, LimitReached, ProviderUnusable, with_types
+from rooflight.execution.failures import InputsRejected, LimitReached, ProviderUnusable, with_operand_types
+from rooflight.execution.local import LocalExecutor
 from rooflight.execution.worker.target import Target
 from rooflight.execution.worker.values import Value, save_values
-from rooflight.measure.checks import check_sharing, check_spec
-from rooflight.models import walk, weights
+from rooflight.limits import TIME_S
+from rooflight.measure.checks import check_kv_sharing, check_spec
+from rooflight.models import weights
 from rooflight.models.file import ModelFile, open_model
 from rooflight.models.inputs.plan import InputPlan, plan_inputs
+from rooflight.models.prepared import PreparedModel
 from rooflight.records.spec import RunSpec
 from rooflight.store.home import cannot_write, scratch
+
+logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 Outputs = dict[str, Value]
 
 
 @contextmanager
-def prepare(spec: RunSpec, control: Control) -> Iterator[Workload]:
-    """A workload that is known to run."""
-    with workspace(spec, control) as runner:
-        if spec.dtype == "as-is":
-            yield first_accepted(spec, runner, lambda work: work.outputs(0))[0]
-        else:
-            yield converted(spec, runner)[0]
-
-
-@contextmanager
-def workspace(spec: RunSpec, control: Control) -> Iterator[Runner]:
+def open_context(spec: RunSpec, control: Control) -> Iterator[ExecutionContext]:
+    """Checks the request, and gives the context in which to run it. Its files last as long as the block."""
     check_spec(spec)
+    provider = find_provider(spec.provider)
     with scratch() as folder:
+        executor = LocalExecutor(folder, control, spec.timeout_s or TIME_S, spec.memory_limit_gb)
         try:
-            yield Runner.for_spec(spec, folder, control)
+            yield ExecutionContext(spec, provider, provider.configure(spec), executor)
         except ProviderUnusable as error:
-            words = find_provider(spec.provider).refusal(str(error), error.absent)
-            raise RooflightError(f"{words} (Tried with --python {spec.python}.)" if spec.python else words) from None
+            why = provider.explain_unusable(str(error), absent=error.code == "provider-absent")
+            if not spec.python:
+                raise RooflightError(why) from None
+            raise RooflightError(why.code, "{cause} (Tried with {python}.)", cause=why, python=spec.python) from None
         except OSError as error:
             raise cannot_write(Path(error.filename or folder), error) from error
 
 
-def converted(spec: RunSpec, runner: Runner) -> tuple[Workload, list[Outputs]]:
-    """The workload in the requested dtype, and two runs' outputs from the model as given."""
+def prepare(context: ExecutionContext) -> PreparedModel:
+    """Gives the request's model in its dtype, with inputs on which it is known to run."""
+    if context.spec.dtype == "as-is":
+        return find_inputs(context, lambda prepared: context.outputs(prepared, 0))[0]
+    return prepare_with_references(context)[0]
+
+
+def prepare_with_references(context: ExecutionContext) -> tuple[PreparedModel, list[Outputs]]:
+    """Also gives two runs' outputs from the model as given."""
     from rooflight.measure.convert import convert
 
-    work, references = first_accepted(spec, runner, reference_outputs)
-    work = replace(work, checked=True)
-    return (work if spec.dtype == "as-is" else convert(work)), references
+    prepared, references = find_inputs(context, lambda prepared: reference_outputs(prepared, context))
+    dtype = context.spec.dtype
+    return (prepared if dtype == "as-is" else convert(prepared, context, dtype)), references
 
 
-def reference_outputs(work: Workload) -> list[Outputs]:
-    """From ONNX Runtime's CPU provider, or else the chosen one. None at all if neither can load the model as given."""
-    as_given = replace(work, runner=replace(work.runner, control=work.runner.control.within("As given")))
-    on_cpu = Target(custom_ops=work.target.custom_ops, threads=work.target.threads)
-    for target in (on_cpu, work.target):
+def reference_outputs(prepared: PreparedModel, context: ExecutionContext) -> list[Outputs]:
+    """Runs twice on the CPU provider, or else on the chosen one. Gives nothing if neither loads the model."""
+    on_cpu = Target(custom_ops=context.target.custom_ops, threads=context.target.threads)
+    for target in (on_cpu, context.target):
         try:
-            return replace(as_given, target=target).outputs(2)
+            return context.within("As given").on(target).outputs(prepared, 2)
         except (InputsRejected, LimitReached):
             raise
-        except RooflightError:
-            continue
+        except RooflightError as error:
+            logger.debug("No reference outputs from %s: %s", target.name, error)
     return []
 
 
-def first_accepted(spec: RunSpec, runner: Runner, attempt: Callable[[Workload], T]) -> tuple[Workload, T]:
+def find_inputs(context: ExecutionContext, attempt: Callable[[PreparedModel], T]) -> tuple[PreparedModel, T]:
     """Tries `attempt` on the model as given with each plausible set of inputs, until the model accepts one."""
-    provider = find_provider(spec.provider)
-    target = provider.configure(spec)
-    runner.control.report("Reading the model")
+    spec = context.spec
+    context.control.report("Reading the model")
     model = open_model(spec.model)
-    path = _loadable(model, target, runner)
+    path = _loadable_file(model, context)
     rejected: list[tuple[InputPlan, InputsRejected]] = []
     for plan in plan_inputs(model, spec):
         if spec.share_kv:
-            check_sharing(model, target, plan.cache_pairs)
-        runner.control.report("Trying other inputs" if rejected else "Making inputs")
-        work = Workload(spec, runner, provider, target, model, plan, path, runner.folder() / "feeds.npz")
-        save_values(work.feeds, plan.feeds(spec.seed))
+            check_kv_sharing(model, context.provider, plan.cache_pairs)
+        context.control.report("Trying other inputs" if rejected else "Making inputs")
+        feeds = context.new_folder() / "feeds.npz"
+        save_values(feeds, plan.feeds(spec.seed))
+        prepared = PreparedModel(model, plan, path, feeds, plan.cache_pairs if spec.share_kv else {})
         try:
-            return work, attempt(work)
+            return prepared, attempt(prepared)
         except InputsRejected as error:
+            logger.debug("The model rejected %s: %s", plan.infos, error)
             rejected.append((plan, error))
         except RooflightError as error:
-            raise with_types(error, model.graph) from None
+            raise with_operand_types(error, model.graph) from error.__cause__
     raise _no_inputs_work(model, *rejected[0], len(rejected))
 
 
-def _loadable(model: ModelFile, target: Target, runner: Runner) -> Path:
-    """The user's own file, unless names had to change, or OpenVINO would refuse its weights for being a symlink."""
-    places = {where.location for tensor in walk.tensors(model.proto.graph) if (where := weights.extent(tensor))}
-    linked = any((model.folder / place).is_symlink() for place in places - {model.path.name})
-    if not model.rewritten and not (linked and target.runtime == "openvino"):
+def _loadable_file(model: ModelFile, context: ExecutionContext) -> Path:
+    """Gives the user's own file, unless names had to change or the runtime would refuse linked weights."""
+    has_links = any((model.folder / name).is_symlink() for name in model.weights_files)
+    if not model.rewritten and (context.provider.backend.follows_linked_weights or not has_links):
         return model.path
-    path = runner.folder() / "model.onnx"
+    path = context.new_folder() / "model.onnx"
     weights.save_model(model.proto, model.folder, path, single_file=False)
     return path
 
 
 def _no_inputs_work(model: ModelFile, plan: InputPlan, error: InputsRejected, tries: int) -> RooflightError:
-    """Names the inputs that lead to the node that failed."""
-    graph = model.graph
-    pending = [name for node in graph.nodes if f"'{node.name}'" in str(error) for name in node.inputs]
+    """Names the inputs that lead to the node that the runtime's message names."""
+    graph, said = model.graph, error.diagnostic.parameters["said"]
+    pending = [name for node in graph.nodes if f"'{node.name}'" in said for name in node.inputs]
     upstream = set(pending)
     while pending:
         if producer := graph.producers.get(pending.pop()):
@@ -116,10 +121,14 @@ def _no_inputs_work(model: ModelFile, plan: InputPlan, error: InputsRejected, tr
             upstream.update(producer.inputs)
     suspects = [info for info in plan.infos if info.name in upstream] or plan.infos
     listed = "; ".join(
-        f"'{i.name}' {'x'.join(map(str, i.shape)) or 'scalar'} ({i.origin}, {i.values})" for i in suspects[:6]
+        f"'{info.name}' {'x'.join(map(str, info.shape)) or 'scalar'} ({info.origin}, {info.values})"
+        for info in suspects[:6]
     )
-    others = f" {tries - 1} other guesses failed too." if tries > 1 else ""
     return RooflightError(
-        f"{error}\nThe inputs that lead there: {listed or 'none'}.{others} "
-        "Set sizes with --dim or --shape, or give real values with --inputs."
+        "inputs-rejected",
+        "{cause}\nThe inputs that lead there: {inputs}.{others} "
+        "Set sizes with {--dim} or {--shape}, or give real values with {--inputs}.",
+        cause=error,
+        inputs=listed or "none",
+        others=f" {tries - 1} other guesses failed too." if tries > 1 else "",
     )

@@ -1,63 +1,120 @@
-"""How far a converted model's outputs lie from those of the model as given."""
+"""How far a model's outputs lie from reference outputs. Every check of outputs goes through `output_differences`."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
-from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from rooflight.execution.worker.values import Value
 from rooflight.records import elements
 from rooflight.records.run import Accuracy
 
+Outputs = Mapping[str, Value]
 Arrays = list[NDArray[Any]]
-Pairs = list[tuple[NDArray[Any], NDArray[Any]]]
-_FAR = 0.5  # a relative error past which the outputs are more noise than answer
-_NOISE = 1e-4  # two runs may differ by this much through the order of a parallel sum
+
+_USELESS_ERROR = 0.5  # a relative error past which the outputs are more noise than answer
+_RUN_TO_RUN_ERROR = 1e-4  # two runs may differ by this much through the order of a parallel sum
 _CHUNK = 1 << 20  # elements widened to float64 at a time
+_NOT_COMPARABLE = {
+    "random": "random: two runs of the model as given differ",
+    "other shape": "the conversion changed the shape",
+}
 
 
-def compare_outputs(reference_runs: Sequence[Mapping[str, Value]], outputs: Mapping[str, Value]) -> Accuracy:
-    """The figures of the float output that is furthest off. A second reference run reveals the random ones.
+@dataclass(frozen=True)
+class Difference:
+    """One output against its reference. The distances cover floats, where both sides are finite."""
 
-    Outputs are not pooled, or a decoder's cache, which mostly passes through unchanged, would hide its logits.
+    status: Literal["compared", "random", "other shape"] = "compared"
+    types: tuple[str, str] = ("", "")  # the element types of the reference and of the output
+    relative_l2: float | None = None
+    max_abs: float | None = None
+    cosine: float | None = None
+    non_finite: int = 0  # NaN and Inf that the reference does not have
+    # An index or a label that is off by 500 is no more wrong than one that is off by 1, so those are only counted.
+    exact_values: int = 0
+    changed_values: int = 0
+
+    @property
+    def error(self) -> float:
+        """Relative L2 for floats, and the share that changed for the rest. Infinite if it cannot be put as a number."""
+        if self.status != "compared" or self.non_finite or (self.relative_l2 is None and self.max_abs):
+            return math.inf
+        return max(self.relative_l2 or 0.0, self.changed_values / max(self.exact_values, 1))
+
+    @property
+    def has_evidence(self) -> bool:
+        """False if it is random, or if all there was to compare is empty, NaN or Inf."""
+        return self.status == "compared" and (self.max_abs is not None or self.exact_values > 0)
+
+
+def output_differences(reference_runs: Sequence[Outputs], outputs: Outputs) -> dict[str, Difference]:
+    """Compares each output with the first reference run's. Further reference runs reveal the random outputs.
+
+    Outputs are never pooled, or a decoder's cache, which mostly passes through unchanged, would hide its logits.
     """
-    if not reference_runs:
-        return Accuracy(note="Not comparable: the model as given does not run here.")
-    measured: dict[str, Accuracy] = {}
-    exact: Pairs = []  # an index or a label that is off by 500 is no more wrong than one that is off by 1
-    left_out: dict[str, list[str]] = {}
-    non_finite = 0
+    differences = {}
     for name in reference_runs[0]:
         reference, *repeats = (list(_arrays(run.get(name))) for run in reference_runs)
-        converted = list(_arrays(outputs.get(name)))
-        non_finite += max(0, _count_non_finite(converted) - _count_non_finite(reference))
-        if reason := _why_not(reference, repeats, converted):
-            left_out.setdefault(reason, []).append(name)
-            continue
-        pairs = list(zip(reference, converted, strict=True))
-        exact += [pair for pair in pairs if not _is_float(pair[0])]
-        if (found := _distances([pair for pair in pairs if _is_float(pair[0])])).max_abs is not None:
-            measured[name] = found
-    notes = [f"Not comparable: {_some(names)} ({reason})." for reason, names in left_out.items()]
-    notes += _count_changed(exact)
-    if non_finite:  # the values that survived are no measure of the rest
+        difference = _difference(reference, list(_arrays(outputs.get(name))))
+        if any(_difference(reference, repeat).error >= _RUN_TO_RUN_ERROR for repeat in repeats):
+            difference = Difference("random", difference.types, non_finite=difference.non_finite)
+        differences[name] = difference
+    return differences
+
+
+def compare_outputs(reference_runs: Sequence[Outputs], outputs: Outputs) -> Accuracy:
+    """Sums the differences up for a run: the figures of the float output that is furthest off, and what to know."""
+    if not reference_runs:
+        return Accuracy(note="Not comparable: the model as given does not run here.")
+    differences = output_differences(reference_runs, outputs)
+    notes = list(_notes(differences))
+    if non_finite := sum(each.non_finite for each in differences.values()):  # the rest is no measure of those
         notes.insert(0, f"{non_finite:,} output values became NaN or Inf: do not use this conversion.")
         return Accuracy(non_finite=non_finite, note=" ".join(notes))
+    measured = {name: each for name, each in differences.items() if each.max_abs is not None}
     if not measured:
         return Accuracy(note=" ".join(notes) or "Not comparable: the outputs are empty.")
-    worst = max(measured, key=lambda name: measured[name].relative_l2 or 0)
-    return replace(measured[worst], note=" ".join([*_remarks(worst, measured), *notes]))
+    name = max(measured, key=lambda name: measured[name].relative_l2 or 0)
+    worst = measured[name]
+    if len(measured) > 1 and worst.relative_l2:
+        notes.insert(0, f"The error is that of '{name}', the worst of {len(measured):,} outputs.")
+    if worst.relative_l2 is None:
+        notes.insert(0, "The reference is all zeros, so there is no relative error.")
+    elif worst.relative_l2 > _USELESS_ERROR:
+        notes.insert(0, "The outputs are far from those of the model as given: do not use this conversion.")
+    return Accuracy(worst.relative_l2, worst.max_abs, worst.cosine, note=" ".join(notes))
 
 
-def _remarks(worst: str, measured: dict[str, Accuracy]) -> Iterator[str]:
-    if (error := measured[worst].relative_l2) is None:
-        yield "The reference is all zeros, so there is no relative error."
-    elif error > _FAR:
-        yield "The outputs are far from those of the model as given: do not use this conversion."
-    if len(measured) > 1 and error:
-        yield f"The error is that of '{worst}', the worst of {len(measured):,} outputs."
+def _notes(differences: dict[str, Difference]) -> Iterator[str]:
+    for status, reason in _NOT_COMPARABLE.items():
+        if names := [f"'{name}'" for name, each in differences.items() if each.status == status]:
+            more = f" and {len(names) - 3} more" if len(names) > 3 else ""
+            yield f"Not comparable: {', '.join(names[:3])}{more} ({reason})."
+    if total := sum(each.exact_values for each in differences.values()):
+        changed = sum(each.changed_values for each in differences.values())
+        yield f"{changed:,} of the {total:,} output values that are not floats changed."
+
+
+def _difference(reference: Arrays, arrays: Arrays) -> Difference:
+    types = _type_name(reference), _type_name(arrays)
+    non_finite = max(0, _count_non_finite(arrays) - _count_non_finite(reference))
+    if [array.shape for array in reference] != [array.shape for array in arrays]:
+        return Difference("other shape", types, non_finite=non_finite)
+    pairs = list(zip(reference, arrays, strict=True))
+    exact = [pair for pair in pairs if not _is_float(pair[0])]
+    floats = [_distances(*pair) for pair in pairs if _is_float(pair[0])]
+    worst_item = max(floats, key=lambda each: (each.error, each.has_evidence), default=Difference())
+    return replace(
+        worst_item,
+        types=types,
+        non_finite=non_finite,
+        exact_values=sum(before.size for before, _ in exact),
+        changed_values=sum(int(np.count_nonzero(before != after)) for before, after in exact),
+    )
 
 
 def _arrays(value: Value) -> Iterator[NDArray[Any]]:
@@ -70,41 +127,20 @@ def _arrays(value: Value) -> Iterator[NDArray[Any]]:
         yield value
 
 
-def _why_not(reference: Arrays, repeats: list[Arrays], converted: Arrays) -> str | None:
-    if not all(_same_shapes(reference, repeat) and all(map(_agree, reference, repeat)) for repeat in repeats):
-        return "random: two runs of the model as given differ"
-    if not _same_shapes(reference, converted):
-        return "the conversion changed the shape"
-    return None
-
-
-def _same_shapes(some: Arrays, others: Arrays) -> bool:
-    return [array.shape for array in some] == [array.shape for array in others]
-
-
-def _agree(first: NDArray[Any], second: NDArray[Any]) -> bool:
-    if not _is_float(first):
-        return np.array_equal(first, second)
-    found = _distances([(first, second)])
-    return not found.max_abs or (found.relative_l2 is not None and found.relative_l2 < _NOISE)
-
-
-def _distances(pairs: Pairs) -> Accuracy:
-    """Relative L2, largest absolute difference and cosine, over the places where both are finite."""
+def _distances(reference: NDArray[Any], other: NDArray[Any]) -> Difference:
     sums, peaks = np.zeros(4), []
-    for reference, converted in pairs:
-        for a, b in zip(_chunks(reference), _chunks(converted), strict=True):
-            if not (finite := np.isfinite(a) & np.isfinite(b)).all():
-                a, b = a[finite], b[finite]
-            if a.size:
-                difference = a - b
-                sums += [np.einsum("i,i", x, y) for x, y in ((difference, difference), (a, a), (b, b), (a, b))]
-                peaks.append(float(np.abs(difference).max()))
+    for a, b in zip(_chunks(reference), _chunks(other), strict=True):
+        if not (finite := np.isfinite(a) & np.isfinite(b)).all():
+            a, b = a[finite], b[finite]
+        if a.size:
+            difference = a - b
+            sums += [np.einsum("i,i", x, y) for x, y in ((difference, difference), (a, a), (b, b), (a, b))]
+            peaks.append(float(np.abs(difference).max()))
     if not peaks or not np.isfinite(sums).all():
-        return Accuracy(max_abs=max(peaks, default=None))
+        return Difference(max_abs=max(peaks, default=None))
     error, norm_a, norm_b = map(float, np.sqrt(sums[:3]))
     cosine = float(sums[3]) / norm_a / norm_b if norm_a and norm_b else None
-    return Accuracy(error / norm_a if norm_a else None, max(peaks), cosine)
+    return Difference(relative_l2=error / norm_a if norm_a else None, max_abs=max(peaks), cosine=cosine)
 
 
 def _chunks(array: NDArray[Any]) -> Iterator[NDArray[np.float64]]:
@@ -119,15 +155,9 @@ def _count_non_finite(arrays: Arrays) -> int:
     return sum(int(array.size - np.count_nonzero(np.isfinite(array))) for array in arrays if _is_float(array))
 
 
-def _count_changed(pairs: Pairs) -> list[str]:
-    total = sum(reference.size for reference, _ in pairs)
-    changed = sum(np.count_nonzero(reference != converted) for reference, converted in pairs)
-    return [f"{changed:,} of the {total:,} output values that are not floats changed."] if total else []
+def _type_name(arrays: Arrays) -> str:
+    return " and ".join(sorted({array.dtype.name for array in arrays}))
 
 
 def _is_float(array: NDArray[Any]) -> bool:
     return elements.is_float(array.dtype.name)
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(f"'{name}'" for name in names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")

@@ -9,7 +9,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from rooflight.errors import RooflightError
-from rooflight.execution.worker.job import Json
+from rooflight.execution.worker.subgraph import SavedSubgraph
 from rooflight.execution.worker.values import Value, element_name, save_values
 from rooflight.models import walk, weights
 from rooflight.models.describe import SMALL_SIZE
@@ -23,7 +23,7 @@ class Subgraph:
     feeds: dict[str, Value]  # the worker fills any other input itself
     on_host: tuple[str, ...] = ()  # the outputs that belong in the host's memory
 
-    def save(self, folder: Path, name: str) -> Json:
+    def save(self, folder: Path, name: str) -> SavedSubgraph:
         """Writes it for a worker, and says where."""
         model, feeds = folder / f"{name}.onnx", folder / f"{name}.npz"
         weights.save_model(self.proto, self.folder, model, single_file=False)
@@ -31,11 +31,11 @@ class Subgraph:
         save_values(feeds, self.feeds)
         types = {info.name: info.type.tensor_type for info in self.proto.graph.input if info.name in inputs.values()}
         filled = {
-            name: [elements.from_onnx(each.elem_type), [dim.dim_value for dim in each.shape.dim]]
+            name: (elements.from_onnx(each.elem_type) or "", [dim.dim_value for dim in each.shape.dim])
             for name, each in types.items()
             if name not in self.feeds
         }
-        return {"model": str(model), "feeds": str(feeds), "inputs": inputs, "filled": filled, "on_host": self.on_host}
+        return SavedSubgraph(model, feeds, inputs, filled, self.on_host)
 
     def edited(self) -> "Subgraph":
         """A copy whose graph may be changed."""

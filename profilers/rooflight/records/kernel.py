@@ -50,6 +50,7 @@ class Kernel(Record, frozen=True):
     operands_complete: bool = True  # False for a trace without its model, which omits pre-packed weights
     compute_dtype: ComputeDtype | None = None  # only where the runtime reports it
 
+    # A stored kernel has only the runtime's hints in these two. `analysis.attribution` completes them on reading.
     source_nodes: tuple[str, ...] = ()  # names in the run's graph
     added: Added | None = None  # put in by the runtime or a dtype conversion, so it has no source
 
@@ -59,3 +60,9 @@ class Kernel(Record, frozen=True):
     start_ms: float | None = None  # its first call's offset in one traced inference
     partition: str | None = None  # the opaque group that it belongs to in a normal session
     note: str | None = None  # why it fell back to the CPU, or why its time is unknown
+    possible_partitions: tuple[str, ...] = ()  # in place of `partition`, where the runtime leaves several possible
+
+    @property
+    def partitions(self) -> tuple[str, ...]:
+        """Every partition that it may belong to."""
+        return (self.partition,) if self.partition else self.possible_partitions

@@ -7,10 +7,16 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
+
+import msgspec
 
 from rooflight import limits
 from rooflight.store.home import cannot_write, home, scratch
 
+T = TypeVar("T")
+
+_VALUE = "value.json"
 _MANIFEST = ".manifest.json"
 _IN_USE_S = 3600  # an entry that was used so recently may be in use still
 
@@ -45,6 +51,25 @@ def peek(kind: str, key: str) -> Path | None:
     with suppress(OSError):
         (folder / _MANIFEST).touch()
     return folder
+
+
+def load(kind: str, key: str, value_type: type[T]) -> T | None:
+    """Gives the value that `save` kept for this key, if it is still there and readable."""
+    if folder := peek(kind, key):
+        with suppress(OSError, ValueError):
+            return msgspec.json.decode((folder / _VALUE).read_bytes(), type=value_type)
+    return None
+
+
+def save(kind: str, key: str, value: T) -> T:
+    """Keeps a small value, in place of any earlier one, and gives it back."""
+
+    def write(folder: Path) -> None:
+        (folder / _VALUE).write_bytes(msgspec.json.encode(value))
+
+    forget(kind, key)
+    entry(kind, key, write)
+    return value
 
 
 def forget(kind: str, key: str) -> None:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from rooflight.errors import RooflightError
 from rooflight.records.base import Record
+from rooflight.records.diagnostics import diagnostic
 from rooflight.records.run import Run
 from rooflight.store import runs
 from rooflight.store.home import home
@@ -42,7 +43,8 @@ def try_to_keep(run: Run) -> Run:
     try:
         keep(run)
     except RooflightError as error:
-        return replace(run, warnings=(*run.warnings, f"This run is not in the history. {error}"))
+        warning = diagnostic("not-in-history", "This run is not in the history. {cause}", cause=error)
+        return replace(run, warnings=(*run.warnings, warning))
     return run
 
 
@@ -53,7 +55,11 @@ def entries() -> list[Entry]:
 
 def get(run_id: str) -> Run:
     if not _path(run_id).exists():
-        raise RooflightError(f"There is no stored run or file '{run_id}'. `rooflight history` lists the stored runs.")
+        raise RooflightError(
+            "no-such-run",
+            "There is no stored run or file '{id}'. `rooflight history` lists the stored runs.",
+            id=run_id,
+        )
     return runs.load(_path(run_id))
 
 
@@ -78,7 +84,9 @@ def _folder() -> Path:
 
 def _path(run_id: str) -> Path:
     if not _ID.fullmatch(run_id):
-        raise RooflightError(f"'{run_id[:80]}' is not a run's id. `rooflight history` lists the stored runs.")
+        raise RooflightError(
+            "not-a-run-id", "'{id}' is not a run's id. `rooflight history` lists the stored runs.", id=run_id[:80]
+        )
     return _folder() / f"{run_id}{runs.SUFFIX}"
 
 

@@ -20,8 +20,11 @@ def home() -> Path:
 
 def cannot_write(path: Path, error: OSError) -> RooflightError:
     return RooflightError(
-        f"Could not write {path}: {error.strerror or error}. Check that the folder exists, is writable and has room; "
-        "`rooflight cache --clear` frees space, and ROOFLIGHT_HOME moves Rooflight's own files."
+        "cannot-write",
+        "Could not write {path}: {cause}. Check that the folder exists, is writable and has room; "
+        "`rooflight cache --clear` frees space, and ROOFLIGHT_HOME moves Rooflight's own files.",
+        path=path,
+        cause=error.strerror or error,
     )
 
 
@@ -31,7 +34,7 @@ def scratch() -> Iterator[Path]:
     root = home() / "tmp"
     try:
         root.mkdir(parents=True, exist_ok=True)
-        _sweep(root)
+        _remove_abandoned(root)
         folder = Path(tempfile.mkdtemp(prefix=f"{os.getpid()}-", dir=root))
     except OSError as error:
         raise cannot_write(root, error) from error
@@ -41,7 +44,7 @@ def scratch() -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _sweep(root: Path) -> None:
+def _remove_abandoned(root: Path) -> None:
     """Removes what killed processes left."""
     for folder in root.iterdir():
         owner = folder.name.partition("-")[0]

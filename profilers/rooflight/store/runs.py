@@ -11,9 +11,10 @@ import msgspec
 from rooflight import limits
 from rooflight.errors import RooflightError
 from rooflight.records.run import Run
+from rooflight.store.migrations import MIGRATIONS
 from rooflight.store.writer import Destination
 
-FORMAT = 1
+FORMAT = 2
 SUFFIX = ".rooflight"
 _GZIP, _BOM = b"\x1f\x8b", b"\xef\xbb\xbf"
 
@@ -34,17 +35,29 @@ def decode(data: bytes, name: str) -> Run:
         envelope = msgspec.json.decode(_unzip(data, name).removeprefix(_BOM), type=_Envelope)
     except (ValueError, RecursionError) as error:
         raise RooflightError(
-            f"{name} is not a Rooflight run, or is damaged ({error}). Runs are written by `rooflight profile --save`; "
-            "a runtime's own trace opens with `rooflight import`."
+            "not-a-run",
+            "{name} is not a Rooflight run, or is damaged ({cause}). Runs are written by `rooflight profile --save`; "
+            "a runtime's own trace opens with `rooflight import`.",
+            name=name,
+            cause=error,
         ) from error
     if envelope.rooflight_format > FORMAT:
         raise RooflightError(
-            f"{name} is in run format {envelope.rooflight_format}, which is newer than this Rooflight reads "
-            f"({FORMAT}). Upgrade Rooflight to open it."
+            "run-format-too-new",
+            "{name} is in run format {found}, which is newer than this Rooflight reads ({newest}). "
+            "Upgrade Rooflight to open it.",
+            name=name,
+            found=envelope.rooflight_format,
+            newest=FORMAT,
         )
     try:
-        return msgspec.json.decode(envelope.run, type=Run)
-    except (ValueError, RecursionError) as error:
+        if envelope.rooflight_format == FORMAT:
+            return msgspec.json.decode(envelope.run, type=Run)
+        run = msgspec.json.decode(envelope.run)
+        for version in range(envelope.rooflight_format, FORMAT):
+            MIGRATIONS[version](run)
+        return msgspec.convert(run, Run)
+    except (ValueError, RecursionError, LookupError, TypeError, AttributeError) as error:
         raise _damaged(name, error) from error
 
 
@@ -58,7 +71,9 @@ def load(path: Path) -> Run:
             raise _too_large(path.name)
         return decode(path.read_bytes(), path.name)
     except OSError as error:
-        raise RooflightError(f"Could not read {path}: {error.strerror}. Check the path.") from error
+        raise RooflightError(
+            "cannot-read", "Could not read {path}: {cause}. Check the path.", path=path, cause=error.strerror
+        ) from error
 
 
 def looks_like_run(path: Path) -> bool:
@@ -80,8 +95,10 @@ def _unzip(data: bytes, name: str) -> bytes:
 
 
 def _damaged(name: str, error: Exception) -> RooflightError:
-    return RooflightError(f"{name} is damaged ({error}). Copy it again from where it was saved, or profile again.")
+    template = "{name} is damaged ({cause}). Copy it again from where it was saved, or profile again."
+    return RooflightError("run-damaged", template, name=name, cause=error)
 
 
 def _too_large(name: str) -> RooflightError:
-    return RooflightError(f"{name} is over the {limits.RUN_BYTES >> 20} MiB limit for a run. Check that it is one.")
+    template = "{name} is over the {limit} MiB limit for a run. Check that it is one."
+    return RooflightError("run-too-large", template, name=name, limit=limits.RUN_BYTES >> 20)

@@ -34,9 +34,11 @@ class Destination:
 
     def check_writable(self) -> None:
         if self.path.is_dir():
-            raise RooflightError(f"{self.path} is a folder. Name a file in it.")
+            raise RooflightError("output-is-a-folder", "{path} is a folder. Name a file in it.", path=self.path)
         if self.path.exists() and not (self.path.is_file() and os.access(self.path, os.W_OK)):
-            raise RooflightError(f"{self.path} is read-only, a device or a pipe. Name an ordinary file.")
+            raise RooflightError(
+                "output-not-writable", "{path} is read-only, a device or a pipe. Name an ordinary file.", path=self.path
+            )
         with self._temporary_folder() as folder:
             (folder / self.path.name).touch()
 
@@ -88,9 +90,15 @@ class Writer:
         destination.check_writable()
         for file in (destination.path, *map(destination.path.with_name, side_names)):
             if file.exists() and any(read.exists() and file.samefile(read) for read in self._list_files_read()):
-                raise RooflightError(f"{file} is part of the input, and would be lost. Choose another name to write.")
+                raise RooflightError(
+                    "output-is-an-input",
+                    "{path} is part of the input, and would be lost. Choose another name to write.",
+                    path=file,
+                )
             if file.resolve() in self._reserved:
-                raise RooflightError(f"Two outputs would both be written to {file}. Give each its own name.")
+                raise RooflightError(
+                    "outputs-collide", "Two outputs would both be written to {path}. Give each its own name.", path=file
+                )
             self._reserved.add(file.resolve())
         return destination
 

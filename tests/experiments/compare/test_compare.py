@@ -2,13 +2,13 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from rooflight.execution.worker.job import Job
 
 import rooflight
 from rooflight.analysis.analyse import analyse
 from rooflight.errors import Cancelled
 from rooflight.execution.control import Control
 from rooflight.execution.worker import ab_benchmark as race
-from rooflight.execution.worker.job import Job
 from rooflight.experiments.compare.compare import compare_runs
 from rooflight.experiments.compare.results import Cell, Sweep
 from rooflight.experiments.compare.significance import between_turns

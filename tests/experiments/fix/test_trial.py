@@ -23,7 +23,7 @@ def attempt(monkeypatch, tmp_path):
     def attempt(proto, *races, only=(), budget=None, **spec):
         """Each of `races` must be used."""
         script = list(races)
-        monkeypatch.setattr(trial, "race_workloads", lambda works: [Change(*script.pop(0))])
+        monkeypatch.setattr(trial, "ab_benchmark", lambda *_: [Change(*script.pop(0))])
         monkeypatch.setattr(trial._Trial, "predictions", {"fuse-rotary": 4.0})
         path = saved(proto, tmp_path)
         before = path.read_bytes()
@@ -123,9 +123,9 @@ def test_random_outputs_prove_nothing(attempt):
 
 def test_a_fix_that_breaks_the_model_fails_and_the_others_go_on(attempt, monkeypatch):
     def broken(subject):
-        changed = subject.work.model.copy()
+        changed = subject.prepared.model.copy()
         changed.graph.node[0].op_type = "Unheard"
-        return {"broken": lambda: Candidate(on_proto(subject.work, changed), "broken")}
+        return {"broken": lambda: Candidate(on_proto(subject, changed), "broken")}
 
     monkeypatch.setattr(trial, "FIXES", {"break": broken, **trial.FIXES})
     assert outcomes(attempt(rotary_model(Spelling()), FASTER)) == [("break", "failed"), ("fuse-rotary", "kept")]

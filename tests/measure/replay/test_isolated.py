@@ -7,7 +7,7 @@ from onnx import TensorProto
 
 from rooflight.execution.control import Control
 from rooflight.measure.device import list_ops
-from rooflight.measure.prepare import prepare
+from rooflight.measure.prepare import open_context, prepare
 from rooflight.measure.replay.isolated import replay, signature
 from rooflight.records.spec import RunSpec
 from tests.graphs import const, graph, model, node, saved, value, weight
@@ -56,19 +56,20 @@ def synthetic():
 @pytest.fixture(scope="module")
 def listed(tmp_path_factory):
     spec = RunSpec(str(saved(synthetic(), tmp_path_factory.mktemp("model"))), dims={"m": 64, "n": 64}, runs=1)
-    with prepare(spec, Control()) as work:
-        listing = list_ops(work)
-        yield work, listing, {kernel.name: kernel for kernel in listing.kernels}
+    with open_context(spec, Control()) as context:
+        prepared = prepare(context)
+        listing = list_ops(prepared, context)
+        yield (prepared, context), listing, {kernel.name: kernel for kernel in listing.kernels}
 
 
 @pytest.fixture(scope="module")
 def replayed(listed, tmp_path_factory):
-    work, executed, kernels = listed
+    (prepared, context), executed, kernels = listed
     folder = tmp_path_factory.mktemp("faults")
     (folder / "sitecustomize.py").write_text(FAULTS)
-    work = replace(work, target=replace(work.target, environment={"PYTHONPATH": str(folder)}))
+    context = context.on(replace(context.target, environment={"PYTHONPATH": str(folder)}))
     chosen = [kernels[name] for name in ("first", "second", "crashes", "fails", "steered", "inner", "inner_gather")]
-    return {kernel.name: kernel for kernel in replay(work, executed, chosen, budget_s=600)}
+    return {kernel.name: kernel for kernel in replay(prepared, context, executed, chosen, budget_s=600)}
 
 
 def test_ops_that_differ_only_in_their_data_are_replayed_once(listed, replayed):
@@ -89,6 +90,6 @@ def test_an_op_in_a_loop_counts_every_trip_unless_its_steering_is_out_of_reach(r
 
 
 def test_ops_past_the_budget_are_unknown(listed):
-    work, executed, kernels = listed
-    (late,) = replay(work, executed, [kernels["first"]], budget_s=0)
-    assert late.samples_ms == () and "went to heavier ops" in late.note
+    (prepared, context), executed, kernels = listed
+    (late,) = replay(prepared, context, executed, [kernels["first"]], budget_s=0)
+    assert late.samples_ms == () and "went to larger ops" in late.note

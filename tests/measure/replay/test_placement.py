@@ -3,11 +3,9 @@
 from msgspec.structs import replace
 
 from rooflight.backends.registry import find_provider
-from rooflight.measure.replay import opaque, placement
-from rooflight.models.describe import describe
+from rooflight.measure.replay import partitions, placement
 from rooflight.records.graph import Graph
 from rooflight.records.kernel import OPENVINO_DOMAIN, Kernel, Tensor
-from tests.graphs import model, node, value, weight
 
 
 def kernel(name, op, inputs="", outputs="", provider="directml", dtype="float32", shape=(64, 64), **fields):
@@ -23,7 +21,12 @@ def test_a_hidden_kernel_lies_between_the_visible_ones_around_it():
         kernel("after", "Mul", "d a", "y"),
     ]
     normal = [kernel("P0", "P0"), kernel("det", "Det", provider="cpu"), kernel("P1", "P1")]
-    assert [k.partition for k in placement.in_partitions(kernels, normal, "directml")] == ["P0", "P0 or P1", None, "P1"]
+    assert [k.partitions for k in placement.in_partitions(kernels, normal, "directml")] == [
+        ("P0",),
+        ("P0", "P1"),
+        (),
+        ("P1",),
+    ]
     normal[0] = kernel("P0", "P0", "x")  # only this one takes a tensor like x
     assert placement.in_partitions(kernels, normal, "directml")[1].partition == "P0"
     assert {k.partition for k in placement.in_partitions(kernels, kernels, "directml")} == {None}
@@ -58,17 +61,15 @@ def test_an_op_takes_in_its_own_quantisers_but_not_shared_ones():
         kernel("product", "MatMul", "x w", "y"),
         kernel("q", "QuantizeLinear", "y", "y8"),
     ]
-    units = opaque.as_quantised_units(kernels, ["y8", "w"])
+    units = partitions.as_quantized_units(kernels, ["y8", "w"])
     assert [k.name for k in units] == ["shared", "product"]
     assert [t.name for t in (*units[1].inputs, *units[1].outputs)] == ["x8", "w", "y8"]
 
 
 def test_a_layer_of_the_plug_in_takes_the_operands_of_the_product_that_it_fused():
-    nodes = [node("MatMul", "x w", "h", "product"), node("Add", "h b", "y", "bias")]
-    graph = describe(model(nodes, [value("x", [64, 64])], [value("y")], [weight("w", 64, 64), weight("b", 64, 64)]))
     inside = [kernel("product", "MatMul", "x w", "h", partition="P"), kernel("bias", "Add", "h b", "y", partition="P")]
     layer = Kernel("bias", "FullyConnected", "openvino-ep", "device", (0.5,), OPENVINO_DOMAIN, partition="P")
-    timed, reorder = opaque.timed_by_layers(inside, [layer, replace(layer, name="r", op="Reorder")], graph)
+    timed, reorder = partitions.timed_by_layers(inside, [layer, replace(layer, name="r", op="Reorder")])
     assert (timed.op, timed.samples_ms, timed.source_nodes) == ("MatMul", (0.5,), ("product", "bias"))
     assert [t.name for t in (*timed.inputs, *timed.outputs)] == ["x", "w", "y"]
-    assert reorder.added == "layout"
+    assert (reorder.op, reorder.inputs) == ("Reorder", ())

@@ -6,6 +6,7 @@ from rooflight import units
 from rooflight.analysis.advice.finding import Finding, block, cost_in_words, finding, measured
 from rooflight.analysis.results import Analysis
 from rooflight.analysis.verdict import roof_ms
+from rooflight.backends.registry import runs_on_cpu
 
 _WORTH_SPREADING_MS = 0.05  # a shorter kernel gains less than waking the other threads costs
 
@@ -13,7 +14,7 @@ _WORTH_SPREADING_MS = 0.05  # a shorter kernel gains less than waking the other 
 def find(analysis: Analysis) -> Iterator[Finding]:
     run = analysis.run
     threads, cores = run.spec.threads or run.provider.threads, run.environment.cores if run.environment else None
-    on_cpu = run.provider.used == "cpu" or (run.provider.used == "openvino" and run.spec.device in (None, "CPU"))
+    on_cpu = runs_on_cpu(run.provider.used, run.spec.device)
     if not on_cpu or not threads or not cores or threads == cores or min(threads, cores) < 0:
         return
     results = measured(analysis)

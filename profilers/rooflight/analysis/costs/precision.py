@@ -4,6 +4,7 @@ from typing import Literal
 
 from rooflight.analysis.costs.context import Context
 from rooflight.analysis.costs.cost import Cost
+from rooflight.backends.registry import is_fallback_provider
 from rooflight.records import elements
 from rooflight.records.kernel import OPENVINO_DOMAIN, ComputeDtype, Kernel, Tensor
 
@@ -31,7 +32,7 @@ def compute_dtype(kernel: Kernel, cost: Cost, context: Context) -> ComputeDtype:
     """For a kernel that only moves data, the type that it moves."""
     if kernel.compute_dtype and not _misreported(kernel):
         return kernel.compute_dtype
-    on_cpu = kernel.provider == "cpu"
+    on_cpu = is_fallback_provider(kernel.provider)
     if kernel.op in _INTEGER_INSIDE:
         return "int8"
     if kernel.op == "MatMulNBits" and on_cpu and kernel.attributes.get("accuracy_level") == _INT8_ACCURACY_LEVEL:

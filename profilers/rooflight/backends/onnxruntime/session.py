@@ -10,11 +10,11 @@ import numpy as np
 import onnxruntime as ort
 from numpy.typing import NDArray
 
-from rooflight.backends.onnxruntime import ort_provider
+from rooflight.backends.onnxruntime import devices
+from rooflight.backends.onnxruntime.names import RECORD_ASSIGNMENT
 from rooflight.errors import RooflightError
-from rooflight.execution.worker import trivial
-from rooflight.execution.worker.job import Json
-from rooflight.execution.worker.target import HOST, RECORD_ASSIGNMENT, Target
+from rooflight.execution.worker.session import Session, SessionInfo, trivial_session
+from rooflight.execution.worker.target import HOST, Target
 from rooflight.execution.worker.values import NARROW, Value, element_name, raw_dtype
 from rooflight.records import elements
 
@@ -42,14 +42,14 @@ class OrtSession:
             # Inside the graph, the weights would cost their size in memory again, and stop at 2 GB.
             options.add_session_config_entry("session.optimized_model_external_initializers_file_name", WEIGHTS)
             options.add_session_config_entry("session.optimized_model_external_initializers_min_size_in_bytes", "256")
-        self._session = ort_provider.create(target, model, options)
+        self._session = devices.create(target, model, options)
         self._names = [output.name for output in self._session.get_outputs()]
         self._feeds: dict[str, Any] = {}
         self._binding: Any = None
         self._fresh: list[str] = []  # the bound outputs that each run allocates anew
         self._results: list[Any] = []
         self._queued: Any = None  # the options of a run that does not wait for the device
-        self._fence: OrtSession | None = None
+        self._fence: Session | None = None
 
     def bind(self, feeds: dict[str, Value], shared: dict[str, str]) -> None:
         self._feeds, self._binding, self._queued = feeds, None, None
@@ -87,8 +87,7 @@ class OrtSession:
             return
         self._binding.synchronize_outputs()
         if self._target.memory == "webgpu":  # where that does not wait. Its sessions share one queue, and a read does.
-            self._fence = self._fence or OrtSession(replace(self._target, resident=False), trivial.MODEL)
-            self._fence.bind(dict(trivial.FEEDS), {})
+            self._fence = self._fence or trivial_session(replace(self._target, resident=False))
             self._fence.run()
 
     def outputs(self) -> dict[str, Value]:
@@ -100,8 +99,14 @@ class OrtSession:
             results = list(map(_to_value, self._binding.get_outputs()))
         return dict(zip(self._names, results, strict=True))
 
-    def describe(self) -> Json:
-        return {**ort_provider.describe(self._target), "threads": self._target.threads}
+    def describe(self) -> SessionInfo:
+        return devices.describe(self._target)
+
+    def devices(self) -> list[tuple[str, str]]:
+        return devices.list_devices(self._target)
+
+    def providers(self) -> list[str]:
+        return list(ort.get_available_providers())
 
     def assignment(self) -> list[tuple[str, list[str]]]:
         """Each group of nodes that a provider took, where the target asks for it and the runtime is new enough."""
@@ -141,6 +146,10 @@ class OrtSession:
         self._fresh = [name for name in self._names if name not in shared.values()]
 
 
+def open_session(target: Target, model: Path) -> OrtSession:
+    return OrtSession(target, model)
+
+
 def _options(target: Target) -> Any:
     options = ort.SessionOptions()
     options.log_severity_level = 3
@@ -161,8 +170,10 @@ def _element(declared: str) -> str | None:
 def _to_ort(name: str, value: Value) -> Any:
     if not isinstance(value, np.ndarray) or element_name(value) == "string":
         raise RooflightError(
-            f"Input '{name}' is not a numeric tensor, so it cannot go through the I/O binding that narrow types "
-            "and a shared KV cache need. Profile a model that has only one of the two."
+            "input-cannot-be-bound",
+            "Input '{name}' is not a numeric tensor, so it cannot go through the I/O binding that bf16, fp8 "
+            "and a shared KV cache need. Profile a model that has only one of the two.",
+            name=name,
         )
     element = elements.ELEMENTS[element_name(value)]
     if element.name not in NARROW:

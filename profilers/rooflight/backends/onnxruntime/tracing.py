@@ -3,52 +3,53 @@
 import math
 import statistics
 import time
-from pathlib import Path
 
 import numpy as np
 
 from rooflight.backends.onnxruntime.session import OrtSession
+from rooflight.backends.onnxruntime.tasks import Calibration, Profile
 from rooflight.execution.worker import timing
-from rooflight.execution.worker.job import Job, Json
 from rooflight.execution.worker.target import Target
+from rooflight.execution.worker.task import Job
 
-_WARM_UP_RUNS, _MOST_RUNS, _BUDGET_S = 2, 30, 3.0
-_LEAST_EVENT_S = 5e-6  # tracing a node takes longer than this, which bounds the events of a Loop
+_WARM_UP_RUNS, _MAX_RUNS, _BUDGET_S = 2, 30, 3.0
+_MIN_EVENT_S = 5e-6  # tracing a node takes longer than this, which bounds the events of a Loop
 _CALIBRATION_RUNS = 12
-_TURN_S, _MOST_TURNS = 0.35, 8
+_TURN_S, _MAX_TURNS = 0.35, 8
 
 
 class Tracing:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, task: Profile) -> None:
         """Opens a traced chain of trivial nodes on the CPU. What it takes beyond its untraced time is the tracer's."""
-        self._job, self._wanted = job, min(job.request["runs"] or _MOST_RUNS, _MOST_RUNS)
+        self._job, self._task = job, task
+        self._wanted = min(task.runs or _MAX_RUNS, _MAX_RUNS)
         self._counts: list[bool] = []  # for each traced run, whether it is past the warm-up
-        plain = Target(threads=job.request["work"]["target"]["threads"], optimization="none")
-        self._chain = OrtSession(plain, Path(job.request["chain"]), job.folder / "calibration")
-        self._chain.bind({"x": np.ones(1, np.float32)}, {})
+        plain = Target(threads=task.session.target.threads, optimization="none")
+        self._chain = OrtSession(plain, task.chain, job.folder / "calibration")
+        self._chain.bind({"t0": np.ones(1, np.float32)}, {})
         timing.repeat(self._chain.run, 2, 0)
 
-    def at_once(self, session: OrtSession, first_run_s: float) -> None:
-        """All the traced runs, within the budgets."""
-        request, began = self._job.request, time.perf_counter() - first_run_s
+    def trace_at_once(self, session: OrtSession, first_run_s: float) -> None:
+        """Makes all the traced runs, within the budgets."""
+        task, began = self._task, time.perf_counter() - first_run_s
         for made in range(len(self._counts) + 1, _WARM_UP_RUNS + self._wanted + 1):
             self._job.report("Tracing each op", made / (_WARM_UP_RUNS + self._wanted))
             self._run(session)
             spent_s = time.perf_counter() - began
-            events_per_run = request["nodes"] or spent_s / (made + 1) / _LEAST_EVENT_S
-            if (made + 2) * events_per_run > request["event_budget"] or (made >= 4 and spent_s > _BUDGET_S):
+            events_per_run = task.nodes or spent_s / (made + 1) / _MIN_EVENT_S
+            if (made + 2) * events_per_run > task.event_budget or (made >= 4 and spent_s > _BUDGET_S):
                 break
         warm_up = min(_WARM_UP_RUNS, len(self._counts) // 3)
         self._counts[:warm_up] = [False] * warm_up
 
     def warm_up_s(self, session: OrtSession) -> float:
-        """One run that does not count, and its time."""
+        """Makes one run that does not count, and gives its time."""
         return timing.time_ms(lambda: self._run(session, counts=False)) / 1000
 
-    def in_turns(self, session: OrtSession, untraced: OrtSession, run_s: float) -> list[float]:
+    def trace_interleaved(self, session: OrtSession, untraced: OrtSession, run_s: float) -> list[float]:
         """Spreads the traced runs among another session's timed ones, so that drift falls on both alike."""
-        request = self._job.request
-        affordable = min(request["event_budget"] // request["nodes"] - _MOST_TURNS, int(_BUDGET_S / run_s))
+        task = self._task
+        affordable = min(task.event_budget // (task.nodes or 1) - _MAX_TURNS, int(_BUDGET_S / run_s))
         wanted, next_turn = max(1, min(self._wanted, affordable)), 0.0
 
         def trace_up_to(share: float) -> bool:
@@ -61,23 +62,23 @@ class Tracing:
         def between_runs(stage: str, done: float) -> None:
             nonlocal next_turn
             self._job.report(stage, done)
-            if time.perf_counter() > next_turn and trace_up_to(math.ceil(done * _MOST_TURNS) / _MOST_TURNS):
+            if time.perf_counter() > next_turn and trace_up_to(math.ceil(done * _MAX_TURNS) / _MAX_TURNS):
                 timing.let_threads_rest()
                 untraced.run()
                 next_turn = time.perf_counter() + _TURN_S
 
-        latencies_ms = timing.untraced(untraced.run, request["runs"], between_runs)
+        latencies_ms = timing.time_inferences(untraced.run, task.runs, between_runs)
         trace_up_to(1)
         return latencies_ms
 
-    def finish(self) -> Json:
-        """`counted` numbers the runs that count, from the end of the trace."""
+    def calibrate(self) -> Calibration:
         timing.repeat(self._chain.run, _CALIBRATION_RUNS - len(self._counts), 0)
-        trace, untraced_ms = self._chain.end_trace(), statistics.median(timing.repeat(self._chain.run, 30, 0))
-        return {
-            "counted": [index - len(self._counts) for index, counts in enumerate(self._counts) if counts],
-            "calibration": {"trace": str(trace), "untraced_ms": untraced_ms},
-        }
+        trace = self._chain.end_trace()
+        return Calibration(trace, statistics.median(timing.repeat(self._chain.run, 30, 0)))
+
+    def counted(self) -> list[int]:
+        """Numbers the runs that count, from the end of the trace."""
+        return [index - len(self._counts) for index, counts in enumerate(self._counts) if counts]
 
     def _run(self, session: OrtSession, counts: bool = True) -> None:
         session.run()

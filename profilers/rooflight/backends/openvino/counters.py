@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
 
+from rooflight.backends.openvino.tasks import Layer, Reading
 from rooflight.records import elements
 from rooflight.records.kernel import OPENVINO_DOMAIN, ComputeDtype, Kernel, Tensor
 
@@ -13,69 +13,64 @@ _COMPUTED: dict[str, ComputeDtype] = {
     "i8": "int8", "u8": "int8", "i32": "int32", "i64": "int64",
 }  # fmt: skip
 _IN_PLACE = ("Reshape", "Reorder", "Concatenation", "Split")
-_Json = dict[str, Any]
 
 
-def build_kernels(layers: Sequence[_Json], readings: Sequence[_Json], provider: str) -> list[Kernel]:
+def build_kernels(layers: Sequence[Layer], readings: Sequence[Reading], provider: str) -> list[Kernel]:
     """Until they are mapped, the kernels' `source_nodes` are the names that OpenVINO recalls, which miss many."""
-    timed = set(readings[-1]["means_us"])
+    timed = set(readings[-1].means_us)
     tensors = _tensors(layers, timed)
     kernels = []
-    for layer in sorted(layers, key=lambda layer: layer["order"]):
-        outputs = tuple(tensors[layer["id"], port] for port in range(len(layer["outputs"])))
-        if layer["type"] in ("Input", "Output") or _is_in_place(layer, timed) or all(t.constant for t in outputs):
+    for layer in sorted(layers, key=lambda layer: layer.order):
+        outputs = tuple(tensors[layer.id, port] for port in range(len(layer.outputs)))
+        if layer.type in ("Input", "Output") or _is_in_place(layer, timed) or all(t.constant for t in outputs):
             continue
         kernel = Kernel(
-            layer["name"],
-            layer["type"],
+            layer.name,
+            layer.type,
             provider,
             "kernel",
-            _samples_ms(layer["name"], readings),
+            _samples_ms(layer.name, readings),
             OPENVINO_DOMAIN,
-            {"primitiveType": layer["primitive"]},
-            tuple(tensors[source, port] for source, port in layer["inputs"]),
+            {"primitiveType": layer.primitive},
+            tuple(tensors[source, port] for source, port in layer.inputs),
             outputs,
-            compute_dtype=_COMPUTED.get(layer["precision"], "other"),
-            source_nodes=tuple(layer["originals"].split(",")),
+            compute_dtype=_COMPUTED.get(layer.precision, "other"),
+            source_nodes=tuple(layer.originals.split(",")),
             resolution_ms=_RESOLUTION_MS,
         )
         kernels.append(kernel)
     return kernels
 
 
-def _samples_ms(name: str, readings: Sequence[_Json]) -> tuple[float, ...]:
+def _samples_ms(name: str, readings: Sequence[Reading]) -> tuple[float, ...]:
     """The mean time in each window between two readings. The runs before the first are warm-up."""
-    totals = [(reading["runs"], reading["runs"] * reading["means_us"].get(name, 0)) for reading in readings]
+    totals = [(reading.runs, reading.runs * reading.means_us.get(name, 0)) for reading in readings]
     return tuple((later_us - us) / (later - runs) / 1000 for (runs, us), (later, later_us) in pairwise(totals))
 
 
-def _is_in_place(layer: _Json, timed: set[str]) -> bool:
+def _is_in_place(layer: Layer, timed: set[str]) -> bool:
     """A layer that takes under 1 µs is said not to have run either, so that alone does not tell."""
-    return (
-        layer["name"] not in timed
-        and layer["type"] in _IN_PLACE
-        and layer["primitive"].startswith(("unknown", "undef"))
-    )
+    return layer.name not in timed and layer.type in _IN_PLACE and layer.primitive.startswith(("unknown", "undef"))
 
 
-def _tensors(layers: Sequence[_Json], timed: set[str]) -> dict[tuple[str, int], Tensor]:
+def _tensors(layers: Sequence[Layer], timed: set[str]) -> dict[tuple[str, int], Tensor]:
     """Every layer's outputs. A reshape that is done in place shares its input's name, as it shares its memory."""
-    results = {tuple(layer["inputs"][0]): layer["name"] for layer in layers if layer["type"] == "Output"}
-    views = {layer["id"] for layer in layers if _is_in_place(layer, timed) and layer["type"] in ("Reshape", "Reorder")}
+    results = {layer.inputs[0]: layer.name for layer in layers if layer.type == "Output"}
+    views = {layer.id for layer in layers if _is_in_place(layer, timed) and layer.type in ("Reshape", "Reorder")}
     for layer in reversed(layers):
-        if layer["id"] in views and (layer["id"], 0) in results:
-            results.setdefault(tuple(layer["inputs"][0]), results[layer["id"], 0])
+        if layer.id in views and (layer.id, 0) in results:
+            results.setdefault(layer.inputs[0], results[layer.id, 0])
     tensors: dict[tuple[str, int], Tensor] = {}
     for layer in layers:
-        inputs = [tensors[source, port] for source, port in layer["inputs"]]
-        folded = layer["name"] not in timed and bool(inputs) and all(tensor.constant for tensor in inputs)
-        constant = layer["type"] == "Const" or folded
-        for port, (dtype, shape) in enumerate(layer["outputs"]):
-            name = layer["name"] if layer["type"] == "Input" else f"{layer['name']}:{port}"
-            if result := results.get((layer["id"], port)):
+        inputs = [tensors[source, port] for source, port in layer.inputs]
+        folded = layer.name not in timed and bool(inputs) and all(tensor.constant for tensor in inputs)
+        constant = layer.type == "Const" or folded
+        for port, (dtype, shape) in enumerate(layer.outputs):
+            name = layer.name if layer.type == "Input" else f"{layer.name}:{port}"
+            if result := results.get((layer.id, port)):
                 name = result.rpartition("/sink_port")[0] or result
-            elif layer["id"] in views:
+            elif layer.id in views:
                 name = inputs[0].name
             size = None if shape is None else tuple(shape)
-            tensors[layer["id"], port] = Tensor(name, elements.from_spelling(dtype), size, constant)
+            tensors[layer.id, port] = Tensor(name, elements.from_spelling(dtype), size, constant)
     return tensors

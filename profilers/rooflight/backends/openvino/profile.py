@@ -1,22 +1,22 @@
-"""Observes a workload on OpenVINO, through its layer counters."""
+"""Profiles a model on OpenVINO, through its layer counters."""
 
-from rooflight.backends.context import Workload
-from rooflight.backends.observation import Observation, busy_warnings, outputs_file, provider_info
+from rooflight.backends.context import ExecutionContext
+from rooflight.backends.observation import Observation, busy_warnings, provider_info
 from rooflight.backends.openvino.counters import build_kernels
+from rooflight.backends.openvino.tasks import Profile
+from rooflight.models.prepared import PreparedModel
 from rooflight.records.run import Startup
 
 
-def observe(work: Workload) -> Observation:
-    outputs = outputs_file(work)
-    request = {"work": work.as_json(), "runs": work.spec.runs, "save_to": outputs and str(outputs)}
-    reply = work.runner.run("rooflight.backends.openvino.tasks:profile", request, work.target)
-    result = reply.result
+def observe(prepared: PreparedModel, context: ExecutionContext, keep_outputs: bool) -> Observation:
+    reply = context.run(Profile(context.session_for(prepared), context.spec.runs, keep_outputs))
+    timed, counted = reply.result
     return Observation(
-        provider_info(work, result),
-        tuple(result["latencies_ms"]),
-        tuple(build_kernels(result["layers"], result["readings"], work.provider.name)),
-        Startup(result["load_ms"], result["compile_ms"], result["first_run_ms"]),
+        provider_info(context, timed.info),
+        tuple(timed.latencies_ms),
+        tuple(build_kernels(counted.layers, counted.readings, context.provider.name)),
+        Startup(timed.load_ms, timed.compile_ms, timed.first_run_ms),
         reply.peak_memory_bytes,
-        outputs,
+        timed.outputs,
         busy_warnings(reply),
     )

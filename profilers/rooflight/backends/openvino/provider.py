@@ -3,7 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
-from rooflight.backends.provider import UNTRIED, Provider, base_target
+from rooflight.backends.caveats import UNTRIED
+from rooflight.backends.openvino.backend import BACKEND
+from rooflight.backends.provider import Provider, base_target
 from rooflight.execution.worker.target import Target
 from rooflight.records.spec import RunSpec
 
@@ -15,13 +17,17 @@ def precision(device: str, dtype: str) -> dict[str, str]:
     return {} if device.startswith("NPU") else {"INFERENCE_PRECISION_HINT": _HINTS.get(dtype, "f32")}
 
 
+def is_cpu(device: str | None) -> bool:
+    return (device or "CPU").upper() == "CPU"
+
+
 def caveats(target: Target) -> tuple[str, ...]:
     return () if target.on_cpu else (UNTRIED,)
 
 
 def _target(spec: RunSpec) -> Target:
     device = (spec.device or "CPU").upper()
-    return base_target(spec, device, "openvino", **precision(device, spec.dtype))
+    return base_target(spec, device, **precision(device, spec.dtype))
 
 
 def _with_cache(target: Target, folder: Path) -> Target:
@@ -31,7 +37,10 @@ def _with_cache(target: Target, folder: Path) -> Target:
 PROVIDER = Provider(
     "openvino",
     "OpenVINO",
+    BACKEND,
     _target,
+    partial_contrib_rotary=False,
+    is_cpu=is_cpu,
     needs="any CPU; an Intel GPU or NPU needs its driver",
     with_cache=_with_cache,
     caveats=caveats,

@@ -9,8 +9,9 @@ import numpy as np
 import openvino as ov
 from numpy.typing import NDArray
 
+from rooflight.backends.openvino.tasks import Layer
 from rooflight.errors import RooflightError
-from rooflight.execution.worker.job import Json
+from rooflight.execution.worker.session import SessionInfo
 from rooflight.execution.worker.target import Target
 from rooflight.execution.worker.values import NARROW, Value, element_name, raw_dtype
 from rooflight.records import elements
@@ -22,8 +23,11 @@ class OpenVinoSession:
         self._core, self._device, self._remote = ov.Core(), target.name, False
         if not any(device.startswith(target.name) for device in self._core.available_devices):
             raise RooflightError(
-                f"OpenVINO has no device '{target.name}' here. It finds {', '.join(self._core.available_devices)}; "
-                "choose one with --device, or install the device's driver."
+                "no-such-device",
+                "OpenVINO has no device '{device}' here. It finds {found}; choose one with {--device}, or install the "
+                "device's driver.",
+                device=target.name,
+                found=", ".join(self._core.available_devices),
             )
         for library in target.custom_ops:
             self._core.add_extension(library)
@@ -68,56 +72,60 @@ class OpenVinoSession:
         ports = self._compiled.outputs
         return {name: _to_array(self._request.get_tensor(port)) for port in ports for name in port.get_names()}
 
-    def describe(self) -> Json:
-        supported = self._compiled.get_property("SUPPORTED_PROPERTIES")
-        threads, precision = (
-            self._compiled.get_property(key) if key in supported else None
-            for key in ("INFERENCE_NUM_THREADS", "INFERENCE_PRECISION_HINT")
-        )
-        return {
-            "runtime": f"OpenVINO {ov.get_version().partition('-')[0]}",
-            "device": self._core.get_property(self._device, "FULL_DEVICE_NAME").strip(),
-            "threads": threads,
-            "precision": precision and elements.from_spelling(precision.get_type_name()),
-        }
+    def describe(self) -> SessionInfo:
+        has_threads = "INFERENCE_NUM_THREADS" in self._compiled.get_property("SUPPORTED_PROPERTIES")
+        threads = self._compiled.get_property("INFERENCE_NUM_THREADS") if has_threads else None
+        return SessionInfo(f"OpenVINO {ov.get_version().partition('-')[0]}", self._full_name(self._device), threads)
+
+    def devices(self) -> list[tuple[str, str]]:
+        return [(device, self._full_name(device)) for device in self._core.available_devices]
+
+    def providers(self) -> list[str]:
+        return []
 
     def mean_times_us(self) -> dict[str, float]:
         """Each executed layer's mean over every run so far."""
         counters = self._request.get_profiling_info()
         return {c.node_name: c.real_time.total_seconds() * 1e6 for c in counters if c.status.name == "EXECUTED"}
 
-    def layers(self) -> list[Json]:
+    def layers(self) -> list[Layer]:
         """The executed graph. Its shapes are those of the last run."""
         return [_layer(op) for op in self._compiled.get_runtime_model().get_ordered_ops()]
 
-
-def devices() -> list[tuple[str, str]]:
-    core = ov.Core()
-    return [(device, core.get_property(device, "FULL_DEVICE_NAME").strip()) for device in core.available_devices]
+    def _full_name(self, device: str) -> str:
+        return str(self._core.get_property(device, "FULL_DEVICE_NAME")).strip()
 
 
-def _layer(op: Any) -> Json:
+def open_session(target: Target, model: Path) -> OpenVinoSession:
+    return OpenVinoSession(target, model)
+
+
+def _layer(op: Any) -> Layer:
     info = {key: value.astype(str) for key, value in op.get_rt_info().items()}
     sources = [port.get_source_output() for port in op.inputs()]
-    return {
-        "name": op.get_friendly_name(),
-        "id": op.get_name(),
-        "type": info.get("layerType", op.get_type_name()),
-        "primitive": info.get("primitiveType", ""),
-        "precision": info.get("runtimePrecision", ""),
-        "order": int(order) if (order := info.get("execOrder", "")).isdecimal() else 0,
-        "originals": info.get("originalLayersNames", ""),
-        "inputs": [[source.get_node().get_name(), source.get_index()] for source in sources],
-        "outputs": [
-            [port.get_element_type().get_type_name(), list(port.shape) if port.partial_shape.is_static else None]
+    return Layer(
+        name=op.get_friendly_name(),
+        id=op.get_name(),
+        type=info.get("layerType", op.get_type_name()),
+        primitive=info.get("primitiveType", ""),
+        precision=info.get("runtimePrecision", ""),
+        order=int(order) if (order := info.get("execOrder", "")).isdecimal() else 0,
+        originals=info.get("originalLayersNames", ""),
+        inputs=[(source.get_node().get_name(), source.get_index()) for source in sources],
+        outputs=[
+            (port.get_element_type().get_type_name(), list(port.shape) if port.partial_shape.is_static else None)
             for port in op.outputs()
         ],
-    }
+    )
 
 
 def _to_tensor(name: str, value: Value, port: Any) -> Any:
     if not isinstance(value, np.ndarray):
-        raise RooflightError(f"OpenVINO takes only tensors, and input '{name}' is not one. Use --provider cpu.")
+        raise RooflightError(
+            "input-not-a-tensor",
+            "OpenVINO takes only tensors, and input '{name}' is not one. Use the cpu provider.",
+            name=name,
+        )
     if element_name(value) == "string":
         return ov.Tensor(value.astype(str))
     tensor = ov.Tensor(port.get_element_type(), ov.Shape(value.shape))

@@ -1,50 +1,94 @@
-"""Profiles a model in OpenVINO: compiled plainly for its latency, then with counters for its layers."""
+"""The worker's side of an OpenVINO profile: compiled plainly for the latency, then with counters for the layers."""
 
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
-from rooflight.backends.openvino.session import OpenVinoSession
 from rooflight.execution.worker import timing
-from rooflight.execution.worker.job import Job, Json
-from rooflight.execution.worker.session import start
-from rooflight.execution.worker.target import Target
-from rooflight.execution.worker.values import save_values
+from rooflight.execution.worker.outputs import save_outputs
+from rooflight.execution.worker.session import SessionInfo, SessionSpec, first_run
+from rooflight.execution.worker.task import Job, Task
 
-_MOST_RUNS, _BUDGET_S = 1024, 1.0
-
-
-def profile(job: Job) -> Json:
-    return {**_latency(job), **_layers(job)}
+_MAX_RUNS, _BUDGET_S = 1024, 1.0
+_FEW_RUNS, _FEW_RUNS_BUDGET_S = 16, 4.0  # a slow model gets longer, to reach so many runs
 
 
-def _latency(job: Job) -> Json:
-    work = job.request["work"]
-    job.report("Compiling the model")
-    session = OpenVinoSession(Target(**work["target"]), Path(work["model"]))
-    job.report("Running the model")
-    first_run_ms = timing.time_ms(lambda: start(session, work))
-    latencies_ms = timing.untraced(session.run, job.request["runs"], job.report)
-    if job.request["save_to"]:
-        save_values(Path(job.request["save_to"]), session.outputs())
-    startup = {"load_ms": session.load_ms, "compile_ms": session.compile_ms, "first_run_ms": first_run_ms}
-    return {**session.describe(), **startup, "latencies_ms": latencies_ms}
+@dataclass(frozen=True)
+class Layer:
+    """A node of the executed graph."""
+
+    name: str
+    id: str  # unique, which a name need not be
+    type: str
+    primitive: str
+    precision: str
+    order: int
+    originals: str  # the model's nodes that OpenVINO remembers it by, with commas between
+    inputs: list[tuple[str, int]]  # the id and the port of the layer that gives each
+    outputs: list[tuple[str, list[int] | None]]  # the element type and shape of each
 
 
-def _layers(job: Job) -> Json:
-    """Reads the counters after 2, 4, 8... runs.
+@dataclass(frozen=True)
+class Reading:
+    runs: int
+    means_us: dict[str, float]  # each executed layer's mean over all those runs
 
-    They are running means in whole µs, so the error of a difference grows with the runs before it. With windows
-    that double, it stays under 2 µs.
-    """
-    work = job.request["work"]
-    job.report("Compiling the model with counters")
-    session = OpenVinoSession(Target(**work["target"]), Path(work["model"]), counted=True)
-    start(session, work)
-    job.report("Timing each layer")
-    runs, began = 1, time.perf_counter()
-    readings: list[Json] = []
-    while runs < _MOST_RUNS and (len(readings) < 2 or time.perf_counter() - began < _BUDGET_S * (1 + 3 * (runs < 16))):
-        timing.repeat(session.run, runs, 0)
-        runs *= 2
-        readings.append({"runs": runs, "means_us": session.mean_times_us()})
-    return {"layers": session.layers(), "readings": readings}
+
+@dataclass(frozen=True)
+class Timed:
+    info: SessionInfo
+    load_ms: float
+    compile_ms: float
+    first_run_ms: float
+    latencies_ms: list[float]
+    outputs: Path | None
+
+
+@dataclass(frozen=True)
+class Counted:
+    layers: list[Layer]
+    readings: list[Reading]
+
+
+@dataclass(frozen=True)
+class Profile(Task[tuple[Timed, Counted]]):
+    session: SessionSpec
+    runs: int | None
+    keep_outputs: bool
+
+    def run(self, job: Job) -> tuple[Timed, Counted]:
+        return self._time(job), self._count(job)
+
+    def _time(self, job: Job) -> Timed:
+        from rooflight.backends.openvino.session import OpenVinoSession
+
+        job.report("Compiling the model")
+        session = OpenVinoSession(self.session.target, self.session.model)
+        job.report("Running the model")
+        first_run_ms = timing.time_ms(lambda: first_run(session, self.session))
+        latencies_ms = timing.time_inferences(session.run, self.runs, job.report)
+        outputs = save_outputs(job, session, 1)[0] if self.keep_outputs else None
+        return Timed(session.describe(), session.load_ms, session.compile_ms, first_run_ms, latencies_ms, outputs)
+
+    def _count(self, job: Job) -> Counted:
+        """Reads the counters after 2, 4, 8... runs.
+
+        They are running means in whole µs, so the error of a difference grows with the runs before it. With windows
+        that double, it stays under 2 µs.
+        """
+        from rooflight.backends.openvino.session import OpenVinoSession
+
+        job.report("Compiling the model with counters")
+        session = OpenVinoSession(self.session.target, self.session.model, counted=True)
+        first_run(session, self.session)
+        job.report("Timing each layer")
+        runs, began = 1, time.perf_counter()
+        readings: list[Reading] = []
+        while runs < _MAX_RUNS:
+            budget_s = _FEW_RUNS_BUDGET_S if runs < _FEW_RUNS else _BUDGET_S
+            if len(readings) >= 2 and time.perf_counter() - began > budget_s:
+                break
+            timing.repeat(session.run, runs, 0)
+            runs *= 2
+            readings.append(Reading(runs, session.mean_times_us()))
+        return Counted(session.layers(), readings)

@@ -1,1 +1,1 @@
-"""Runs in a fresh process, perhaps under another interpreter: only the standard library, NumPy and one runtime."""
+"""The code that runs inside a worker. It may import only the standard library, NumPy and the runtime."""

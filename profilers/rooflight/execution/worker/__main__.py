@@ -15,6 +15,6 @@ if __name__ == "__main__":
     sys.modules["rooflight"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules["rooflight"])
 
-    from rooflight.execution.worker.job import serve
+    from rooflight.execution.worker.serve import serve
 
     serve(Path(sys.argv[1]))

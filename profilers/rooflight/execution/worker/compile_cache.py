@@ -1,26 +1,35 @@
 """One start of a model with its provider's compile cache turned on."""
 
 import os
+import time
+from dataclasses import dataclass
 from pathlib import Path
 
 from rooflight.execution.worker import timing
-from rooflight.execution.worker.job import Job, Json
-from rooflight.execution.worker.session import Session, open_session, start
-from rooflight.execution.worker.target import Target
-from rooflight.execution.worker.values import save_values
+from rooflight.execution.worker.outputs import save_outputs
+from rooflight.execution.worker.session import SessionSpec, first_run, open_session
+from rooflight.execution.worker.task import Job, Task
 
 
-def start_once(job: Job) -> Json:
-    """Saves the outputs of one run for each file in `save_to`."""
-    work = job.request["work"]
-    job.report(job.request["stage"])
-    os.chdir(job.request["cache"])  # CANN keeps its cache in the working folder
-    opened: list[Session] = []
-    open_ms = timing.time_ms(lambda: opened.append(open_session(Target(**work["target"]), Path(work["model"]))))
-    session = opened[0]
-    first_run_ms = timing.time_ms(lambda: start(session, work))
-    for index, path in enumerate(job.request["save_to"]):
-        if index:
-            session.run()
-        save_values(Path(path), session.outputs())
-    return {"compile_ms": getattr(session, "compile_ms", open_ms), "first_run_ms": first_run_ms}
+@dataclass(frozen=True)
+class Start:
+    compile_ms: float
+    first_run_ms: float
+    outputs: list[Path]  # a file for each run
+
+
+@dataclass(frozen=True)
+class StartWithCache(Task[Start]):
+    stage: str
+    session: SessionSpec
+    cache_dir: Path
+    runs: int
+
+    def run(self, job: Job) -> Start:
+        job.report(self.stage)
+        os.chdir(self.cache_dir)  # CANN keeps its cache in the working folder
+        began = time.perf_counter()
+        session = open_session(self.session.target, self.session.model)
+        open_ms = (time.perf_counter() - began) * 1000
+        first_run_ms = timing.time_ms(lambda: first_run(session, self.session))
+        return Start(getattr(session, "compile_ms", open_ms), first_run_ms, save_outputs(job, session, self.runs))

@@ -1,72 +1,80 @@
-"""Times small models with their data resident on the device."""
+"""Times ops one by one, with their data resident on the device."""
 
-import json
 import statistics
 import time
-from pathlib import Path
+from dataclasses import dataclass
 
-from rooflight.execution.worker import timing
-from rooflight.execution.worker.job import Job, Json
-from rooflight.execution.worker.session import Session, open_session
+from rooflight.execution.worker import codec, timing
+from rooflight.execution.worker.subgraph import SavedSubgraph
 from rooflight.execution.worker.target import Target
-from rooflight.execution.worker.tasks import filled
-from rooflight.execution.worker.values import load_values
+from rooflight.execution.worker.task import Failure, Job, Task
 
-RESULTS = "results.jsonl"  # a line for each op as it ends, so that a crash loses only the op that caused it
+RESULTS = "results.jsonl"  # a ReplayResult for each op as it ends, so that a crash loses only the op that caused it
+COPIES = 16
 _SAMPLING_S = 0.12
-_CLEAR_OF_FLOOR = 10  # an op so many times the cost of a call needs no copies of itself
+_CLEAR_OF_FLOOR = 10  # an op that takes so many times the cost of a call needs no copies of itself
 
 
-def pinned(target: Target, saved: Json) -> Session:
-    """A session of a saved subgraph, which has run once."""
-    session = open_session(target, Path(saved["model"]))
-    values = load_values(Path(saved["feeds"]), raw=True)
-    values |= {name: filled(dtype, shape) for name, (dtype, shape) in saved["filled"].items()}
-    session.pin({name: values[source] for name, source in saved["inputs"].items()}, saved["on_host"])
-    return session
+@dataclass(frozen=True)
+class ReplayedOp:
+    single: SavedSubgraph
+    repeated: SavedSubgraph | None = None  # for a small op: `COPIES` of it in one graph, to share the cost of a call
 
 
-def replay(job: Job) -> Json:
-    """Goes through the plans from `first` until the time is spent, or until a failure has broken the device."""
-    request, target = job.request, Target(**job.request["target"])
-    deadline = time.monotonic() + request["seconds"]
-    job.report("Replaying each op", request["first"] / len(request["plans"]))
-    floors_ms = {way: statistics.median(_samples_ms(target, request["floor"], way)) for way in ("once", "many")}
-    with (job.folder / RESULTS).open("w", encoding="utf-8") as file:
-        for index, plan in list(enumerate(request["plans"]))[request["first"] :]:
-            if time.monotonic() > deadline:
-                break
-            job.report("Replaying each op", index / len(request["plans"]))
-            result = _replay(target, plan, floors_ms)
-            print(json.dumps(result), file=file, flush=True)
-            if "error" in result and not _works(target, request["floor"]):
-                break
-    return {}
+@dataclass(frozen=True)
+class ReplayResult:
+    samples_ms: tuple[float, ...] = ()
+    floor_ms: float = 0  # what a trivial op takes when it is timed in the same way
+    failure: Failure | None = None
 
 
-def _replay(target: Target, plan: Json, floors_ms: dict[str, float]) -> Json:
-    try:
-        worth_copies_ms = _CLEAR_OF_FLOOR * floors_ms["once"] if "many" in plan else 0
-        samples_ms = _samples_ms(target, plan, "once", worth_copies_ms)
-        if statistics.median(samples_ms) >= worth_copies_ms or "many" not in plan:
-            return {"samples_ms": samples_ms, "floor_ms": floors_ms["once"]}
-        return {"samples_ms": _samples_ms(target, plan, "many"), "floor_ms": floors_ms["many"]}
-    except Exception as error:
-        return {"error": str(error) or type(error).__name__}
+@dataclass(frozen=True)
+class Replay(Task[None]):
+    """Goes through `ops` from `first` until the time is spent, or until a failure has broken the device."""
 
+    target: Target
+    trivial: SavedSubgraph
+    trivial_repeated: SavedSubgraph
+    ops: list[ReplayedOp]
+    first: int
+    seconds: float
 
-def _samples_ms(target: Target, plan: Json, way: str, brief_under_ms: float = 0) -> list[float]:
-    """Times of one op. If a first look finds it under `brief_under_ms`, that look is all."""
-    session = pinned(target, plan[way])
-    if brief_under_ms and statistics.median(look := timing.slopes_ms(session.run, session.wait, 0)) < brief_under_ms:
-        return look
-    copies = plan["copies"] if way == "many" else 1
-    return [slope_ms / copies for slope_ms in timing.slopes_ms(session.run, session.wait, _SAMPLING_S)]
+    def run(self, job: Job) -> None:
+        deadline = time.monotonic() + self.seconds
+        job.report("Replaying each op", self.first / len(self.ops))
+        floor_ms = statistics.median(self._samples_ms(self.trivial))
+        repeated_floor_ms = statistics.median(self._samples_ms(self.trivial_repeated, COPIES))
+        with (job.folder / RESULTS).open("w", encoding="utf-8") as file:
+            for index in range(self.first, len(self.ops)):
+                if time.monotonic() > deadline:
+                    break
+                job.report("Replaying each op", index / len(self.ops))
+                try:
+                    result = self._replay(self.ops[index], floor_ms, repeated_floor_ms)
+                except Exception as error:
+                    result = ReplayResult(failure=Failure.of(error))
+                print(codec.encode(result), file=file, flush=True)
+                if result.failure and not self._device_works():
+                    break
 
+    def _replay(self, op: ReplayedOp, floor_ms: float, repeated_floor_ms: float) -> ReplayResult:
+        needs_copies_ms = _CLEAR_OF_FLOOR * floor_ms if op.repeated else 0
+        samples_ms = self._samples_ms(op.single, stop_early_under_ms=needs_copies_ms)
+        if op.repeated and statistics.median(samples_ms) < needs_copies_ms:
+            return ReplayResult(self._samples_ms(op.repeated, COPIES), repeated_floor_ms)
+        return ReplayResult(samples_ms, floor_ms)
 
-def _works(target: Target, floor: Json) -> bool:
-    try:
-        pinned(target, floor["once"])
-    except Exception:
-        return False
-    return True
+    def _samples_ms(self, saved: SavedSubgraph, copies: int = 1, stop_early_under_ms: float = 0) -> tuple[float, ...]:
+        session = saved.open(self.target)
+        if stop_early_under_ms:
+            first_look_ms = timing.slopes_ms(session.run, session.wait, 0)
+            if statistics.median(first_look_ms) < stop_early_under_ms:
+                return tuple(first_look_ms)
+        return tuple(slope_ms / copies for slope_ms in timing.slopes_ms(session.run, session.wait, _SAMPLING_S))
+
+    def _device_works(self) -> bool:
+        try:
+            self.trivial.open(self.target)
+        except Exception:
+            return False
+        return True

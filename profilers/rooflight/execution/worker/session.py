@@ -1,12 +1,36 @@
-"""What the worker's tasks need of a runtime."""
+"""What tasks need of a runtime. Each backend's `session` module provides it."""
 
 from collections.abc import Collection
+from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 from typing import Protocol
 
-from rooflight.execution.worker.job import Job, Json, RunFailed
+import numpy as np
+
 from rooflight.execution.worker.target import Target
+from rooflight.execution.worker.task import TRIVIAL_INPUT_SIZE, TRIVIAL_MODEL, Job, RunFailed, is_from_runtime, job_file
 from rooflight.execution.worker.values import Value, load_values
+
+
+@dataclass(frozen=True)
+class SessionSpec:
+    """All that a worker needs to run a model."""
+
+    target: Target
+    model: Path
+    feeds: Path  # written by `save_values`
+    shared_buffers: dict[str, str] = field(default_factory=dict)  # inputs, with the outputs that reuse their memory
+
+
+@dataclass(frozen=True)
+class SessionInfo:
+    """What really runs, as far as the runtime tells."""
+
+    runtime: str  # with its version
+    device: str | None = None
+    threads: int | None = None
+    caveats: tuple[str, ...] = ()
 
 
 class Session(Protocol):
@@ -23,40 +47,49 @@ class Session(Protocol):
         """Returns when the device has done all that was queued."""
 
     def run(self) -> None:
-        """One whole inference."""
+        """Makes one whole inference."""
 
     def outputs(self) -> dict[str, Value]:
-        """Those of the last run."""
+        """Gives the outputs of the last run."""
 
-    def describe(self) -> Json:
-        """`runtime`, `device`, `threads`, `precision` and `caveats`, as far as the runtime tells."""
+    def describe(self) -> SessionInfo:
+        """Says what really runs."""
+
+    def devices(self) -> list[tuple[str, str]]:
+        """Lists the id and the name of each device that this provider could run on."""
+
+    def providers(self) -> list[str]:
+        """Lists every provider in this build of the runtime, by the runtime's names."""
 
 
 def open_session(target: Target, model: Path) -> Session:
-    if target.runtime == "openvino":
-        from rooflight.backends.openvino.session import OpenVinoSession
-
-        return OpenVinoSession(target, model)
-    from rooflight.backends.onnxruntime.session import OrtSession
-
-    return OrtSession(target, model)
+    """Loads the model. This is where a worker first imports its runtime."""
+    session: Session = import_module(f"rooflight.backends.{target.runtime}.session").open_session(target, model)
+    return session
 
 
-def start(session: Session, work: Json) -> None:
-    """Binds the inputs that a request names, and makes the first run."""
+def first_run(session: Session, spec: SessionSpec) -> None:
+    """Binds the inputs and runs once."""
     try:
-        session.bind(load_values(Path(work["feeds"]), raw=True), work["shared"])
+        session.bind(load_values(spec.feeds, raw=True), spec.shared_buffers)
         session.run()
-    except MemoryError:
-        raise
     except Exception as error:
-        raise RunFailed(str(error)) from error
+        if is_from_runtime(error):
+            raise RunFailed(str(error)) from error
+        raise
 
 
-def load(job: Job, work: Json) -> Session:
-    """A session that has run once."""
+def load_and_run(job: Job, spec: SessionSpec) -> Session:
+    """Gives a session that has run once."""
     job.report("Loading the model")
-    session = open_session(Target(**work["target"]), Path(work["model"]))
+    session = open_session(spec.target, spec.model)
     job.report("Running the model")
-    start(session, work)
+    first_run(session, spec)
+    return session
+
+
+def trivial_session(target: Target) -> Session:
+    """Gives a session of the smallest useful model, ready to run."""
+    session = open_session(target, job_file(TRIVIAL_MODEL))
+    session.bind({"x": np.ones(TRIVIAL_INPUT_SIZE, np.float32)}, {})
     return session

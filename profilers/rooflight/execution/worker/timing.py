@@ -7,12 +7,12 @@ import time
 from collections.abc import Callable
 
 Call = Callable[[], object]
-_LEAST_RUNS, _MOST_RUNS = 10, 2000
-_LEAST_S, _BUDGET_S, _SLOW_BUDGET_S = 0.3, 3.0, 20.0
-_TIGHT = 0.02  # the width of the median's interval, as a share of the median
+_MIN_RUNS, _MAX_RUNS = 10, 2000
+_MIN_SECONDS, _BUDGET_S, _SLOW_BUDGET_S = 0.3, 3.0, 20.0
+_TARGET_PRECISION = 0.02  # the width of the median's interval, as a share of the median
 _REPORT_EVERY_S = 0.2
-_NAP_S, _MOST_NAPS = 0.016, 16  # Windows counts CPU time in steps of that size
-_LEAST_BATCH_MS, _SLOW_BATCHES_MS, _MOST_QUEUED = 2.0, 1500.0, 256
+_SLEEP_S, _MAX_SLEEPS = 0.016, 16  # Windows counts CPU time in steps of that size
+_MIN_BATCH_MS, _SLOW_BATCHES_MS, _MAX_QUEUED = 2.0, 1500.0, 256
 
 
 def time_ms(call: Call) -> float:
@@ -21,11 +21,11 @@ def time_ms(call: Call) -> float:
     return (time.perf_counter() - began) * 1000
 
 
-def repeat(call: Call, least: int, seconds: float) -> list[float]:
-    """The times of at least `least` calls, and of as many more as fit in `seconds`."""
+def repeat(call: Call, min_calls: int, seconds: float) -> list[float]:
+    """The times of at least `min_calls` calls, and of as many more as fit in `seconds`."""
     times_ms: list[float] = []
     end = time.perf_counter() + seconds
-    while len(times_ms) < least or time.perf_counter() < end:
+    while len(times_ms) < min_calls or time.perf_counter() < end:
         times_ms.append(time_ms(call))
     return times_ms
 
@@ -43,7 +43,7 @@ def latencies_ms(call: Call, runs: int | None, report: Callable[[float], None]) 
                 break
             if now - reported > _REPORT_EVERY_S:
                 reported = now
-                report(len(times_ms) / runs if runs else min(spent_s / _BUDGET_S, len(times_ms) / _LEAST_RUNS))
+                report(len(times_ms) / runs if runs else min(spent_s / _BUDGET_S, len(times_ms) / _MIN_RUNS))
     finally:
         gc.enable()
     return times_ms
@@ -51,28 +51,28 @@ def latencies_ms(call: Call, runs: int | None, report: Callable[[float], None]) 
 
 def _is_enough(times_ms: list[float], spent_s: float) -> bool:
     count = len(times_ms)
-    if count < _LEAST_RUNS:
+    if count < _MIN_RUNS:
         return count >= 3 and spent_s > _SLOW_BUDGET_S
-    if count >= _MOST_RUNS or spent_s > _BUDGET_S:
+    if count >= _MAX_RUNS or spent_s > _BUDGET_S:
         return True
-    if spent_s < _LEAST_S or count % 10:
+    if spent_s < _MIN_SECONDS or count % 10:
         return False
     ordered, rank = sorted(times_ms), max(0, math.floor(count / 2 - math.sqrt(count)) - 1)
-    return ordered[-1 - rank] - ordered[rank] < _TIGHT * statistics.median(ordered)
+    return ordered[-1 - rank] - ordered[rank] < _TARGET_PRECISION * statistics.median(ordered)
 
 
-def untraced(call: Call, runs: int | None, report: Callable[[str, float], None]) -> list[float]:
-    """Latencies after a warm-up."""
+def time_inferences(call: Call, runs: int | None, report: Callable[[str, float], None]) -> list[float]:
+    """Gives the latencies, in ms, after a warm-up."""
     repeat(call, 1, 0.05)
     return latencies_ms(call, runs, lambda done: report("Timing the model", min(done, 1)))
 
 
 def let_threads_rest() -> None:
     """A session's threads spin for a while after its run, and would slow another session's."""
-    for _ in range(_MOST_NAPS):
+    for _ in range(_MAX_SLEEPS):
         before_s = time.process_time()
-        time.sleep(_NAP_S)
-        if time.process_time() - before_s < _NAP_S / 2:
+        time.sleep(_SLEEP_S)
+        if time.process_time() - before_s < _SLEEP_S / 2:
             return
 
 
@@ -89,10 +89,8 @@ def slopes_ms(run: Call, wait: Call, seconds: float) -> list[float]:
     """What one more queued run adds to a batch. The cost of submitting and waiting is in both batches, and cancels."""
     short_ms, extra = [batch_ms(run, wait, 1)], 2
     end = time.perf_counter() + seconds
-    while (first_ms := batch_ms(run, wait, 1 + extra)) < max(
-        2.5 * short_ms[0], _LEAST_BATCH_MS
-    ) and extra < _MOST_QUEUED:
-        extra = 1 + extra if short_ms[0] > 10 * _LEAST_BATCH_MS else 2 * extra
+    while (first_ms := batch_ms(run, wait, 1 + extra)) < max(2.5 * short_ms[0], _MIN_BATCH_MS) and extra < _MAX_QUEUED:
+        extra = 1 + extra if short_ms[0] > 10 * _MIN_BATCH_MS else 2 * extra
         short_ms[0] = min(short_ms[0], batch_ms(run, wait, 1))
     long_ms = [first_ms]
     while time.perf_counter() < end or (len(long_ms) < 3 and sum(long_ms) < _SLOW_BATCHES_MS):
@@ -104,5 +102,5 @@ def slopes_ms(run: Call, wait: Call, seconds: float) -> list[float]:
 def best_queued_ms(run: Call, wait: Call, seconds: float) -> float:
     """A run's share of the best long batch. Unlike a slope, noise cannot make it shorter than the truth."""
     one_ms = batch_ms(run, wait, 1)
-    count = max(1, min(int(10 * _LEAST_BATCH_MS / one_ms), _MOST_QUEUED))
+    count = max(1, min(int(10 * _MIN_BATCH_MS / one_ms), _MAX_QUEUED))
     return min(one_ms, min(repeat(lambda: batch_ms(run, wait, count), 1, seconds)) / count)

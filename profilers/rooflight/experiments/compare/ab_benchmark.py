@@ -1,4 +1,4 @@
-"""Measures several requests now, interleaved."""
+"""Measures several models now, interleaved, so that the machine's drift falls on all alike."""
 
 import time
 from collections.abc import Sequence
@@ -6,23 +6,25 @@ from contextlib import ExitStack
 from string import ascii_uppercase
 
 from rooflight.analysis.analyse import analyse
-from rooflight.backends.context import Workload
 from rooflight.execution.control import Control
+from rooflight.execution.executor import Executor
 from rooflight.execution.lock import exclusive
+from rooflight.execution.worker.ab_benchmark import TakeTurns
+from rooflight.execution.worker.session import SessionSpec
 from rooflight.experiments.compare.compare import check_count, compare_runs
 from rooflight.experiments.compare.results import Change, Comparison
 from rooflight.experiments.compare.significance import LEAST_DIFFERENCE, between_turns
 from rooflight.experiments.profile import measure
-from rooflight.measure.prepare import prepare
+from rooflight.measure.prepare import open_context, prepare
 from rooflight.records.spec import RunSpec
 from rooflight.store import history
 
-_LEAST_ROUNDS, _MOST_ROUNDS, _TURNS = 3, 7, 6
-_MORE_ROUNDS_WITHIN_S = 60
+MIN_ROUNDS, MAX_ROUNDS, TURNS = 3, 7, 6
+MORE_ROUNDS_WITHIN_S = 60
 
 
 def compare_now(specs: Sequence[RunSpec], control: Control) -> Comparison:
-    """Profiles each request and keeps its run, then races them for the verdict."""
+    """Profiles each request and stores its run, then benchmarks them against each other for the verdict."""
     check_count(len(specs))
     with exclusive(control):
         runs = []
@@ -33,49 +35,54 @@ def compare_now(specs: Sequence[RunSpec], control: Control) -> Comparison:
 
 
 def race(specs: Sequence[RunSpec], control: Control) -> list[Change]:
-    """Each request's latency against the first one's."""
+    """Prepares each request, and sets its latency against the first one's."""
     with exclusive(control), ExitStack() as stack:
-        return race_workloads([stack.enter_context(prepare(spec, control)) for spec in specs])
+        sessions = []
+        for spec in specs:
+            context = stack.enter_context(open_context(spec, control))
+            sessions.append(context.session_for(prepare(context)))
+        return ab_benchmark(sessions, context.executor)
 
 
-def race_workloads(works: Sequence[Workload]) -> list[Change]:
-    """Every round has fresh processes, as each process has a speed of its own. An unclear race gets more rounds."""
-    sides: list[list[list[float]]] = [[] for _ in works]
+def ab_benchmark(sessions: Sequence[SessionSpec], executor: Executor) -> list[Change]:
+    """Sets each session's latency against the first one's. An undecided result gets more rounds.
+
+    Every round has fresh processes, because each process has a speed of its own.
+    """
+    rounds_by_side: list[list[list[float]]] = [[] for _ in sessions]
     began = time.monotonic()
-    with exclusive(works[0].runner.control):
+    with exclusive(executor.control):
         while True:
-            for side, medians_ms in zip(sides, _round(works), strict=True):
-                side.append(medians_ms)
-            if len(sides[0]) >= _LEAST_ROUNDS:
-                changes = [between_turns(sides[0], side) for side in sides[1:]]
-                spent = len(sides[0]) == _MOST_ROUNDS or time.monotonic() - began > _MORE_ROUNDS_WITHIN_S
-                if spent or not any(map(_is_open, changes)):
+            for rounds, medians_ms in zip(rounds_by_side, run_round(sessions, executor), strict=True):
+                rounds.append(medians_ms)
+            baseline, *others = rounds_by_side
+            if len(baseline) >= MIN_ROUNDS:
+                changes = [between_turns(baseline, rounds) for rounds in others]
+                out_of_budget = len(baseline) == MAX_ROUNDS or time.monotonic() - began > MORE_ROUNDS_WITHIN_S
+                if out_of_budget or not any(map(_is_undecided, changes)):
                     return changes
 
 
-def _is_open(change: Change) -> bool:
-    """Whether a difference worth knowing of could still be hiding in the noise."""
-    hidden = abs((change.ratio or 1) - 1) > 2 * LEAST_DIFFERENCE or change.allowance > 5 * LEAST_DIFFERENCE
-    return change.verdict == "no clear difference" and hidden
-
-
-def _round(works: Sequence[Workload]) -> list[list[float]]:
-    sides = list(range(len(works)))
-    order = [side for turn in range(_TURNS) for side in (reversed(sides) if turn % 2 else sides)]
-    shared = {"baton": str(works[0].runner.folder()), "order": order}
+def run_round(sessions: Sequence[SessionSpec], executor: Executor, turns: int = TURNS) -> list[list[float]]:
+    """Gives each side's median latency, in ms, in each of its turns. The order reverses from turn to turn."""
+    sides = list(range(len(sessions)))
+    order = [side for turn in range(turns) for side in (reversed(sides) if turn % 2 else sides)]
+    turn_dir = executor.new_folder()
     with ExitStack() as stack:
-        workers = []
-        for side, work in enumerate(works):
-            request = {**shared, "side": side, "work": work.as_json()}
-            workers.append(
-                stack.enter_context(
-                    work.runner.start("rooflight.execution.worker.ab_benchmark:take_turns", request, work.target)
-                )
-            )
+        tasks = [
+            stack.enter_context(executor.start(TakeTurns(session, side, order, turn_dir), session.target))
+            for side, session in enumerate(sessions)
+        ]
         results: dict[int, list[float]] = {}
-        while len(results) < len(workers):  # one that fails must end the others, which wait for its turn
+        while len(results) < len(tasks):  # watch them all: if one fails, the others would wait for its turn for ever
             time.sleep(0.1)
-            for side, worker in enumerate(workers):
-                if side not in results and not worker.is_running():
-                    results[side] = worker.wait().result["medians_ms"]
+            for side, task in enumerate(tasks):
+                if side not in results and not task.is_running():
+                    results[side] = task.wait().result
     return [results[side] for side in sides]
+
+
+def _is_undecided(change: Change) -> bool:
+    """Whether a difference worth knowing of could still be hiding in the noise."""
+    may_hide = abs((change.ratio or 1) - 1) > 2 * LEAST_DIFFERENCE or change.allowance > 5 * LEAST_DIFFERENCE
+    return change.verdict == "no clear difference" and may_hide

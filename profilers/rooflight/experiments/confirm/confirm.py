@@ -2,23 +2,22 @@
 
 import statistics
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from rooflight import units
 from rooflight.analysis.groups import total
 from rooflight.analysis.results import Analysis, Verdict
-from rooflight.backends.context import Workload
+from rooflight.backends.context import ExecutionContext
 from rooflight.errors import RooflightError
 from rooflight.execution import machine
 from rooflight.execution.control import Control
 from rooflight.execution.failures import explain
 from rooflight.execution.lock import exclusive
-from rooflight.execution.worker.job import Json
-from rooflight.execution.worker.target import CPU, Target
+from rooflight.execution.worker.side_by_side import GroupTimes, TimeSideBySide
+from rooflight.execution.worker.target import Target
 from rooflight.experiments.confirm.isolate import as_executed, as_written, reopened
 from rooflight.experiments.confirm.results import MOST_RATIO, Confirmation, Trial
 from rooflight.experiments.confirm.subject import Subject, one_instance
-from rooflight.measure.replay.operands import isolating, unfused
 from rooflight.models import subgraphs
 from rooflight.models.subgraphs import Subgraph
 from rooflight.records.ceilings import DRAM
@@ -33,18 +32,20 @@ def confirm(analysis: Analysis, kernel_indices: Sequence[int], control: Control)
     subject = one_instance(analysis, kernel_indices)
     kernels = [member.kernel for member in subject.members]
     nbytes = _bytes(subject)
-    with reopened(analysis.run, control) as work, exclusive(control):
-        if subgraph := as_executed(work, kernels):
-            target = isolating(work)
-        elif subgraph := as_written(work, kernels):
-            target = replace(unfused(work), resident=False)  # left to optimise, so that it makes the same kernels
+    with reopened(analysis.run, control) as (prepared, context), exclusive(control):
+        if subgraph := as_executed(prepared, context, kernels):
+            target = context.verbatim_target()
+        elif subgraph := as_written(prepared, context, kernels):
+            target = replace(
+                context.unfused_target(), resident=False
+            )  # left to optimise, so that it makes the same kernels
         else:
             raise RooflightError(
                 f"{subject.name} was added by the runtime, and cannot run alone. Choose another kernel."
             )
-        times = _race(work, target, subgraphs.with_fixed_steering(subgraph), nbytes)
+        times = _race(context, target, subgraphs.with_fixed_steering(subgraph), nbytes)
     warm = IN_CACHE if nbytes <= (_cache_bytes(target) or nbytes) else TOO_LARGE
-    trials = (trial_of(warm, times["warm_ms"]), trial_of(OUT_OF_CACHE, times["cold_ms"]))
+    trials = (trial_of(warm, times.warm_ms), trial_of(OUT_OF_CACHE, times.cold_ms))
     return conclude(subject, nbytes, total(subject.name, subject.members, analysis.kernel_ms).verdict, trials)
 
 
@@ -108,23 +109,21 @@ def _bytes(subject: Subject) -> int:
     return sum(filter(None, each))
 
 
-def _race(work: Workload, target: Target, subgraph: Subgraph, nbytes: int) -> Json:
-    folder = work.runner.folder()
+def _race(context: ExecutionContext, target: Target, subgraph: Subgraph, nbytes: int) -> GroupTimes:
+    folder = context.new_folder()
     # Identity is a memcpy on one thread, and elsewhere no work at all. Neg is the lightest op that uses every thread.
-    copies = {op: _copy(op, nbytes) for op in ("Neg", *["Identity"] * (target.name == CPU))}
+    copies = {op: _copy(op, nbytes) for op in ("Neg", *["Identity"] * context.provider.is_fallback)}
     group = {
         name: each.save(folder, name) for name, each in {"op": subgraph, "call": subgraphs.trivial(), **copies}.items()
     }
     evictor = _copy("Neg", 4 * _cache_bytes(target) or _DEVICE_SWEEP_BYTES).save(folder, "evictor")
-    request = {"stage": "Timing it beside a plain copy", "groups": [group], "evictor": evictor, "seconds": _SAMPLING_S}
-    reply = work.runner.run(
-        "rooflight.execution.worker.side_by_side:groups", {**request, "target": asdict(target)}, target
-    )
-    times: Json = reply.result["groups"][0]
-    if errors := times["errors"]:
-        name, said = next(iter(errors.items()))
+    times = context.run(TimeSideBySide("Timing it beside a plain copy", target, [group], _SAMPLING_S, evictor)).result[
+        0
+    ]
+    if times.failures:
+        name, failure = next(iter(times.failures.items()))
         what = "The kernel could not run alone" if name == "op" else "A plain copy could not run on this provider"
-        raise RooflightError(f"{what}. {explain('replaying it', '', said)}")
+        raise RooflightError(f"{what}. {explain('replaying it', failure)}")
     return times
 
 

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
-from pathlib import Path
 
 import onnx
 
-from rooflight.backends.context import Workload
+from rooflight.backends.context import ExecutionContext
+from rooflight.backends.onnxruntime.tasks import WriteExecutedGraph
 from rooflight.errors import RooflightError
 from rooflight.execution.control import Control
-from rooflight.measure.prepare import prepare
-from rooflight.measure.profile import model_info
-from rooflight.measure.replay.operands import capture, stand_in, unfused, value_for
+from rooflight.measure.prepare import open_context, prepare
+from rooflight.measure.replay.operands import capture, stand_in, value_for
 from rooflight.models.file import open_model
+from rooflight.models.fingerprint import model_info
+from rooflight.models.prepared import PreparedModel
 from rooflight.models.skeleton import read_skeleton
 from rooflight.models.subgraphs import Subgraph, SubgraphExtractor, reads
 from rooflight.records.kernel import Kernel, Tensor
@@ -23,47 +23,57 @@ _NOT_CONSTANT = ("Random", "Multinomial", "Bernoulli")
 
 
 @contextmanager
-def reopened(run: Run, control: Control) -> Iterator[Workload]:
+def reopened(run: Run, control: Control) -> Iterator[tuple[PreparedModel, ExecutionContext]]:
     if run.imported_from:
-        raise RooflightError("This run was recorded elsewhere, so it cannot be replayed. Profile its model here.")
+        raise RooflightError(
+            "run-is-imported", "This run was recorded elsewhere, so it cannot be replayed. Profile its model here."
+        )
     try:
         now = model_info(open_model(run.spec.model))
     except RooflightError as error:
         raise RooflightError(
-            f"The run's model is gone from {run.spec.model}. Put it back, or profile it again. {error}"
+            "model-gone",
+            "The run's model is gone from {path}. Put it back, or profile it again. {cause}",
+            path=run.spec.model,
+            cause=error,
         ) from None
     if (now.fingerprint, now.weight_bytes) != (run.model.fingerprint, run.model.weight_bytes):
-        raise RooflightError(f"{run.spec.model} has changed since this run. Profile it again.")
-    with prepare(run.spec, control) as work:
-        if [(info.name, info.shape) for info in work.plan.infos] != [(info.name, info.shape) for info in run.inputs]:
-            raise RooflightError("The model's inputs have changed shape since this run. Profile it again.")
-        yield work
+        raise RooflightError(
+            "model-changed", "{path} has changed since this run. Profile it again.", path=run.spec.model
+        )
+    with open_context(run.spec, control) as context:
+        prepared = prepare(context)
+        if [(info.name, info.shape) for info in prepared.plan.infos] != [
+            (info.name, info.shape) for info in run.inputs
+        ]:
+            raise RooflightError(
+                "inputs-changed", "The model's inputs have changed shape since this run. Profile it again."
+            )
+        yield prepared, context
 
 
-def as_executed(work: Workload, kernels: Sequence[Kernel]) -> Subgraph | None:
+def as_executed(prepared: PreparedModel, context: ExecutionContext, kernels: Sequence[Kernel]) -> Subgraph | None:
     """The very kernels, in the runtime's own ops and layouts. None if the runtime keeps those to itself."""
-    if work.target.runtime != "onnxruntime" or not all(kernel.operands_complete for kernel in kernels):
+    if not context.provider.backend.writes_executed_graph or not all(kernel.operands_complete for kernel in kernels):
         return None
-    request = {"target": asdict(unfused(work)), "model": str(work.path)}
     try:
-        reply = work.runner.run("rooflight.backends.onnxruntime.ort_listing:executed", request, work.target)
+        path = context.run(WriteExecutedGraph(context.unfused_target(), prepared.path)).result
     except RooflightError:  # a graph with compiled partitions cannot be written out
         return None
-    path = Path(reply.result["executed"])
     model = SubgraphExtractor(read_skeleton(path), path.parent)
     written = {tensor.name: kernel.op for kernel in kernels for tensor in kernel.outputs if tensor}
     if not all(name in model.producers and model.producers[name].op_type == op for name, op in written.items()):
         return None
     read = {tensor.name: (kernel, tensor) for kernel in kernels for tensor in kernel.inputs if tensor}
     fed = {name: pair for name, pair in read.items() if name not in written and not pair[1].constant}
-    captured = capture(work, model, fed)
+    captured = capture(prepared, context, model, fed)
     feeds = {name: value_for(kernel, tensor, captured) for name, (kernel, tensor) in fed.items()}
     return model.cut([name for name in written if name not in read], feeds)
 
 
-def as_written(work: Workload, kernels: Sequence[Kernel]) -> Subgraph | None:
+def as_written(prepared: PreparedModel, context: ExecutionContext, kernels: Sequence[Kernel]) -> Subgraph | None:
     """The model's nodes that the kernels come from. None if the runtime added them all."""
-    model = SubgraphExtractor(read_skeleton(work.path), work.path.parent)
+    model = SubgraphExtractor(read_skeleton(prepared.path), prepared.path.parent)
     sources = {name for kernel in kernels for name in kernel.source_nodes}
     nodes = _with_quantisers(model, [node for node in model.nodes if node.name in sources])
     if not nodes:
@@ -72,7 +82,7 @@ def as_written(work: Workload, kernels: Sequence[Kernel]) -> Subgraph | None:
     read = dict.fromkeys(name for node in nodes for name in reads(node))
     known = _constants(model).union(written)
     fed = [name for name in read if name not in known]
-    feeds = capture(work, model, fed)
+    feeds = capture(prepared, context, model, fed)
     traced = {tensor.name: tensor for kernel in kernels for tensor in kernel.inputs if tensor}
     feeds |= {name: stand_in(traced.get(name) or Tensor(name)) for name in fed if name not in feeds}
     return model.cut([name for name in written if name not in read], feeds)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from rooflight.analysis.results import Analysis
-from rooflight.backends.context import Workload
+from rooflight.backends.context import ExecutionContext
 from rooflight.errors import RooflightError
 from rooflight.execution.control import Control
 from rooflight.execution.worker.values import element_name
@@ -16,6 +16,7 @@ from rooflight.experiments.confirm.subject import one_instance
 from rooflight.measure.replay.operands import run_subgraph
 from rooflight.models import weights
 from rooflight.models.files_read import files_read
+from rooflight.models.prepared import PreparedModel
 from rooflight.models.subgraphs import Subgraph, tensor_info, with_fixed_steering
 from rooflight.store.writer import Writer
 
@@ -28,30 +29,38 @@ def save_reproducer(
     It holds the model's own nodes, so that any runtime loads it, unless the kernel is one that the runtime added.
     """
     if path.suffix != ".onnx":
-        raise RooflightError(f"A reproducer is an ONNX model, so {path.name} must end in .onnx.")
+        raise RooflightError(
+            "not-an-onnx-name", "A reproducer is an ONNX model, so {name} must end in .onnx.", name=path.name
+        )
     inputs_name = f"{path.stem}.inputs.npz"
     destination = Writer(lambda: [*files_read(analysis.run.spec), *also_read]).reserve(path, [inputs_name])
     subject = one_instance(analysis, kernel_indices)
     kernels = [member.kernel for member in subject.members]
-    with reopened(analysis.run, control) as work:
-        subgraph = as_written(work, kernels) or as_executed(work, kernels)
+    with reopened(analysis.run, control) as (prepared, context):
+        subgraph = as_written(prepared, context, kernels) or as_executed(prepared, context, kernels)
         if subgraph is None:
             raise RooflightError(
-                f"{subject.name} was added by the runtime, and has no ONNX form. Choose another kernel."
+                "kernel-has-no-source",
+                "{name} was added by the runtime, and has no ONNX form. Choose another kernel.",
+                name=subject.name,
             )
-        subgraph = _with_output_types(work, with_fixed_steering(subgraph))
+        subgraph = _with_output_types(prepared, context, with_fixed_steering(subgraph))
         subgraph.proto.doc_string = f"{subject.name}, from {analysis.run.model.name}"
         if weights.weight_bytes(subgraph.proto) >= weights.SINGLE_FILE_BYTES:
-            raise RooflightError(f"The weights of {subject.name} are too large for one file. Choose fewer kernels.")
+            raise RooflightError(
+                "reproducer-too-large",
+                "The weights of {name} are too large for one file. Choose fewer kernels.",
+                name=subject.name,
+            )
         with destination.draft() as draft:
             weights.save_model(subgraph.proto, subgraph.folder, draft)
             _save_inputs(subgraph, draft.with_name(inputs_name))
     return [destination.path, destination.path.with_name(inputs_name)]
 
 
-def _with_output_types(work: Workload, subgraph: Subgraph) -> Subgraph:
+def _with_output_types(prepared: PreparedModel, context: ExecutionContext, subgraph: Subgraph) -> Subgraph:
     """ONNX requires them. Running it finds them, and proves that it runs."""
-    outputs, typed = run_subgraph(work, subgraph), subgraph.edited()
+    outputs, typed = run_subgraph(prepared, context, subgraph), subgraph.edited()
     for info in typed.proto.graph.output:
         if isinstance(value := outputs[info.name], np.ndarray):
             info.CopyFrom(tensor_info(info.name, element_name(value), value.shape))
@@ -63,7 +72,11 @@ def _save_inputs(subgraph: Subgraph, path: Path) -> None:
     arrays = {}
     for name, value in subgraph.feeds.items():
         if not isinstance(value, np.ndarray):
-            raise RooflightError(f"Input '{name}' is not a tensor, so it cannot be saved. Choose another kernel.")
+            raise RooflightError(
+                "input-not-a-tensor",
+                "Input '{name}' is not a tensor, so it cannot be saved. Choose another kernel.",
+                name=name,
+            )
         arrays[name] = (
             value.astype(str) if value.dtype.kind == "O" else value if value.dtype.isbuiltin == 1 else value.astype("f")
         )

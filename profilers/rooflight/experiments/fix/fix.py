@@ -6,9 +6,10 @@ from pathlib import Path
 
 import onnx
 
-from rooflight.backends.context import Workload
+from rooflight.backends.context import ExecutionContext
 from rooflight.errors import RooflightError
 from rooflight.models.file import open_model
+from rooflight.models.prepared import PreparedModel
 from rooflight.models.weights import save_model
 
 
@@ -18,7 +19,8 @@ class NotApplicable(RooflightError):
 
 @dataclass(frozen=True)
 class Subject:
-    work: Workload  # with the fixes kept so far; `work.model` is that model, and is never changed
+    prepared: PreparedModel  # with the fixes kept so far
+    context: ExecutionContext
     asked_for: bool  # the user named this fix
     error_budget: float | None
     dtype: str  # as the user requested it
@@ -26,7 +28,7 @@ class Subject:
 
 @dataclass(frozen=True)
 class Candidate:
-    work: Workload
+    prepared: PreparedModel
     change: str  # what was done, in a few words
     notes: tuple[str, ...] = ()
 
@@ -35,13 +37,13 @@ class Candidate:
 Variants = dict[str, Callable[[], Candidate]]
 
 
-def on_file(work: Workload, path: Path) -> Workload:
-    """The same inputs and target, for another model."""
-    return replace(work, model=open_model(path), path=path)
+def on_file(prepared: PreparedModel, path: Path) -> PreparedModel:
+    """Gives another model with the same inputs."""
+    return replace(prepared, model=open_model(path), path=path)
 
 
-def on_proto(work: Workload, changed: onnx.ModelProto) -> Workload:
-    """The same for a changed `work.model.copy()`. Its weights go from file to file without being loaded."""
-    path = work.runner.folder() / "model.onnx"
-    save_model(changed, work.model.folder, path, single_file=False)
-    return on_file(work, path)
+def on_proto(subject: Subject, changed: onnx.ModelProto) -> PreparedModel:
+    """The same for a changed copy of the subject's model. Its weights go from file to file without being loaded."""
+    path = subject.context.new_folder() / "model.onnx"
+    save_model(changed, subject.prepared.model.folder, path, single_file=False)
+    return on_file(subject.prepared, path)

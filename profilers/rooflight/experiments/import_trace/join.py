@@ -7,9 +7,10 @@ from msgspec.structs import replace
 
 from rooflight.analysis.attribution import attribute_sources
 from rooflight.experiments.import_trace.restore import Restorer
-from rooflight.measure.profile import model_info
 from rooflight.models.file import ModelFile
+from rooflight.models.fingerprint import model_info
 from rooflight.models.shapes import with_shapes
+from rooflight.records.diagnostics import diagnostic
 from rooflight.records.graph import Graph, Value
 from rooflight.records.kernel import Kernel, Tensor
 from rooflight.records.run import InputInfo, Run
@@ -23,7 +24,11 @@ def join_model(run: Run, model: ModelFile) -> Run:
     kernels = attribute_sources([_with_hints(kernel, model.graph) for kernel in run.kernels], model.graph)
     partitions = [kernel for kernel in kernels if _PARTITION.match(kernel.op)]
     if len(partitions) != 1 and not any(kernel.source_nodes for kernel in kernels):
-        warning = f"No op in the trace bears the name of a node in {model.name}, so the model was not used."
+        warning = diagnostic(
+            "model-does-not-match",
+            "No op in the trace bears the name of a node in {model}, so the model was not used.",
+            model=model.name,
+        )
         return replace(run, warnings=(*run.warnings, warning))
     inputs = _inputs(kernels, partitions, model.graph)
     graph = with_shapes(model, {info.name: info.shape for info in inputs})

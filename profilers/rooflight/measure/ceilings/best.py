@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 
 from rooflight.errors import RooflightError
-from rooflight.execution.executor import busy_cores
+from rooflight.execution.executor import busy_threshold_cores
 from rooflight.store import cache
 
 Rates = dict[str, float]  # of each, more is better
@@ -55,4 +55,4 @@ def best_rates(key: str, measure: Callable[[], tuple[Rates, bool]], outrun: bool
 def _is_calmer_now(best: Best) -> bool:
     if best.busy_at is None or time.time() - best.busy_at < _RETRY_S:
         return False
-    return psutil.cpu_percent(0.25) / 100 * (psutil.cpu_count() or 1) < busy_cores() / 2
+    return psutil.cpu_percent(0.25) / 100 * (psutil.cpu_count() or 1) < busy_threshold_cores() / 2

@@ -5,19 +5,22 @@ import json
 import platform
 from collections.abc import Collection, Iterable
 from functools import partial
+from pathlib import Path
 
 import psutil
 from msgspec import structs
 
-from rooflight.backends.context import Workload
+from rooflight.backends.caveats import EMULATED
+from rooflight.backends.context import ExecutionContext
 from rooflight.execution import machine
-from rooflight.execution.executor import Runner
-from rooflight.execution.worker.target import EMULATED, Target
+from rooflight.execution.worker.probes import ProbeRun, TimeProbes
+from rooflight.execution.worker.target import Target
 from rooflight.measure.ceilings import probes
 from rooflight.measure.ceilings.best import Rates, best_rates
 from rooflight.measure.ceilings.probes import Probe
-from rooflight.records import elements
+from rooflight.models.subgraphs import Subgraph
 from rooflight.records.ceilings import DRAM, Ceilings, MemoryLevel
+from rooflight.records.diagnostics import Diagnostic, diagnostic
 from rooflight.records.run import ProviderInfo
 
 MEMORY = "memory"  # the ceilings that do not depend on a dtype
@@ -29,13 +32,13 @@ _Times = dict[str, list[tuple[Probe, float]]]  # in ms, of the probes that worke
 
 
 def ceilings_for(
-    work: Workload, provider: ProviderInfo, computed: Iterable[str], outrun: Collection[str] = ()
-) -> tuple[Ceilings, list[str]]:
+    context: ExecutionContext, provider: ProviderInfo, computed: Iterable[str], outrun: Collection[str] = ()
+) -> tuple[Ceilings, list[Diagnostic]]:
     """The ceilings for fp32 and the other dtypes that were `computed` in, and any warnings about them.
 
     `outrun` names those that a model's kernels have beaten: MEMORY, or dtypes.
     """
-    target = _computing(work, "fp32")
+    target = _computing(context, "fp32")
     conditions = (
         f"{provider.runtime} on {provider.device or machine.cpu_name()}, {provider.threads or 'default'} threads"
     )
@@ -45,9 +48,9 @@ def ceilings_for(
 
     def measure(part: str) -> tuple[Rates, bool]:
         if part == MEMORY:
-            times, busy = _time(work, _memory_trials(work, target, emulated))
+            times, busy = _time(context, _memory_trials(context, target, emulated))
             return _memory(times, target), busy
-        times, busy = _time(work, {_PEAK: [(p, _computing(work, part)) for p in probes.products(part, emulated)]})
+        times, busy = _time(context, {_PEAK: [(p, _computing(context, part)) for p in probes.products(part, emulated)]})
         rates = [probe.work / ms / 1e6 for probe, ms in times[_PEAK]]
         return {_PEAK: max(rates)} if rates else {}, busy
 
@@ -60,33 +63,36 @@ def ceilings_for(
         1 / memory[_DISPATCH] if _DISPATCH in memory else None,
         conditions=conditions,
     )
-    warnings = [f"A ceiling is unknown: {part.error}" for part in parts.values() if part.error]
+    warnings = [
+        diagnostic("ceiling-unknown", "A ceiling is unknown: {cause}", cause=part.error)
+        for part in parts.values()
+        if part.error
+    ]
     if any(part.busy_at for part in parts.values()):
         warnings.append(
-            "The ceilings were measured on a busy machine and may be low. `rooflight cache --clear` forgets them."
+            diagnostic(
+                "ceilings-busy",
+                "The ceilings were measured on a busy machine and may be low. `rooflight cache --clear` forgets them.",
+            )
         )
     return ceilings, warnings
 
 
-def _time(work: Workload, trials: _Trials) -> tuple[_Times, bool]:
-    folder = work.runner.folder()
+def _time(context: ExecutionContext, trials: _Trials) -> tuple[_Times, bool]:
+    folder = context.new_folder()
     flat = [(figure, probe, target) for figure, each in trials.items() for probe, target in each]
-    requests = []
-    for index, (figure, probe, target) in enumerate(flat):
-        (folder / f"{index}.onnx").write_bytes(probe.model.SerializeToString())
-        types = {value.name: value.type.tensor_type for value in probe.model.graph.input}
-        inputs = {n: [elements.from_onnx(t.elem_type), [d.dim_value for d in t.shape.dim]] for n, t in types.items()}
-        seconds = 0.5 if figure in (DRAM, _PEAK) else 0.1
-        model = str(folder / f"{index}.onnx")
-        requests.append({"model": model, "inputs": inputs, "target": dataclasses.asdict(target), "seconds": seconds})
-    # The user's limits are for their model.
-    runner = Runner(work.runner.scratch, work.runner.control)
-    reply = runner.run("rooflight.execution.worker.tasks:probes", {"probes": requests}, work.target)
+    runs = [
+        ProbeRun(
+            Subgraph(probe.model, Path(), {}).save(folder, str(index)), target, 0.5 if figure in (DRAM, _PEAK) else 0.1
+        )
+        for index, (figure, probe, target) in enumerate(flat)
+    ]
+    reply = context.executor.with_default_limits().run(TimeProbes(runs), context.target)
     times: _Times = {figure: [] for figure in trials}
-    for (figure, probe, _), result in zip(flat, reply.result["probes"], strict=True):
-        if "ms" in result:
-            times[figure].append((probe, result["ms"]))
-    return times, reply.busy
+    for (figure, probe, _), result in zip(flat, reply.result, strict=True):
+        if result.best_ms:
+            times[figure].append((probe, result.best_ms))
+    return times, reply.machine_was_busy
 
 
 def _caches(target: Target) -> dict[str, int]:
@@ -94,9 +100,9 @@ def _caches(target: Target) -> dict[str, int]:
     return {f"L{each.level}": each.reach_bytes(target.threads) for each in machine.data_caches() if target.on_cpu}
 
 
-def _memory_trials(work: Workload, target: Target, emulated: bool) -> _Trials:
-    fuses = target.runtime == "openvino" or work.provider.compiles(target)
-    plain = dataclasses.replace(target.with_entries(work.provider.unfused), optimization="none")
+def _memory_trials(context: ExecutionContext, target: Target, emulated: bool) -> _Trials:
+    fuses = context.provider.backend.fuses_elementwise or context.provider.compiles(target)
+    plain = dataclasses.replace(target.with_entries(context.provider.no_fusion_entries), optimization="none")
     caches = _caches(target)
     # A small op runs on one core, and so within one instance of the nearest cache.
     footprints = {name: size // 4 if name == "L1" else size // 2 for name, size in caches.items()}
@@ -123,7 +129,7 @@ def _memory(times: _Times, target: Target) -> Rates:
     return levels | ({_DISPATCH: 1 / dispatch_ms} if dispatch_ms else {})
 
 
-def _computing(work: Workload, dtype: str) -> Target:
+def _computing(context: ExecutionContext, dtype: str) -> Target:
     """The run's own target may be for its dtype alone. A probe that fell back would measure the wrong device."""
-    target = work.provider.configure(structs.replace(work.spec, dtype=dtype, custom_ops=(), optimization="all"))
-    return dataclasses.replace(target.without_fallback(), resident=False)
+    target = context.provider.configure(structs.replace(context.spec, dtype=dtype, custom_ops=(), optimization="all"))
+    return dataclasses.replace(target.with_entries(context.provider.no_fallback_entries), resident=False)

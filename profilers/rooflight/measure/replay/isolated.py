@@ -1,31 +1,31 @@
-"""Replays each distinct op and shape alone on the device, the heaviest first, within a time budget."""
+"""Replays each distinct op and shape alone on the device, the largest first, within a time budget."""
 
 import json
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import onnx
 from msgspec import structs
 
 from rooflight import limits
-from rooflight.analysis.costs.rules import cost_of
-from rooflight.backends.context import Workload
+from rooflight.backends.context import ExecutionContext
 from rooflight.errors import RooflightError
-from rooflight.execution.failures import tidy
-from rooflight.execution.worker.job import Json
-from rooflight.execution.worker.replay import RESULTS
+from rooflight.execution.failures import shorten_message
+from rooflight.execution.worker import codec
+from rooflight.execution.worker.replay import COPIES, RESULTS, Replay, ReplayedOp, ReplayResult
+from rooflight.execution.worker.task import Failure
 from rooflight.execution.worker.values import Value
-from rooflight.measure.replay.operands import capture, isolating, steers, type_of, value_for
+from rooflight.measure.replay.operands import capture, steers, type_of, value_for
 from rooflight.models import subgraphs
+from rooflight.models.prepared import PreparedModel
 from rooflight.models.subgraphs import Subgraph, SubgraphExtractor
 from rooflight.records.kernel import Kernel, Tensor
 from rooflight.records.ops import VIEW_OPS
 
-_COPIES, _MOST_COPIED_BYTES = 16, 4 << 20  # a small op is also written so many times into one graph
-_FLOPS_PER_BYTE = 16  # roughly where any device's roofs meet; it only orders the work
+_MAX_REPEATED_BYTES = 4 << 20  # an op with smaller operands is also timed as many copies in one graph
 _GRACE_S = 60.0  # past the budget, for the op that is under way
 
 
@@ -39,15 +39,20 @@ class Listing:
 
 
 def replay(
-    work: Workload, listing: Listing, kernels: Sequence[Kernel], budget_s: float = limits.REPLAY_S
+    prepared: PreparedModel,
+    context: ExecutionContext,
+    listing: Listing,
+    kernels: Sequence[Kernel],
+    budget_s: float = limits.REPLAY_S,
 ) -> list[Kernel]:
-    """The same kernels, with isolated times, or with none and the reason."""
+    """Gives the same kernels, each with its isolated time, or with none and the reason."""
     alike: dict[str, list[Kernel]] = {}
     for kernel in kernels:
         alike.setdefault(signature(kernel), []).append(kernel)
-    order = sorted(alike, key=lambda key: -_weight(alike[key]))
-    results = dict(zip(order, _results(work, listing, [alike[key][0] for key in order], budget_s), strict=True))
-    return [_timed(kernel, results[signature(kernel)]) for kernel in kernels]
+    order = sorted(alike, key=lambda key: -sum(_operand_bytes(kernel) * kernel.calls for kernel in alike[key]))
+    distinct = [alike[key][0] for key in order]
+    results = dict(zip(order, _replay_each(prepared, context, listing, distinct, budget_s), strict=True))
+    return [_with_time(kernel, results[signature(kernel)]) for kernel in kernels]
 
 
 def signature(kernel: Kernel) -> str:
@@ -61,43 +66,43 @@ def signature(kernel: Kernel) -> str:
     return repr((kernel.domain, kernel.op, kernel.attributes, [*map(operand, (*kernel.inputs, *kernel.outputs))]))
 
 
-def _weight(alike: list[Kernel]) -> float:
-    cost = cost_of(alike[0])
-    nbytes = sum(tensor.nbytes or 0 for tensor in (*alike[0].inputs, *alike[0].outputs) if tensor)
-    one_call = (nbytes if cost.bytes is None else cost.bytes) + (cost.flops or 0) / _FLOPS_PER_BYTE
-    return one_call * sum(kernel.calls for kernel in alike)
+def _operand_bytes(kernel: Kernel) -> int:
+    return sum(tensor.nbytes or 0 for tensor in (*kernel.inputs, *kernel.outputs) if tensor)
 
 
-def _timed(kernel: Kernel, result: Json) -> Kernel:
+def _with_time(kernel: Kernel, result: ReplayResult | str) -> Kernel:
     blank = structs.replace(kernel, timing="isolated", samples_ms=(), tracer_ms=0, resolution_ms=0, start_ms=None)
-    if "error" in result:
-        return structs.replace(blank, note=f"Its time is unknown. {result['error']}")
-    samples_ms = tuple(sample * kernel.calls for sample in result["samples_ms"])
-    return structs.replace(blank, samples_ms=samples_ms, resolution_ms=result["floor_ms"] * kernel.calls)
+    if isinstance(result, str):
+        return structs.replace(blank, note=f"Its time is unknown. {result}")
+    samples_ms = tuple(sample * kernel.calls for sample in result.samples_ms)
+    return structs.replace(blank, samples_ms=samples_ms, resolution_ms=result.floor_ms * kernel.calls)
 
 
-def _results(work: Workload, listing: Listing, kernels: list[Kernel], budget_s: float) -> list[Json]:
+def _replay_each(
+    prepared: PreparedModel, context: ExecutionContext, listing: Listing, kernels: list[Kernel], budget_s: float
+) -> list[ReplayResult | str]:
+    """Gives each kernel's result, or the reason why it has none."""
     names = {t.name: None for k in kernels for t in _fed(k) if t.data is None and steers(k, t) and not _is_copy(k)}
     captured: dict[str, Value] = {}
     with suppress(RooflightError):  # each op that needed a value says so
-        captured = capture(work, listing.runnable, names)
-    folder = work.runner.folder()
-    plans: list[Json] = []
+        captured = capture(prepared, context, listing.runnable, names)
+    folder = context.new_folder()
+    ops: list[ReplayedOp | str] = []
     for index, kernel in enumerate(kernels):
-        work.runner.control.report("Cutting out each op", index / len(kernels))
+        context.control.report("Extracting each op", index / len(kernels))
         try:
-            small = sum(t.nbytes or 0 for t in (*_fed(kernel), *kernel.outputs) if t) <= _MOST_COPIED_BYTES
-            plans.append(_save(work, kernel_subgraph(listing.model, kernel, captured), folder, str(index), small))
+            small = sum(t.nbytes or 0 for t in (*_fed(kernel), *kernel.outputs) if t) <= _MAX_REPEATED_BYTES
+            ops.append(_save(context, kernel_subgraph(listing.model, kernel, captured), folder, str(index), small))
         except RooflightError as error:
-            plans.append({"error": str(error)})
-    floor = _save(work, subgraphs.trivial(), folder, "floor", True)
-    timed = _run(work, floor, [plan for plan in plans if "error" not in plan], budget_s)
-    return [plan if "error" in plan else next(timed) for plan in plans]
+            ops.append(str(error))
+    trivial = _save(context, subgraphs.trivial(), folder, "trivial", small=True)
+    timed = _run_workers(context, trivial, [op for op in ops if isinstance(op, ReplayedOp)], budget_s)
+    return [op if isinstance(op, str) else next(timed) for op in ops]
 
 
 def kernel_subgraph(model: SubgraphExtractor, kernel: Kernel, captured: dict[str, Value]) -> Subgraph:
     if not kernel.operands_complete:
-        raise RooflightError("It is not in the graph that the runtime wrote out.")
+        raise RooflightError("kernel-not-in-graph", "It is not in the graph that the runtime wrote out.")
     if _is_copy(kernel):
         return subgraphs.single(kernel.op, *type_of(_fed(kernel)[0]), on_host=kernel.op == "MemcpyToHost")
     feeds = {tensor.name: value_for(kernel, tensor, captured) for tensor in _fed(kernel)}
@@ -117,44 +122,45 @@ def _is_copy(kernel: Kernel) -> bool:
     return kernel.op in ("MemcpyFromHost", "MemcpyToHost")
 
 
-def _save(work: Workload, subgraph: Subgraph, folder: Path, name: str, small: bool) -> Json:
-    plan: Json = {"once": subgraph.save(folder, name)}
-    if small:
-        many = subgraphs.repeated(subgraph, _COPIES, own_inputs=work.provider.compiles(work.target))
-        plan |= {"many": many.save(folder, f"{name}-many"), "copies": _COPIES}
-    return plan
+def _save(context: ExecutionContext, subgraph: Subgraph, folder: Path, name: str, small: bool) -> ReplayedOp:
+    if not small:
+        return ReplayedOp(subgraph.save(folder, name))
+    repeated = subgraphs.repeated(subgraph, COPIES, own_inputs=context.provider.compiles(context.target))
+    return ReplayedOp(subgraph.save(folder, name), repeated.save(folder, f"{name}-repeated"))
 
 
-def _run(work: Workload, floor: Json, plans: list[Json], budget_s: float) -> Iterator[Json]:
-    """One result for each plan. When an op takes the worker down, a new one goes on with the next."""
-    target = isolating(work).without_fallback()
+def _run_workers(
+    context: ExecutionContext, trivial: ReplayedOp, ops: list[ReplayedOp], budget_s: float
+) -> Iterator[ReplayResult | str]:
+    """Gives one result for each op. When an op takes the worker down, a new one goes on with the next."""
+    assert trivial.repeated
+    target = context.verbatim_target().with_entries(context.provider.no_fallback_entries)
     done, deadline = 0, time.monotonic() + budget_s
-    unreached = f"The {budget_s:g} s for replays went to heavier ops."
-    while done < len(plans) and (left_s := deadline - time.monotonic()) > 0:
-        request = {"target": asdict(target), "floor": floor, "plans": plans, "first": done, "seconds": left_s}
-        runner, failure = replace(work.runner, timeout_s=left_s + _GRACE_S), None
-        with runner.start("rooflight.execution.worker.replay:replay", request, target) as worker:
+    why_unreached = f"The {budget_s:g} s for replays went to larger ops."
+    while done < len(ops) and (left_s := deadline - time.monotonic()) > 0:
+        executor, crash = replace(context.executor, timeout_s=left_s + _GRACE_S), ""
+        with executor.start(Replay(target, trivial.single, trivial.repeated, ops, done, left_s), target) as task:
             try:
-                worker.wait()
+                task.wait()
             except RooflightError as error:
-                failure = {"error": str(error)}
-        if (results := _read(worker.folder / RESULTS)) is None:  # it failed before any op of the model's
-            unreached = f"Not even a trivial op could be replayed. {(failure or {}).get('error', '')}"
+                crash = str(error)
+        if not (task.folder / RESULTS).exists():
+            why_unreached = f"Not even a trivial op could be replayed. {crash}"
             break
-        results += [failure] if failure and done + len(results) < len(plans) else []
+        results = _read_results(task.folder / RESULTS)
+        if crash and done + len(results) < len(ops):
+            results.append(crash)
         done += len(results)
         yield from results
-    yield from [{"error": unreached}] * (len(plans) - done)
+    yield from [why_unreached] * (len(ops) - done)
 
 
-def _read(path: Path) -> list[Json] | None:
-    with suppress(OSError):
-        results = [json.loads(line) for line in path.read_bytes().split(b"\n")[:-1]]
-        return [{"error": _why(r["error"])} if "error" in r else r for r in results]
-    return None
+def _read_results(path: Path) -> list[ReplayResult | str]:
+    results = [codec.convert(json.loads(line), ReplayResult) for line in path.read_bytes().split(b"\n")[:-1]]
+    return [_explain(result.failure) if result.failure else result for result in results]
 
 
-def _why(said: str) -> str:
-    if "fallback to CPU EP has been explicitly disabled" in said:
+def _explain(failure: Failure) -> str:
+    if "fallback to CPU EP has been explicitly disabled" in failure.message:
         return "The provider takes it only with its neighbours, and alone leaves it to the CPU."
-    return f"Alone, it fails: {tidy(said)}"
+    return f"Alone, it fails: {shorten_message(failure.message)}"

@@ -2,19 +2,17 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import ml_dtypes  # noqa: F401  # teaches NumPy the names of the narrow types
 import numpy as np
-from msgspec import structs
 from numpy.typing import NDArray
 
-from rooflight.backends.context import Workload
+from rooflight.backends.context import ExecutionContext
 from rooflight.errors import RooflightError
-from rooflight.execution.worker.target import Target
 from rooflight.execution.worker.values import Value, load_values
 from rooflight.models.describe import SMALL_SIZE
+from rooflight.models.prepared import PreparedModel
 from rooflight.models.subgraphs import Subgraph, SubgraphExtractor
 from rooflight.records import elements
 from rooflight.records.kernel import Kernel, Tensor
@@ -29,9 +27,11 @@ def steers(kernel: Kernel, tensor: Tensor) -> bool:
     return not data or (tensor.size or 0) <= SMALL_SIZE or kernel.op in _DATA_DEPENDENT
 
 
-def capture(work: Workload, model: SubgraphExtractor, names: Collection[str]) -> dict[str, Value]:
+def capture(
+    prepared: PreparedModel, context: ExecutionContext, model: SubgraphExtractor, names: Collection[str]
+) -> dict[str, Value]:
     """The values that they take in one inference. Those inside an If or a Loop are out of reach, and left out."""
-    feeds = load_values(work.feeds)
+    feeds = load_values(prepared.feeds)
     captured = {name: feeds[name] for name in names if name in feeds}
     wanted = [name for name in names if name in model.outermost]
     if not wanted:
@@ -40,35 +40,18 @@ def capture(work: Workload, model: SubgraphExtractor, names: Collection[str]) ->
     for node in subgraph.proto.graph.node:
         if node.op_type.startswith("Memcpy"):  # the runtime places its own
             node.op_type = "Identity"
-    return captured | run_subgraph(work, subgraph)
+    return captured | run_subgraph(prepared, context, subgraph)
 
 
-def run_subgraph(work: Workload, subgraph: Subgraph) -> dict[str, Value]:
-    """Its outputs, from the CPU provider, or else from the workload's own, which alone may have its ops."""
-    saved = subgraph.save(work.runner.folder(), "subgraph")
-    runner = replace(work.runner, control=work.runner.control.within("Capturing operands"))
-    spec = structs.replace(work.spec, share_kv=False)
-    alone = replace(work, spec=spec, runner=runner, path=Path(saved["model"]), feeds=Path(saved["feeds"]))
+def run_subgraph(prepared: PreparedModel, context: ExecutionContext, subgraph: Subgraph) -> dict[str, Value]:
+    """Gives its outputs, from the CPU provider or else from the context's own, which alone may have its ops."""
+    saved = subgraph.save(context.new_folder(), "subgraph")
+    alone = replace(prepared, path=saved.model, feeds=saved.feeds, shared_buffers={})
+    context = context.within("Capturing operands")
     try:
-        return replace(alone, target=on_cpu(work.target, "none")).outputs()[0]
+        return context.on(context.cpu_target("none")).outputs(alone)[0]
     except RooflightError:
-        return replace(alone, target=isolating(work)).outputs()[0]
-
-
-def unfused(work: Workload) -> Target:
-    """The workload's target, kept from fusing the whole graph."""
-    return work.target.with_entries(work.provider.unfused)
-
-
-def isolating(work: Workload) -> Target:
-    """The workload's target, set to run a subgraph just as it is written."""
-    return replace(unfused(work), optimization="none", resident=False)
-
-
-def on_cpu(target: Target, optimization: str) -> Target:
-    """The CPU provider of the same runtime build."""
-    python = target.python if target.runtime == "onnxruntime" else None
-    return Target(threads=target.threads, optimization=optimization, custom_ops=target.custom_ops, python=python)
+        return context.on(context.verbatim_target()).outputs(alone)[0]
 
 
 def value_for(kernel: Kernel, tensor: Tensor, captured: dict[str, Value]) -> Value:
@@ -81,7 +64,11 @@ def value_for(kernel: Kernel, tensor: Tensor, captured: dict[str, Value]) -> Val
     if value is not None:
         return value
     if tensor.data is None and not elements.is_float(tensor.dtype) and steers(kernel, tensor):
-        raise RooflightError(f"The values of '{tensor.name}', which steer it, could not be captured.")
+        raise RooflightError(
+            "operand-not-captured",
+            "The values of '{name}', which decide its work, could not be captured.",
+            name=tensor.name,
+        )
     return stand_in(tensor)
 
 
@@ -96,5 +83,5 @@ def stand_in(tensor: Tensor) -> NDArray[Any]:
 
 def type_of(tensor: Tensor) -> tuple[str, tuple[int, ...]]:
     if tensor.shape is None or tensor.dtype is None or elements.bits(tensor.dtype) is None:
-        raise RooflightError(f"The shape or type of '{tensor.name}' is not known.")
+        raise RooflightError("operand-type-unknown", "The shape or type of '{name}' is not known.", name=tensor.name)
     return tensor.dtype, tensor.shape

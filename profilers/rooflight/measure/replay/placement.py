@@ -7,6 +7,7 @@ import onnx
 from msgspec.structs import replace
 
 from rooflight.backends.provider import Provider
+from rooflight.backends.registry import is_fallback_provider
 from rooflight.models.describe import SMALL_SIZE
 from rooflight.records.graph import Graph
 from rooflight.records.kernel import Kernel, Tensor
@@ -41,17 +42,15 @@ def in_partitions(kernels: Sequence[Kernel], normal: Sequence[Kernel], provider:
         taken = {(t.dtype, t.shape) for t in kernel.inputs if t and not t.constant and t.name not in inner}
         fitting = [each for each in between if taken <= {(t.dtype, t.shape) for t in each.inputs if t}]
         found = [each.name for each in fitting or between]
-        placed.append(replace(kernel, partition=" or ".join(found) or kernel.partition))
+        placed.append(in_one_of(kernel, found))
     return placed[::-1]
 
 
-def with_member_sources(kernels: Sequence[Kernel]) -> tuple[Kernel, ...]:
-    """Gives each partition the source nodes of the kernels inside it."""
-
-    def sources(partition: Kernel) -> tuple[str, ...]:
-        return tuple(name for kernel in kernels if kernel.partition == partition.name for name in kernel.source_nodes)
-
-    return tuple(replace(k, source_nodes=sources(k)) if k.timing == "partition" else k for k in kernels)
+def in_one_of(kernel: Kernel, partitions: Sequence[str]) -> Kernel:
+    """Records the partitions that the kernel may be in."""
+    if len(partitions) == 1:
+        return replace(kernel, partition=partitions[0])
+    return replace(kernel, possible_partitions=tuple(partitions))
 
 
 def with_boundary_copies(kernels: Sequence[Kernel], graph: Graph, provider: str) -> list[Kernel]:
@@ -72,11 +71,11 @@ def with_boundary_copies(kernels: Sequence[Kernel], graph: Graph, provider: str)
 
 def with_reasons(kernels: Sequence[Kernel], graph: Graph, provider: Provider) -> list[Kernel]:
     """Notes why each CPU kernel is not on the device, and why each copy is made."""
-    on_cpu = [kernel for kernel in kernels if kernel.provider == "cpu"]
+    on_cpu = [kernel for kernel in kernels if is_fallback_provider(kernel.provider)]
     neighbours = {name: kernel for kernel in on_cpu for name in _names((*kernel.inputs, *kernel.outputs))}
 
     def reason(kernel: Kernel) -> str | None:
-        if kernel.provider == "cpu":
+        if is_fallback_provider(kernel.provider):
             return _why_on_cpu(kernel, graph, provider)
         if kernel.op not in _DIRECTIONS:
             return None

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from rooflight.execution.worker.job import Job
+from rooflight.execution.worker.task import Job
 from rooflight.models import walk, weights
 from rooflight.models.dtypes.order import Order
 from rooflight.records.elements import ELEMENTS

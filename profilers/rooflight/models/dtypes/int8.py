@@ -25,7 +25,7 @@ _DIRECTML = Style(False, 127, ("MaxPool",), "weights per tensor, for DirectML")
 
 
 def style_for(draft: Draft) -> Style:
-    return _DIRECTML if draft.order.provider == "directml" else _PORTABLE
+    return _DIRECTML if draft.order.int8_per_tensor else _PORTABLE
 
 
 def quantised(

@@ -1,15 +1,16 @@
 """What `convert` asks of a worker, and what it hears back."""
 
-from rooflight.records.base import Record
+from dataclasses import dataclass
 
 
-class Order(Record, frozen=True):
+@dataclass(frozen=True)
+class Order:
     recipe: str  # a module in dtypes.recipes
     dtype: str  # as in --dtype
     skeleton: str  # the model without its weights
     folder: str  # where its references to them point
     save_to: str
-    provider: str
+    int8_per_tensor: bool
     max_opset: int | None
     kv_cache: tuple[str, ...]  # the inputs and outputs that carry one
     calibration: tuple[str, ...]  # files from worker.values.save_values
@@ -17,7 +18,8 @@ class Order(Record, frozen=True):
     custom_ops: tuple[str, ...]
 
 
-class Outcome(Record, frozen=True):
+@dataclass(frozen=True)
+class Outcome:
     converted_nodes: int  # with none, nothing is saved and the label says why
     label: str
     notes: tuple[str, ...] = ()

@@ -10,17 +10,10 @@ from onnx_ir.passes.common import LiftConstantsToInitializersPass
 from onnxruntime.transformers.fusion_options import FusionOptions
 from onnxruntime.transformers.onnx_model_bert import BertOnnxModel
 
-from rooflight.execution.worker.job import Job, Json
 from rooflight.models import walk, weights
 from rooflight.models.ir import apply_passes
 
 MICROSOFT_DOMAIN = "com.microsoft"
-
-
-def fuse(job: Job) -> Json:
-    job.report("Running ONNX Runtime's transformer optimiser")
-    skeleton, folder, save_to = (Path(job.request[key]) for key in ("skeleton", "folder", "save_to"))
-    return {"added": fuse_transformer(skeleton, folder, save_to)}
 
 
 def fuse_transformer(skeleton: Path, folder: Path, save_to: Path) -> dict[str, int]:

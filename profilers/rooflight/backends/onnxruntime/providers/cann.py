@@ -3,7 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
-from rooflight.backends.provider import UNTRIED, Provider, base_target, device_number, is_on
+from rooflight.backends.caveats import UNTRIED
+from rooflight.backends.onnxruntime.backend import BACKEND
+from rooflight.backends.onnxruntime.names import NO_FALLBACK
+from rooflight.backends.provider import Provider, base_target, device_number, is_on
 from rooflight.execution.worker.target import Target
 from rooflight.records.spec import RunSpec
 
@@ -30,11 +33,13 @@ def _with_cache(target: Target, folder: Path) -> Target | None:
 PROVIDER = Provider(
     "cann",
     "Huawei Ascend CANN",
+    BACKEND,
     _target,
     _NAME,
     "host",
     needs="an Ascend NPU, and the CANN toolkit with its set_env.sh sourced",
     systems=("linux",),
+    no_fallback_entries={NO_FALLBACK: "1"},
     wheels={"onnxruntime-cann": ("onnxruntime-cann>=1.24,<2", "numpy<2")},
     compiles=_compiles,
     with_cache=_with_cache,

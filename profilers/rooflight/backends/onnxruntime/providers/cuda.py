@@ -2,7 +2,10 @@
 
 from dataclasses import replace
 
-from rooflight.backends.provider import UNTRIED, Provider, base_target, device_number
+from rooflight.backends.caveats import UNTRIED
+from rooflight.backends.onnxruntime.backend import BACKEND
+from rooflight.backends.onnxruntime.names import NO_FALLBACK
+from rooflight.backends.provider import Provider, base_target, device_number
 from rooflight.execution.worker.target import Target
 from rooflight.records.spec import RunSpec
 
@@ -17,11 +20,13 @@ def _target(spec: RunSpec) -> Target:
 PROVIDER = Provider(
     "cuda",
     "NVIDIA CUDA",
+    BACKEND,
     _target,
     _NAME,
     "host",
     needs="an NVIDIA GPU and a driver as new as the wheel's CUDA",
     systems=("linux", "win32"),
+    no_fallback_entries={NO_FALLBACK: "1"},
     wheels={"onnxruntime-gpu": ("onnxruntime-gpu[cuda,cudnn]>=1.24,<2",)},
     caveats=lambda target: (UNTRIED,),
 )

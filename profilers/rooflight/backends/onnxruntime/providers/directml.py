@@ -2,7 +2,10 @@
 
 from dataclasses import replace
 
-from rooflight.backends.provider import UNTRIED, Provider, base_target
+from rooflight.backends.caveats import UNTRIED
+from rooflight.backends.onnxruntime.backend import BACKEND
+from rooflight.backends.onnxruntime.names import NO_FALLBACK
+from rooflight.backends.provider import Provider, base_target
 from rooflight.execution.worker.target import Target
 from rooflight.records.spec import RunSpec
 
@@ -16,16 +19,19 @@ def _target(spec: RunSpec) -> Target:
 PROVIDER = Provider(
     "directml",
     "DirectML",
+    BACKEND,
     _target,
     _NAME,
     "host",
     max_opset=21,
+    int8_per_tensor=True,
     needs="Windows and a Direct3D 12 adapter",
     systems=("win32",),
+    no_fallback_entries={NO_FALLBACK: "1"},
     wheels={
         "onnxruntime-directml": ("onnxruntime-directml>=1.24,<2",),
         "onnxruntime-windowsml": ("onnxruntime-windowsml>=1.24,<2",),
     },
-    unfused={"ep.dml.disable_graph_fusion": "1"},
+    no_fusion_entries={"ep.dml.disable_graph_fusion": "1"},
     caveats=lambda target: (UNTRIED,),
 )

@@ -4,10 +4,12 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+from rooflight.backends.onnxruntime.backend import BACKEND
+from rooflight.backends.onnxruntime.names import NO_FALLBACK, OPENVINO_EP
 from rooflight.backends.openvino import provider as openvino
 from rooflight.backends.provider import Provider, base_target
 from rooflight.errors import RooflightError
-from rooflight.execution.worker.target import OPENVINO_EP, Target
+from rooflight.execution.worker.target import Target
 from rooflight.records.spec import RunSpec
 
 
@@ -27,7 +29,11 @@ def _with_properties(target: Target, properties: dict[str, str]) -> Target:
         config = json.loads(target.options.get("load_config", "{}"))
         config[kind] = {**properties, **config.get(kind, {})}
     except (ValueError, TypeError, AttributeError):
-        raise RooflightError('load_config must be JSON like {"CPU": {"NUM_STREAMS": "1"}}. Check its quotes.') from None
+        raise RooflightError(
+            "invalid-load-config",
+            "load_config must be JSON like {example}. Check its quotes.",
+            example='{"CPU": {"NUM_STREAMS": "1"}}',
+        ) from None
     return replace(target, options={**target.options, "load_config": json.dumps(config)})
 
 
@@ -38,16 +44,20 @@ def _with_cache(target: Target, folder: Path) -> Target:
 PROVIDER = Provider(
     "openvino-ep",
     "OpenVINO Execution Provider",
+    BACKEND,
     _target,
     OPENVINO_EP,
     "partition",
     needs="an x86-64 CPU; an Intel GPU or NPU needs its driver, and the plug-in lists Intel devices only",
     systems=("linux", "win32"),
+    no_fallback_entries={NO_FALLBACK: "1"},
     wheels={
         # On Windows the wheel leaves out OpenVINO, and loads only the version that it was built with.
         "onnxruntime-openvino": ("onnxruntime-openvino==1.24.1", "openvino==2025.4.1; sys_platform == 'win32'"),
         "onnxruntime-ep-openvino": ("onnxruntime-ep-openvino>=1.8,<2", "onnxruntime>=1.24,<2"),
     },
+    partial_contrib_rotary=False,
+    is_cpu=openvino.is_cpu,
     compiles=lambda target: True,
     with_cache=_with_cache,
     caveats=openvino.caveats,

@@ -2,7 +2,10 @@
 
 import re
 
-from rooflight.backends.provider import UNTRIED, Provider, base_target
+from rooflight.backends.caveats import UNTRIED
+from rooflight.backends.onnxruntime.backend import BACKEND
+from rooflight.backends.onnxruntime.names import NO_FALLBACK
+from rooflight.backends.provider import Provider, base_target
 from rooflight.errors import RooflightError
 from rooflight.execution.worker.target import Target
 from rooflight.records.spec import RunSpec
@@ -15,7 +18,21 @@ def by_name(name: str) -> Provider | None:
 
     def target(spec: RunSpec) -> Target:
         if spec.device:
-            raise RooflightError(f"{name} chooses its device by an option of its own, such as --option device_id=0.")
+            raise RooflightError(
+                "device-needs-an-option",
+                "{provider} chooses its device by an option of its own, such as device_id=0 in {--option}.",
+                provider=name,
+            )
         return base_target(spec, name)
 
-    return Provider(name, name, target, name, "host", compiles=lambda target: True, caveats=lambda target: (UNTRIED,))
+    return Provider(
+        name,
+        name,
+        BACKEND,
+        target,
+        name,
+        "host",
+        no_fallback_entries={NO_FALLBACK: "1"},
+        compiles=lambda target: True,
+        caveats=lambda target: (UNTRIED,),
+    )

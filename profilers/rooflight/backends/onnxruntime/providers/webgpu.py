@@ -2,7 +2,10 @@
 
 from dataclasses import replace
 
-from rooflight.backends.provider import UNTRIED, Provider, base_target
+from rooflight.backends.caveats import UNTRIED
+from rooflight.backends.onnxruntime.backend import BACKEND
+from rooflight.backends.onnxruntime.names import NO_FALLBACK
+from rooflight.backends.provider import Provider, base_target
 from rooflight.execution.worker.target import Target
 from rooflight.records.spec import RunSpec
 
@@ -20,10 +23,12 @@ def _target(spec: RunSpec) -> Target:
 PROVIDER = Provider(
     "webgpu",
     "WebGPU",
+    BACKEND,
     _target,
     _NAME,
     "host",
     needs=f"a GPU with Vulkan, Metal or Direct3D 12, or a software Vulkan driver and --device {_SOFTWARE}",
+    no_fallback_entries={NO_FALLBACK: "1"},
     wheels={
         "onnxruntime-ep-webgpu": ("onnxruntime-ep-webgpu>=0.4,<1", "onnxruntime>=1.24,<2"),
         "onnxruntime-webgpu": ("onnxruntime-webgpu>=1.27,<2",),

@@ -1,7 +1,6 @@
 """Writes the measured sizes into the model's inputs, so that a runtime can fold the arithmetic on shapes."""
 
 from rooflight import units
-from rooflight.backends.context import Workload
 from rooflight.experiments.fix.fix import Candidate, NotApplicable, Subject, Variants, on_proto
 from rooflight.models import walk
 
@@ -9,25 +8,25 @@ ID = "fix-dims"
 
 
 def variants(subject: Subject) -> Variants:
-    work, spec = subject.work, subject.work.spec
-    declared = {info.name: work.model.graph.value(info.name) for info in work.plan.infos}
+    prepared, spec = subject.prepared, subject.context.spec
+    declared = {info.name: prepared.model.graph.value(info.name) for info in prepared.plan.infos}
     shapes = {
         info.name: info.shape
-        for info in work.plan.infos
+        for info in prepared.plan.infos
         if declared[info.name].kind == "tensor" and declared[info.name].shape != info.shape
     }
     if not shapes:
         raise NotApplicable("The model has no open dimensions.")
     # The result takes no other sizes, which nobody should find out by surprise.
-    if not subject.asked_for and work.plan.cache_pairs:
+    if not subject.asked_for and prepared.plan.cache_pairs:
         raise NotApplicable(f"A decoder's cache grows with each token. --only {ID} fixes its sizes all the same.")
     if not subject.asked_for and not (spec.dims or spec.shapes or spec.inputs or spec.tokens):
         raise NotApplicable(f"You gave no sizes. Set them with --dim or --shape; --only {ID} takes the guessed ones.")
-    return {"fixed dimensions": lambda: _candidate(work, shapes)}
+    return {"fixed dimensions": lambda: _candidate(subject, shapes)}
 
 
-def _candidate(work: Workload, shapes: dict[str, tuple[int, ...]]) -> Candidate:
-    model = work.model.copy()
+def _candidate(subject: Subject, shapes: dict[str, tuple[int, ...]]) -> Candidate:
+    model = subject.prepared.model.copy()
     for info in model.graph.input:
         if info.name in shapes:
             shape = info.type.tensor_type.shape
@@ -42,4 +41,4 @@ def _candidate(work: Workload, shapes: dict[str, tuple[int, ...]]) -> Candidate:
                 info.type.tensor_type.ClearField("shape")
     listed = [f"'{name}' {'x'.join(map(str, shape)) or 'scalar'}" for name, shape in shapes.items()]
     note = f"The model now takes only these shapes: {', '.join(listed[:4])}{', ...' * (len(listed) > 4)}."
-    return Candidate(on_proto(work, model), f"the shape of {units.count(len(shapes), 'input')} fixed", (note,))
+    return Candidate(on_proto(subject, model), f"the shape of {units.count(len(shapes), 'input')} fixed", (note,))

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from rooflight.backends.context import Workload
 from rooflight.experiments.fix.fix import Candidate, NotApplicable, Subject, Variants, on_proto
 from rooflight.experiments.fix.rotary.fuse import STANDARD_OPSET, Fusion, fuse
 
@@ -10,20 +9,20 @@ ID = "fuse-rotary"
 
 
 def variants(subject: Subject) -> Variants:
-    work = subject.work
-    standard = min(work.model.graph.opsets.get("", 0), work.provider.max_opset or STANDARD_OPSET) >= STANDARD_OPSET
-    may_pass_rest = standard or not work.provider.name.startswith("openvino")
-    exact = fuse(work.model, standard, may_pass_rest)
+    prepared, provider = subject.prepared, subject.context.provider
+    standard = min(prepared.model.graph.opsets.get("", 0), provider.max_opset or STANDARD_OPSET) >= STANDARD_OPSET
+    may_pass_rest = standard or provider.partial_contrib_rotary
+    exact = fuse(prepared.model, standard, may_pass_rest)
     if not exact.fused:
         raise NotApplicable(" ".join(_left(exact)) or "The model has no decomposed rotary embedding.")
     found: Variants = {}
-    if exact.unproven and work.plan.has_given_values:  # guessed values would say nothing of the real tables
-        hopeful = fuse(work.model, standard, may_pass_rest, assume_equal_halves=True)
-        found["fused, assuming equal halves"] = partial(_candidate, work, hopeful, standard, assumed=True)
-    return found | {"fused": partial(_candidate, work, exact, standard, assumed=False)}
+    if exact.unproven and prepared.plan.has_given_values:  # guessed values would say nothing of the real tables
+        hopeful = fuse(prepared.model, standard, may_pass_rest, assume_equal_halves=True)
+        found["fused, assuming equal halves"] = partial(_candidate, subject, hopeful, standard, assumed=True)
+    return found | {"fused": partial(_candidate, subject, exact, standard, assumed=False)}
 
 
-def _candidate(work: Workload, fusion: Fusion, standard: bool, assumed: bool) -> Candidate:
+def _candidate(subject: Subject, fusion: Fusion, standard: bool, assumed: bool) -> Candidate:
     op = "RotaryEmbedding" if standard else "com.microsoft.RotaryEmbedding"
     change, notes = f"{fusion.fused} fused into {op}", _left(fusion)
     if assumed:
@@ -38,7 +37,7 @@ def _candidate(work: Workload, fusion: Fusion, standard: bool, assumed: bool) ->
             f"In {fusion.unproven} of them, nothing shows that cos and sin hold the same value for both elements of a "
             "pair, so the op runs once for each. With real --inputs, a single pass is tried too."
         )
-    return Candidate(on_proto(work, fusion.model), change, tuple(notes))
+    return Candidate(on_proto(subject, fusion.model), change, tuple(notes))
 
 
 def _left(fusion: Fusion) -> list[str]:

@@ -1,11 +1,7 @@
 """Converts the model to a narrower dtype, within the user's error budget."""
 
-from dataclasses import replace
 from functools import partial
 
-from msgspec import structs
-
-from rooflight.backends.context import Workload
 from rooflight.experiments.fix.fix import Candidate, NotApplicable, Subject, Variants, on_file
 from rooflight.measure.convert import convert
 
@@ -17,11 +13,11 @@ def variants(subject: Subject) -> Variants:
     if subject.error_budget is None:
         raise NotApplicable("A narrower dtype changes the outputs. Say by how much it may, as in --error-budget 0.05.")
     dtypes = _PROMISING if subject.dtype == "as-is" else (subject.dtype,)
-    return {dtype: partial(_candidate, subject.work, dtype) for dtype in dtypes}
+    return {dtype: partial(_candidate, subject, dtype) for dtype in dtypes}
 
 
-def _candidate(work: Workload, dtype: str) -> Candidate:
-    converted = convert(replace(work, spec=structs.replace(work.spec, dtype=dtype)))
+def _candidate(subject: Subject, dtype: str) -> Candidate:
+    converted = convert(subject.prepared, subject.context, dtype)
     conversion = converted.conversion
     if not conversion.converted_nodes:
         raise NotApplicable(f"Nothing was converted: {conversion.label}.")

@@ -1,23 +1,28 @@
+import logging
+import shutil
 import signal
 import subprocess
 import sys
 import threading
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
 from rooflight.errors import Cancelled, RooflightError
 from rooflight.execution.control import Control
-from rooflight.execution.executor import Runner
 from rooflight.execution.failures import InputsRejected, explain
+from rooflight.execution.local import LocalExecutor
 from rooflight.execution.lock import exclusive
 from rooflight.execution.worker.target import Target
+from rooflight.execution.worker.task import Failure
 from tests.cli.command import COMMAND
+from tests.execution.tasks import Crash, Echo, Fail, Grow, Hang
 from tests.graphs import loop, saved
 
-WITH_TASKS = Target(environment={"PYTHONPATH": str(Path(__file__).parent)})
+WITH_TASKS = Target(environment={"PYTHONPATH": str(Path(__file__).parents[2])})
 
 
 def eventually(holds):
@@ -38,31 +43,51 @@ def is_gone(pid):
 def test_a_task_answers_and_reports_with_telemetry_off(tmp_path, monkeypatch):
     monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
     heard = []
-    reply = Runner(tmp_path, Control(lambda *stage: heard.append(stage))).run("tasks:echo", {"é": 1}, WITH_TASKS)
-    assert reply.result == {"é": 1, "optout": "11"}
+    values = {"é": (tmp_path, [None, Target(custom_ops=("a",))])}
+    reply = LocalExecutor(tmp_path, Control(lambda *stage: heard.append(stage))).run(Echo(values), WITH_TASKS)
+    assert reply.result == (values, "11")
     assert heard == [("Halfway", 0.5)]
 
 
 def test_a_crash_names_its_stage_and_last_words(tmp_path):
     with pytest.raises(RooflightError, match=r"crashed with exit status 139 \(loading the model\).*driver fault"):
-        Runner(tmp_path, Control()).run("tasks:crash", {}, WITH_TASKS)
+        LocalExecutor(tmp_path, Control()).run(Crash(), WITH_TASKS)
+
+
+@pytest.mark.parametrize(
+    ("how", "code"),
+    [("bug", "internal-error"), ("disk", "disk-full"), ("runtime", "runtime-failed"), ("ours", "too-big")],
+)
+def test_only_the_runtimes_own_errors_blame_the_model_and_the_traceback_is_logged(tmp_path, caplog, how, code):
+    with pytest.raises(RooflightError) as raised, caplog.at_level(logging.DEBUG, "rooflight"):
+        LocalExecutor(tmp_path, Control()).run(Fail(how), WITH_TASKS)
+    assert raised.value.code == code
+    assert ("model is valid" in str(raised.value)) == (how == "runtime")
+    assert "Traceback" in caplog.text and "tasks.py" in caplog.text
+
+
+def test_whatever_fails_on_a_full_disk_is_put_down_to_the_disk(tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=0))
+    for task in (Fail("runtime"), Crash()):
+        with pytest.raises(RooflightError, match="disk is full"):
+            LocalExecutor(tmp_path, Control()).run(task, WITH_TASKS)
 
 
 def test_a_hang_meets_the_time_limit(tmp_path):
     with pytest.raises(RooflightError, match="time limit of 1 s"):
-        Runner(tmp_path, Control(), timeout_s=1).run("tasks:hang", {}, WITH_TASKS)
+        LocalExecutor(tmp_path, Control(), timeout_s=1).run(Hang(), WITH_TASKS)
 
 
 def test_growth_meets_the_memory_limit(tmp_path):
     with pytest.raises(RooflightError, match="memory limit of 200 MB"):
-        Runner(tmp_path, Control(), memory_limit_gb=0.2).run("tasks:grow", {}, WITH_TASKS)
+        LocalExecutor(tmp_path, Control(), memory_limit_gb=0.2).run(Grow(), WITH_TASKS)
 
 
 def test_cancelling_ends_the_worker_and_its_children(tmp_path):
     pids, cancel = [], threading.Event()
     control = Control(lambda stage, _: (pids.extend(stage.split()), cancel.set()), cancel)
     with pytest.raises(Cancelled):
-        Runner(tmp_path, control).run("tasks:hang", {"child": True}, WITH_TASKS)
+        LocalExecutor(tmp_path, control).run(Hang(with_child=True), WITH_TASKS)
     assert len(pids) == 2
     assert eventually(lambda: all(map(is_gone, pids)))
 
@@ -106,6 +131,6 @@ def test_an_unfamiliar_error_keeps_its_words_and_loses_its_source_location():
         "[ONNXRuntimeError] : 1 : FAIL : Name:'n' Status Message: /src/core/math/ops.h:560 "
         "void onnxruntime::Iterator::Append(ptrdiff_t, ptrdiff_t) axis == 1 was false."
     )
-    error = explain("Running", "RunFailed", said)
+    error = explain("Running", Failure("RunFailed", said))
     assert isinstance(error, InputsRejected)
     assert str(error).endswith("Name:'n' Status Message: axis == 1 was false.")

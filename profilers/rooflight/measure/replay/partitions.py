@@ -10,11 +10,10 @@ from collections.abc import Sequence
 import onnx
 from msgspec.structs import replace
 
-from rooflight.analysis.attribution import attribute_sources
-from rooflight.analysis.costs.rules import cost_of
+from rooflight.backends.registry import is_fallback_provider
 from rooflight.models import walk
-from rooflight.records.graph import Graph
 from rooflight.records.kernel import Kernel, Tensor
+from rooflight.records.ops import PRODUCT_OPS
 
 _WIDENED = "InsertedPrecisionFreeCast_"  # starts the names of the Casts around an fp16 op, and of their fp32 values
 
@@ -45,10 +44,12 @@ def without_cpu_casts(proto: onnx.ModelProto, kernels: Sequence[Kernel]) -> list
     return [restored(kernel) for kernel in kernels if not kernel.name.startswith(_WIDENED)]
 
 
-def as_quantised_units(kernels: Sequence[Kernel], graph_outputs: Sequence[str]) -> list[Kernel]:
+def as_quantized_units(kernels: Sequence[Kernel], graph_outputs: Sequence[str]) -> list[Kernel]:
     """Joins an op with the DequantizeLinears before it and the QuantizeLinear after it: compilers make them one."""
     readers = Counter([*graph_outputs, *(t.name for kernel in kernels for t in kernel.inputs if t)])
-    inside = [kernel for kernel in kernels if kernel.provider != "cpu" and kernel.inputs and kernel.outputs]
+    inside = [
+        kernel for kernel in kernels if not is_fallback_provider(kernel.provider) and kernel.inputs and kernel.outputs
+    ]
     before = {_first(k.outputs): k for k in inside if k.op == "DequantizeLinear" and readers[_first(k.outputs)] == 1}
     after = {_first(k.inputs): k for k in inside if k.op == "QuantizeLinear" and readers[_first(k.inputs)] == 1}
     units: dict[str, Kernel] = {}
@@ -64,20 +65,34 @@ def as_quantised_units(kernels: Sequence[Kernel], graph_outputs: Sequence[str]) 
     return [units.get(kernel.name, kernel) for kernel in kernels if kernel.name not in joined]
 
 
-def timed_by_layers(kernels: Sequence[Kernel], layers: Sequence[Kernel], graph: Graph) -> list[Kernel]:
-    """OpenVINO's own layers in place of the ops inside partitions, which are in `graph`.
+def timed_by_layers(kernels: Sequence[Kernel], layers: Sequence[Kernel]) -> list[Kernel]:
+    """Puts OpenVINO's own layers in place of the ops inside partitions.
 
-    The plug-in times each layer but gives no shapes, so a layer takes the operands of the heaviest op that it fused.
+    The plug-in times each layer but gives no shapes. A layer bears the name of the last op that it fused, so it takes
+    that op's outputs, and the inputs of the product, if any, among the ops that lead up to it and name no layer.
     """
-    inside = {kernel.name: kernel for kernel in kernels if kernel.partition}
+    inside = {kernel.name: kernel for kernel in kernels if kernel.partitions}
+    named = {layer.name for layer in layers}
+    unclaimed = {t.name: kernel for kernel in inside.values() if kernel.name not in named for t in kernel.outputs if t}
     timed = []
-    for layer in attribute_sources(layers, graph):
-        if fused := [inside[name] for name in layer.source_nodes if name in inside]:
-            main = max(fused, key=lambda kernel: cost_of(kernel).flops or 0)
-            operands = {"inputs": main.inputs, "outputs": fused[-1].outputs, "operands_complete": True}
-            layer = replace(layer, op=main.op, domain=main.domain, attributes=main.attributes, **operands)
+    for layer in layers:
+        if last := inside.get(layer.name):
+            fused = [last]
+            for kernel in fused:  # it grows as we go
+                fused += [unclaimed.pop(t.name) for t in kernel.inputs if t and t.name in unclaimed]
+            main = next((kernel for kernel in fused if kernel.op in PRODUCT_OPS), last)
+            layer = replace(
+                layer,
+                op=main.op,
+                domain=main.domain,
+                attributes=main.attributes,
+                inputs=main.inputs,
+                outputs=last.outputs,
+                operands_complete=True,
+                source_nodes=tuple(kernel.name for kernel in reversed(fused)),
+            )
         timed.append(layer)
-    return [*(kernel for kernel in kernels if not kernel.partition), *timed]
+    return [*(kernel for kernel in kernels if not kernel.partitions), *timed]
 
 
 def _first(tensors: Sequence[Tensor | None]) -> str:

@@ -3,7 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from rooflight.experiments.fix.check import has_evidence, rounding_allowance, steady_outputs, worst_error
+from rooflight.experiments.fix.check import rounding_allowance
+from rooflight.models.outputs import output_differences
 from rooflight.records.graph import Graph, Value
 
 A = np.array([3.0, 4.0])
@@ -25,17 +26,17 @@ A = np.array([3.0, 4.0])
     ],
 )
 def test_errors(reference, changed, error):
-    assert worst_error({"y": reference}, {"y": changed})[0] == pytest.approx(error)
+    assert output_differences([{"y": reference}], {"y": changed})["y"].error == pytest.approx(error)
 
 
 def test_a_large_output_does_not_hide_a_small_one():
-    assert worst_error({"large": A * 1e9, "small": A}, {"large": A * 1e9, "small": -A}) == (2, "small")
+    assert output_differences([{"large": A * 1e9, "small": A}], {"large": A * 1e9, "small": -A})["small"].error == 2
 
 
 def test_only_steady_finite_outputs_are_evidence():
-    assert list(steady_outputs({"steady": A, "random": A}, {"steady": A, "random": A + 1})) == ["steady"]
-    assert has_evidence([A * np.nan, A])
-    assert not has_evidence([A * np.nan, A[:0], None, []])
+    first = {"steady": A, "random": A, "nan": A * np.nan, "empty": A[:0], "none": None, "no items": []}
+    differences = output_differences([first, first | {"random": A + 1}], first)
+    assert [name for name, each in differences.items() if each.has_evidence] == ["steady"]
 
 
 def test_half_precision_rounds_more():

@@ -13,9 +13,11 @@ from typing import Any, NamedTuple
 
 import onnxruntime as ort
 
-from rooflight.execution.worker import trivial
-from rooflight.execution.worker.job import LOG, Json, ProviderAbsent, ProviderFailed
-from rooflight.execution.worker.target import CPU, NO_FALLBACK, OPENVINO_EP, SOFTWARE, WINE, Target
+from rooflight.backends.caveats import SOFTWARE, WINE
+from rooflight.backends.onnxruntime.names import CPU, NO_FALLBACK, OPENVINO_EP
+from rooflight.execution.worker.session import SessionInfo
+from rooflight.execution.worker.target import Target
+from rooflight.execution.worker.task import LOG, TRIVIAL_MODEL, ProviderAbsent, ProviderFailed, job_file
 
 _PLUGINS: set[str] = set()  # the providers that this process has registered
 _LOGGED_ERROR = re.compile(r"\[E:onnxruntime[^\]]*\] ([^\n\x1b]+)")
@@ -39,8 +41,8 @@ def create(target: Target, model: Path | bytes, options: Any) -> Any:
         raise
 
 
-def describe(target: Target) -> Json:
-    device = _chosen(target)
+def describe(target: Target) -> SessionInfo:
+    device = _chosen_device(target)
     software = _is_software(target)
     under_wine = sys.platform == "win32" and hasattr(ctypes.CDLL("ntdll"), "wine_get_version")
     plugin = (
@@ -48,19 +50,16 @@ def describe(target: Target) -> Json:
     )
     number = target.options.get("device_id")
     name = device.name if device else f"{target.memory} device {number}" if number else None
-    return {
-        "runtime": f"ONNX Runtime {ort.__version__}{plugin}",
-        "device": SOFTWARE if software else None if target.on_cpu else name or target.device or target.name,
-        "caveats": [SOFTWARE] * software + [WINE] * under_wine,
-    }
+    return SessionInfo(
+        runtime=f"ONNX Runtime {ort.__version__}{plugin}",
+        device=SOFTWARE if software else None if target.on_cpu else name or target.device or target.name,
+        threads=target.threads,
+        caveats=tuple(caveat for caveat, holds in ((SOFTWARE, software), (WINE, under_wine)) if holds),
+    )
 
 
-def available() -> list[str]:
-    return list(ort.get_available_providers())
-
-
-def devices(target: Target) -> list[tuple[str, str]]:
-    """Each one's id, as in --device, and its name."""
+def list_devices(target: Target) -> list[tuple[str, str]]:
+    """Gives each device's id, as in --device, and its name."""
     if target.name == OPENVINO_EP and not _is_plugin(target):
         return [(each, each) for each in ort.capi._pybind_state.get_available_openvino_device_ids()]
     return [(device.id, SOFTWARE if _is_software(target) else device.name) for device in _devices(target)]
@@ -68,7 +67,7 @@ def devices(target: Target) -> list[tuple[str, str]]:
 
 def _create(target: Target, model: Path | bytes, options: Any) -> Any:
     _prepare(target.name, target.plugin)
-    device, settings = _chosen(target), target.options
+    device, settings = _chosen_device(target), target.options
     providers: list[Any] | None = None
     if _is_plugin(target):
         if not device:
@@ -80,7 +79,7 @@ def _create(target: Target, model: Path | bytes, options: Any) -> Any:
         elif target.memory == "dml" and (device or target.device):
             settings = {**settings, "device_id": device.id if device else str(target.device)}
         with_cpu = target.name != CPU and NO_FALLBACK not in target.config
-        providers = [(target.name, settings), *[CPU] * with_cpu]
+        providers = [(target.name, settings), CPU] if with_cpu else [(target.name, settings)]
     if target.memory == "dml":
         options.enable_mem_pattern = False  # DirectML's buffers are handles, which cannot be offset
     source = model if isinstance(model, bytes) else str(model)
@@ -92,7 +91,7 @@ def _create(target: Target, model: Path | bytes, options: Any) -> Any:
 
 def _starts(target: Target) -> bool:
     try:
-        _create(target, trivial.MODEL, ort.SessionOptions())
+        _create(target, job_file(TRIVIAL_MODEL), ort.SessionOptions())
     except Exception:
         return False
     return True
@@ -144,7 +143,7 @@ def _devices(target: Target) -> list[_Device]:
     return sorted(found, key=lambda device: int(device.handle.device.metadata.get("DxgiHighPerformanceIndex", 1 << 30)))
 
 
-def _chosen(target: Target) -> _Device | None:
+def _chosen_device(target: Target) -> _Device | None:
     found, wanted = _devices(target), (target.device or "").casefold()
     if not found:
         return None
@@ -154,12 +153,14 @@ def _chosen(target: Target) -> _Device | None:
     ]
     if not by_id and not by_name:
         choices = ", ".join(f"{device.id} ({device.name})" for device in found)
-        raise ProviderFailed(f"There is no device '{target.device}'. Choose with --device from: {choices}.")
+        raise ProviderFailed(f"There is no device '{target.device}'. Choose from: {choices}.")
     return (by_id or by_name)[0]
 
 
 def _logged_error() -> str | None:
-    """Why a provider did not start is only ever logged, and the worker's log lies in its working folder."""
+    """Why a provider did not start is only ever logged."""
     with suppress(OSError, IndexError):
-        return str(_LOGGED_ERROR.findall(Path(LOG).read_text(encoding="utf-8", errors="replace").replace("\0", ""))[-1])
+        return str(
+            _LOGGED_ERROR.findall(job_file(LOG).read_text(encoding="utf-8", errors="replace").replace("\0", ""))[-1]
+        )
     return None

@@ -1,0 +1,12 @@
+"""What ONNX Runtime can do, whichever the provider."""
+
+from rooflight.backends.provider import Backend
+
+BACKEND = Backend(
+    "onnxruntime",
+    distributions=("onnxruntime", "onnxruntime-directml"),
+    writes_executed_graph=True,
+    shares_kv_buffers=True,
+    follows_linked_weights=True,
+    fuses_elementwise=False,
+)

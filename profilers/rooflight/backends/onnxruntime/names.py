@@ -1,0 +1,5 @@
+"""ONNX Runtime's own names for things, which both the caller and the worker use."""
+
+CPU, OPENVINO_EP = "CPUExecutionProvider", "OpenVINOExecutionProvider"
+# Session entries.
+NO_FALLBACK, RECORD_ASSIGNMENT = "session.disable_cpu_ep_fallback", "session.record_ep_graph_assignment_info"

@@ -1,0 +1,12 @@
+"""What OpenVINO can do, whichever the device."""
+
+from rooflight.backends.provider import Backend
+
+BACKEND = Backend(
+    "openvino",
+    distributions=("openvino",),
+    writes_executed_graph=False,
+    shares_kv_buffers=False,
+    follows_linked_weights=False,
+    fuses_elementwise=True,
+)

@@ -1,0 +1,22 @@
+"""A model that is ready to run."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rooflight.models.file import ModelFile
+from rooflight.models.inputs.plan import InputPlan
+from rooflight.records.run import Conversion
+
+
+@dataclass(frozen=True)
+class PreparedModel:
+    """Plain data, which says nothing of where the model runs. Its files last as long as the scratch folder."""
+
+    model: ModelFile  # as given
+    plan: InputPlan
+    path: Path  # the file that the runtime loads: the user's own, unless it was normalised or converted
+    feeds: Path  # written by `save_values`
+    shared_buffers: dict[str, str] = field(
+        default_factory=dict
+    )  # past inputs, with the outputs that reuse their memory
+    conversion: Conversion = field(default_factory=Conversion)
