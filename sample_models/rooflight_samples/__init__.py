@@ -35,6 +35,6 @@ _ALL = (
     Sample("llama-decoder", "Four Llama layers with a KV cache; rotary embedding and RMS norm decomposed", _DECODE),
     Sample("llama-gqa", "The same decoder, with rotary embedding inside GroupQueryAttention", _DECODE),
     Sample("mobilenet-v2", "The MobileNetV2 image classifier", {"batch_size": 1, "height": 224, "width": 224}),
-    Sample("narrow-io", "One Transpose at 4, 2 and 1 bytes an element: fp32, bf16 and fp8", _PREFILL),
+    Sample("narrow-io", "One Transpose at 4, 2 and 1 bytes per element: fp32, bf16 and fp8", _PREFILL),
 )
 SAMPLES = {sample.name: sample for sample in _ALL}

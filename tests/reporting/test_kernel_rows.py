@@ -5,6 +5,8 @@ import json
 
 import pytest
 
+from rooflight.analysis.analyse import analyse
+from rooflight.reporting.detail import kernel_facts
 from rooflight.reporting.report import Report
 from tests.reporting.synthetic import add, matmul, op, run_of
 
@@ -46,3 +48,9 @@ def test_released_columns_keep_their_order_and_released_keys_stay(report):
     assert list(report.kernels)[:18] == list(Report(run_of([])).kernels)[:18] == RELEASED_COLUMNS.split()
     summary = report.to_dict()
     assert all(set(RELEASED_KEYS.split()) <= set(row) for row in summary["kernels"] + summary["partitions"])
+
+
+def test_a_kernel_that_may_be_in_several_partitions_names_them_all():
+    run = run_of([add("unsure", possible_partitions=("P0", "P1")), add("sure", partition="P0"), add("outside")])
+    assert [row["partition"] for row in Report(run).to_dict()["kernels"]] == ["P0 or P1", "P0", None]
+    assert kernel_facts(analyse(run).kernels[0])["Op"] == "Add on cpu, in P0 or P1"

@@ -77,4 +77,4 @@ def kernel_row(analysis: Analysis, result: KernelResult) -> KernelRow:
 
 def partition_label(kernel: Kernel) -> str | None:
     """Names the kernel's partition, or the candidates ("P0 or P1") when it is not known which one holds it."""
-    return kernel.partition
+    return " or ".join(kernel.partitions) or None
