@@ -1,14 +1,10 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
-from rooflight.execution.worker.job import Job
 
 import rooflight
 from rooflight.analysis.analyse import analyse
 from rooflight.errors import Cancelled
 from rooflight.execution.control import Control
-from rooflight.execution.worker import ab_benchmark as race
 from rooflight.experiments.compare.compare import compare_runs
 from rooflight.experiments.compare.results import Cell, Sweep
 from rooflight.experiments.compare.significance import between_turns
@@ -65,7 +61,7 @@ def test_saved_runs_must_differ_by_more_than_drift(after_ms, verdict):
 
 
 @pytest.mark.parametrize(("slowdown", "verdict"), [(1, "no clear difference"), (1.25, "slower")])
-def test_a_race_sees_through_drift_and_each_processs_own_speed(slowdown, verdict):
+def test_interleaving_cancels_drift_and_differences_between_processes(slowdown, verdict):
     rng = np.random.default_rng(0)
 
     def verdict_of_one():
@@ -90,20 +86,11 @@ def products(count):
     return model(nodes, [value("t0", ["n", 128])], [value(f"t{count}")], [weight("w", 128, 128)])
 
 
-def test_models_are_raced_now():
+def test_models_are_measured_now_and_interleaved():
     result = rooflight.compare(products(1), products(1), dtype=["fp32", "fp16"], threads=1, runs=2).to_dict()
     assert result["interleaved"]
     assert [run["name"] for run in result["runs"]] == ["A (fp32)", "B (fp16)"]
     assert result["changes"][0]["ratio"] > 0
-
-
-def test_a_runner_hands_on_the_baton_only_once_its_threads_rest(tmp_path, monkeypatch):
-    (baton := tmp_path / "baton").mkdir()
-    handed_on = []
-    monkeypatch.setattr(race, "load", lambda *_: SimpleNamespace(run=lambda: None))
-    monkeypatch.setattr(race.timing, "let_threads_rest", lambda: handed_on.append(len(list(baton.iterdir()))))
-    race.take_turns(Job(tmp_path, {"baton": str(baton), "order": [0, 0], "side": 0, "work": {}}))
-    assert handed_on == [0, 1, 2]
 
 
 def test_an_interrupted_sweep_keeps_its_finished_cells(tmp_path):
