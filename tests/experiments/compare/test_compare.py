@@ -44,10 +44,10 @@ def test_kernel_times_that_contradict_the_latencies_are_reported():
 
 def test_a_fallback_and_different_conditions_are_reported():
     on = [[kernel("act", "Tanh", source_nodes=("act",), provider=provider)] for provider in ("cuda", "cpu")]
-    spec = RunSpec("synthetic.onnx", "cuda", threads=4)
+    graph, spec = structure("act Tanh x -> y"), RunSpec("synthetic.onnx", "cuda", threads=4)
     runs = (
-        synthetic_run(on[0], provider="cuda", graph=GRAPH),
-        synthetic_run(on[1], provider="cuda", graph=GRAPH, spec=spec),
+        synthetic_run(on[0], provider="cuda", graph=graph),
+        synthetic_run(on[1], provider="cuda", graph=graph, spec=spec),
     )
     comparison = compared(*runs)
     assert comparison.differences == ("Tanh runs on cuda in A, and on cpu in B.",)
