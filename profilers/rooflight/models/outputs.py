@@ -33,6 +33,7 @@ class Difference:
     relative_l2: float | None = None
     max_abs: float | None = None
     cosine: float | None = None
+    worst_item_error: float = 0  # in a sequence, where a large item could hide a small one
     non_finite: int = 0  # NaN and Inf that the reference does not have
     # An index or a label that is off by 500 is no more wrong than one that is off by 1, so those are only counted.
     exact_values: int = 0
@@ -43,7 +44,7 @@ class Difference:
         """Relative L2 for floats, and the share that changed for the rest. Infinite if it cannot be put as a number."""
         if self.status != "compared" or self.non_finite or (self.relative_l2 is None and self.max_abs):
             return math.inf
-        return max(self.relative_l2 or 0.0, self.changed_values / max(self.exact_values, 1))
+        return max(self.relative_l2 or 0.0, self.worst_item_error, self.changed_values / max(self.exact_values, 1))
 
     @property
     def has_evidence(self) -> bool:
@@ -106,10 +107,10 @@ def _difference(reference: Arrays, arrays: Arrays) -> Difference:
         return Difference("other shape", types, non_finite=non_finite)
     pairs = list(zip(reference, arrays, strict=True))
     exact = [pair for pair in pairs if not _is_float(pair[0])]
-    floats = [_distances(*pair) for pair in pairs if _is_float(pair[0])]
-    worst_item = max(floats, key=lambda each: (each.error, each.has_evidence), default=Difference())
+    floats = [pair for pair in pairs if _is_float(pair[0])]
     return replace(
-        worst_item,
+        _distances(floats),
+        worst_item_error=max((_distances([pair]).error for pair in floats if len(floats) > 1), default=0.0),
         types=types,
         non_finite=non_finite,
         exact_values=sum(before.size for before, _ in exact),
@@ -127,15 +128,16 @@ def _arrays(value: Value) -> Iterator[NDArray[Any]]:
         yield value
 
 
-def _distances(reference: NDArray[Any], other: NDArray[Any]) -> Difference:
+def _distances(pairs: list[tuple[NDArray[Any], NDArray[Any]]]) -> Difference:
     sums, peaks = np.zeros(4), []
-    for a, b in zip(_chunks(reference), _chunks(other), strict=True):
-        if not (finite := np.isfinite(a) & np.isfinite(b)).all():
-            a, b = a[finite], b[finite]
-        if a.size:
-            difference = a - b
-            sums += [np.einsum("i,i", x, y) for x, y in ((difference, difference), (a, a), (b, b), (a, b))]
-            peaks.append(float(np.abs(difference).max()))
+    for reference, other in pairs:
+        for a, b in zip(_chunks(reference), _chunks(other), strict=True):
+            if not (finite := np.isfinite(a) & np.isfinite(b)).all():
+                a, b = a[finite], b[finite]
+            if a.size:
+                difference = a - b
+                sums += [np.einsum("i,i", x, y) for x, y in ((difference, difference), (a, a), (b, b), (a, b))]
+                peaks.append(float(np.abs(difference).max()))
     if not peaks or not np.isfinite(sums).all():
         return Difference(max_abs=max(peaks, default=None))
     error, norm_a, norm_b = map(float, np.sqrt(sums[:3]))
