@@ -1,4 +1,4 @@
-"""Gives a prepared model the dtype that its request names."""
+"""Converts a prepared model to another dtype, checks that the result runs, and caches it."""
 
 import hashlib
 import json
@@ -16,44 +16,49 @@ from rooflight.backends.registry import PROVIDERS
 from rooflight.errors import RooflightError
 from rooflight.execution.failures import LimitReached
 from rooflight.execution.worker.values import load_values, save_values
-from rooflight.models.dtypes.narrowing import rounded
-from rooflight.models.dtypes.order import Order, Outcome
+from rooflight.models.dtypes.messages import ConversionRequest, ConversionResult
 from rooflight.models.dtypes.recipes import CALIBRATED, RECIPES
+from rooflight.models.dtypes.rounding import saturating_cast
 from rooflight.models.dtypes.task import Convert
 from rooflight.models.prepared import PreparedModel
+from rooflight.records.diagnostics import setting_name
 from rooflight.records.run import Conversion
 from rooflight.store.cache import entry
 
-_MODEL, _OUTCOME = "model.onnx", "outcome.json"
-_CALIBRATION_RUNS = 8
-_CALIBRATION_BYTES = 256_000_000  # large inputs get fewer runs, and hold enough values anyway
+MODEL_FILE, RESULT_FILE = "model.onnx", "result.json"
+MAX_CALIBRATION_RUNS = 8
+MAX_CALIBRATION_BYTES = 256_000_000  # Large inputs get fewer runs, and hold enough values anyway.
 
 
 def convert(prepared: PreparedModel, context: ExecutionContext, dtype: str) -> PreparedModel:
-    """Gives the model in `dtype`, in a form that has run on the context's target."""
+    """Returns the model in `dtype`, in a form that has run on the context's target."""
     context = replace(context, spec=msgspec.structs.replace(context.spec, dtype=dtype))
     context.control.report(f"Converting to {context.spec.dtype}")
-    folder = entry("converted", _key(prepared, context), lambda folder: _build(prepared, context, folder))
-    return _converted(prepared, context, folder, msgspec.json.decode((folder / _OUTCOME).read_bytes(), type=Outcome))
+    folder = entry("converted", _cache_key(prepared, context), lambda folder: _convert_into(prepared, context, folder))
+    result = msgspec.json.decode((folder / RESULT_FILE).read_bytes(), type=ConversionResult)
+    return _with_conversion(prepared, context, folder, result)
 
 
-def _build(prepared: PreparedModel, context: ExecutionContext, folder: Path) -> None:
+def _convert_into(prepared: PreparedModel, context: ExecutionContext, folder: Path) -> None:
     """Leaves in `folder` the result of the first recipe that the target runs."""
     dtype, recipes = context.spec.dtype, RECIPES[context.spec.dtype]
     failure: RooflightError | None = None
     for recipe in recipes:
         for leftover in folder.iterdir():
             leftover.unlink()
-        outcome = _apply(prepared, context, recipe, folder / _MODEL)
+        result = _apply_recipe(prepared, context, recipe, folder / MODEL_FILE)
         try:
-            if outcome.converted_nodes or recipe != recipes[-1]:  # a model that is bf16 already may not run either
-                context.outputs(_converted(prepared, context, folder, outcome), 0)
+            # An unchanged model is run too if there is a fallback, because one that is bf16 already may not run.
+            if result.converted_nodes or recipe != recipes[-1]:
+                context.outputs(_with_conversion(prepared, context, folder, result), 0)
         except LimitReached:
             raise
         except RooflightError as error:
             failure = failure or error
             continue
-        (folder / _OUTCOME).write_bytes(msgspec.json.encode(_explained(outcome, failure, dtype)))
+        if failure is not None:
+            result = _explain_fallback(result, failure, dtype)
+        (folder / RESULT_FILE).write_bytes(msgspec.json.encode(result))
         return
     raise RooflightError(
         "converted-model-does-not-run",
@@ -64,72 +69,85 @@ def _build(prepared: PreparedModel, context: ExecutionContext, folder: Path) -> 
     )
 
 
-def _apply(prepared: PreparedModel, context: ExecutionContext, recipe: str, path: Path) -> Outcome:
+def _apply_recipe(prepared: PreparedModel, context: ExecutionContext, recipe: str, path: Path) -> ConversionResult:
     skeleton = context.new_folder() / "skeleton.onnx"
     skeleton.write_bytes(prepared.model.proto.SerializeToString())
-    calibration, note = _calibration(prepared, context) if context.spec.dtype in CALIBRATED else ([], "")
-    order = Order(
+    calibration, note = _calibration_inputs(prepared, context) if context.spec.dtype in CALIBRATED else ([], "")
+    request = ConversionRequest(
         recipe=recipe,
         dtype=context.spec.dtype,
         skeleton=str(skeleton),
-        folder=str(prepared.model.folder),
+        weights_dir=str(prepared.model.folder),
         save_to=str(path),
         int8_per_tensor=context.provider.int8_per_tensor,
         max_opset=context.provider.max_opset,
         kv_cache=(*prepared.plan.cache_pairs, *prepared.plan.cache_pairs.values()),
-        calibration=tuple(map(str, calibration)),
+        calibration_files=tuple(map(str, calibration)),
         calibration_note=note,
         custom_ops=context.target.custom_ops,
     )
-    return context.executor.run(Convert(order)).result
+    return context.executor.run(Convert(request)).result
 
 
-def _calibration(prepared: PreparedModel, context: ExecutionContext) -> tuple[list[Path], str]:
-    """Files of inputs, and what the user should know of them."""
+def _calibration_inputs(prepared: PreparedModel, context: ExecutionContext) -> tuple[list[Path], str]:
+    """Returns the files of inputs to calibrate on, and a note that tells the user what they are."""
     if prepared.plan.has_given_values:
         return [prepared.feeds], (
-            "Calibrated on your inputs. The error is measured on those same inputs, so others may fare worse."
+            "Calibrated on your inputs. The error is measured on those same inputs, so others may have a larger error."
         )
-    runs = min(_CALIBRATION_RUNS, max(1, _CALIBRATION_BYTES // prepared.feeds.stat().st_size))
+    runs = min(MAX_CALIBRATION_RUNS, max(1, MAX_CALIBRATION_BYTES // prepared.feeds.stat().st_size))
     folder = context.new_folder()
     paths = [folder / f"calibration{index}.npz" for index in range(runs)]
     for seed, path in enumerate(paths, abs(context.spec.seed) + 1):
         save_values(path, prepared.plan.feeds(seed))
     return paths, (
         "Calibrated on synthetic inputs, drawn with other seeds than the ones that the error is measured on. "
-        "The speed holds for real data and the scales may not: give --inputs before you deploy this model."
+        "The speed holds for real data and the scales may not: "
+        f"give {setting_name('--inputs')} before you deploy this model."
     )
 
 
-def _explained(outcome: Outcome, failure: RooflightError | None, dtype: str) -> Outcome:
-    """Says why a fallback was needed."""
-    if failure is None:
-        return outcome
-    lacks_kernels = failure.code == "missing-kernel"
-    why = f"this provider lacks {dtype} kernels" if lacks_kernels else f"this provider did not run it in {dtype}"
-    notes = (f"The whole graph in {dtype} was tried first. {str(failure).partition(' Try ')[0]}", *outcome.notes)
-    return replace(outcome, label=f"{outcome.label}: {why}", notes=notes)
+def _explain_fallback(result: ConversionResult, failure: RooflightError, dtype: str) -> ConversionResult:
+    """Adds to the label and the notes why the first recipe was not used."""
+    if failure.code == "missing-kernel":
+        reason = f"this provider lacks {dtype} kernels"
+        missing = failure.diagnostic.parameters
+        cause = f"This provider has no kernel for {missing['op']} (opset {missing['opset']}, node '{missing['node']}')."
+    else:
+        reason, cause = f"this provider did not run it in {dtype}", str(failure)
+    note = f"The whole graph in {dtype} was tried first. {cause}"
+    return replace(result, label=f"{result.label}: {reason}", notes=(note, *result.notes))
 
 
-def _converted(prepared: PreparedModel, context: ExecutionContext, folder: Path, outcome: Outcome) -> PreparedModel:
-    path = folder / _MODEL if outcome.converted_nodes else None
-    facts = outcome.stored, outcome.converted_nodes, outcome.label, outcome.notes
-    conversion = Conversion(context.spec.dtype, *facts, str(path) if path else None)
-    return replace(
-        prepared, path=path or prepared.path, feeds=_feeds(prepared, context, outcome), conversion=conversion
+def _with_conversion(
+    prepared: PreparedModel, context: ExecutionContext, folder: Path, result: ConversionResult
+) -> PreparedModel:
+    path = folder / MODEL_FILE if result.converted_nodes else None
+    conversion = Conversion(
+        requested=context.spec.dtype,
+        stored=result.weight_dtype,
+        converted_nodes=result.converted_nodes,
+        label=result.label,
+        notes=result.notes,
+        path=str(path) if path else None,
     )
+    feeds = _cast_feeds(prepared, context, result)
+    return replace(prepared, path=path or prepared.path, feeds=feeds, conversion=conversion)
 
 
-def _feeds(prepared: PreparedModel, context: ExecutionContext, outcome: Outcome) -> Path:
-    if not outcome.input_types:
+def _cast_feeds(prepared: PreparedModel, context: ExecutionContext, result: ConversionResult) -> Path:
+    """Returns a file of the inputs in the types that the converted model takes."""
+    if not result.input_types:
         return prepared.feeds
     values, path = load_values(prepared.feeds), context.new_folder() / "feeds.npz"
-    save_values(path, values | {name: rounded(np.asarray(values[name]), dtype) for name, dtype in outcome.input_types})
+    for name, dtype in result.input_types:
+        values[name] = saturating_cast(np.asarray(values[name]), dtype)
+    save_values(path, values)
     return path
 
 
-def _key(prepared: PreparedModel, context: ExecutionContext) -> str:
-    """Everything that the result depends on. The target counts because it chose among the recipes."""
+def _cache_key(prepared: PreparedModel, context: ExecutionContext) -> str:
+    """Names everything that the result depends on. The target counts because it decides which recipe runs."""
     target = asdict(replace(context.target, threads=None))
     parts = [
         prepared.model.digest,
@@ -150,7 +168,7 @@ def _key(prepared: PreparedModel, context: ExecutionContext) -> str:
 
 @cache
 def _versions() -> list[str]:
-    """Of our recipes, and of whichever runtime wheels are installed."""
+    """Returns a hash of the conversion code, and the versions of the installed runtimes."""
     code = b"".join(path.read_bytes() for path in sorted(Path(models.__file__).parent.rglob("*.py")))
     wheels = sorted({"onnx", *(name for each in PROVIDERS.values() for name in each.backend.distributions)})
     found = [f"{name} {each.version}" for name in wheels for each in metadata.distributions(name=name)]

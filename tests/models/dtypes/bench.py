@@ -4,21 +4,20 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 import onnx
 
-from rooflight.execution.worker.job import Job
 from rooflight.execution.worker.values import save_values
 from rooflight.models import walk
-from rooflight.models.dtypes.order import Order, Outcome
+from rooflight.models.dtypes.conversion import convert_model
+from rooflight.models.dtypes.messages import ConversionRequest, ConversionResult
 from rooflight.models.dtypes.recipes import RECIPES
 from rooflight.models.file import open_model
 from tests.graphs import saved
 
 
 class Result(NamedTuple):
-    outcome: Outcome
+    outcome: ConversionResult
     path: Path
 
     @property
@@ -42,19 +41,17 @@ class Result(NamedTuple):
         return [node.op_type for node in walk.nodes(onnx.load(path).graph)]
 
 
-def apply(proto, dtype, parent, feeds=(), recipe=None, provider="cpu", max_opset=None, kv_cache=()):
-    """`feeds` are the calibration inputs."""
-    from rooflight.models.dtypes import task
-
+def apply(proto, dtype, parent, feeds=(), recipe=None, **settings):
+    """`feeds` are the calibration inputs, and `settings` are fields of the request."""
     folder = Path(tempfile.mkdtemp(dir=parent))
     model = open_model(saved(proto, folder))
     skeleton, path = saved(model.proto, folder, "skeleton.onnx"), folder / "converted.onnx"
     files = tuple(str(folder / f"feeds{index}.npz") for index in range(len(feeds)))
     for file, values in zip(files, feeds, strict=True):
         save_values(Path(file), values)
-    places = str(skeleton), str(folder), str(path)
-    order = Order(recipe or RECIPES[dtype][0], dtype, *places, provider, max_opset, kv_cache, files, "Calibrated.", ())
-    return Result(msgspec.convert(task.convert(Job(folder, msgspec.to_builtins(order))), Outcome), path)
+    paths = str(skeleton), str(folder), str(path)
+    request = ConversionRequest(recipe or RECIPES[dtype][0], dtype, *paths, calibration_files=files, **settings)
+    return Result(convert_model(request, folder, lambda stage, done: None), path)
 
 
 def run(model, feeds):

@@ -16,7 +16,7 @@ def test_fp16_keeps_names_and_boundary_and_casts_only_there(tmp_path):
     assert [n.op_type for n in result.nodes()] == ["Cast", "MatMul", "Tanh", "Cast"]
     assert [n.name for n in result.nodes()][1:3] == ["MatMul_h", "Tanh_y"]
     assert result.nodes("MatMul")[0].output == ["h"]
-    assert (result.outcome.converted_nodes, result.outcome.stored) == (2, "float16")
+    assert (result.outcome.converted_nodes, result.outcome.weight_dtype) == (2, "float16")
     assert [array.dtype for array in result.constants().values()] == [np.float16]
     assert run(result, X)[0].dtype == np.float32
     assert 1e-5 < error(dense(), result, X) < 2e-3
@@ -36,7 +36,7 @@ def test_bf16_convolutions_get_their_opset_only_where_the_provider_has_it(tmp_pa
     nodes = [node("Conv", "x w", "c"), node("Tanh", "c", "y")]
     proto = model(nodes, [value("x", [1, 3, 8, 8])], [value("y")], [weight("w", 4, 3, 3, 3)])
     result = apply(proto, "bf16", tmp_path, max_opset=max_opset)
-    assert (result.model.opset_import[0].version, result.outcome.stored) == (opset, stored)
+    assert (result.model.opset_import[0].version, result.outcome.weight_dtype) == (opset, stored)
     assert ("1 Conv" in result.notes) == (max_opset == 21)
 
 
@@ -46,7 +46,7 @@ def test_fp32_comes_from_any_other_float(tmp_path, dtype):
     nodes = [node("Cast", "x", "n", to=code), node("MatMul", "n w", "h"), node("Cast", "h", "y", to=T.FLOAT)]
     w = weight("w", 64, 8, dtype=dtype)
     result = apply(model(nodes, [value("x", [4, 64])], [value("y")], [w]), "fp32", tmp_path)
-    assert result.outcome.stored == "float32"
+    assert result.outcome.weight_dtype == "float32"
     expected = X["x"] @ onnx.numpy_helper.to_array(w).astype(np.float32)
     np.testing.assert_allclose(run(result, X)[0], expected, atol=1e-5)
 
@@ -97,7 +97,7 @@ def test_sizes_and_positions_are_not_rounded(tmp_path):
     assert "1 Mul" in result.notes
 
 
-def test_a_quantised_models_sums_do_not_overflow(tmp_path):
+def test_a_quantized_models_sums_do_not_overflow(tmp_path):
     nodes = [node("MatMul", "x w", "h"), node("Tanh", "h", "y")]
     proto = model(nodes, [value("x", [4, 64])], [value("y")], [const("w", np.full((64, 8), 0.01), np.float32)])
     result = apply(apply(proto, "int8-dynamic", tmp_path).model, "fp16", tmp_path)
@@ -133,7 +133,7 @@ LIMITS = {"fp16": 0.003, "fp8": 0.06, "fp8-e5m2": 0.12, "int8": 0.05, "int8-dyna
 )
 def test_subgraphs_are_converted(tmp_path, dtype, proto, feeds):
     result = apply(proto, dtype, tmp_path, [feeds])
-    assert result.outcome.stored != "float32"
+    assert result.outcome.weight_dtype != "float32"
     assert 0 < error(proto, result, feeds) < LIMITS[dtype]
 
 
@@ -189,8 +189,8 @@ def test_a_kv_cache_changes_type_at_the_boundary(tmp_path):
     assert [output.dtype for output in outputs] == [np.float32, np.float16]
 
 
-def test_narrow_weights_alone_are_rounded_and_computed_in_fp32(tmp_path):
-    result = apply(dense(), "bf16", tmp_path, recipe="half_weights")
+def test_16_bit_weights_alone_are_rounded_and_computed_in_fp32(tmp_path):
+    result = apply(dense(), "bf16", tmp_path, recipe="weights_16_bit")
     w = onnx.numpy_helper.to_array(dense().graph.initializer[0]).astype(ml_dtypes.bfloat16).astype(np.float32)
     np.testing.assert_allclose(run(result, X)[0], np.tanh(X["x"] @ w), atol=1e-5)
-    assert (result.outcome.stored, result.outcome.label) == ("bfloat16", "bf16 weights, computed in fp32")
+    assert (result.outcome.weight_dtype, result.outcome.label) == ("bfloat16", "bf16 weights, computed in fp32")

@@ -1,4 +1,5 @@
-"""Gives a model another dtype, and says what that did to it.
+"""Converts a model to another dtype, and says what that changed.
 
-`convert` and `accuracy` run in the caller's process. In a worker, `task` has one of the `recipes` edit a `Draft`.
+`conversion.convert_model` is the entry point. It applies one of the `recipes`, each a short sequence of the passes in
+this package. A pass is a function that edits an `onnx_ir.Model` in place, and reads one weight at a time.
 """

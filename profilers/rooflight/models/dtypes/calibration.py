@@ -1,53 +1,84 @@
-"""The ranges that values take in real runs.
+"""Measures the ranges that activations take in real runs.
 
-ONNX Runtime's calibrator loads every weight, and can neither feed narrow types nor load custom ops. Our session can.
+ONNX Runtime's calibrator loads every weight, and can neither feed bfloat16 or float8 nor load custom ops.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import numpy as np
-import onnx
+import onnx_ir as ir
 
-from rooflight.backends.onnxruntime.session import OrtSession
 from rooflight.errors import RooflightError
+from rooflight.execution.worker.session import open_session
 from rooflight.execution.worker.target import Target
 from rooflight.execution.worker.values import load_values
-from rooflight.models.dtypes.draft import Draft
+from rooflight.models.dtypes.editing import Builder
+from rooflight.models.dtypes.progress import Progress, no_progress, with_progress
+from rooflight.models.ir import to_proto
 from rooflight.models.weights import save_model
 
+Ranges = dict[str, tuple[float, float]]  # The lowest and the highest of each activation, by its name.
 
-def measure_ranges(draft: Draft, names: Collection[str]) -> dict[str, tuple[float, float]]:
-    """The lowest and highest of each fp32 value in the main graph, widened to include 0."""
-    draft.job.report("Calibrating", 0)
-    probes = {name: (draft.fresh(f"{name}_min"), draft.fresh(f"{name}_max")) for name in names}
-    path = draft.job.folder / "calibration.onnx"
-    save_model(_with_probes(draft.model, probes), draft.folder, path, single_file=False)
-    session = OrtSession(Target(custom_ops=draft.order.custom_ops, optimization="basic"), path)
+
+def measure_ranges(
+    model: ir.Model,
+    names: Collection[str],
+    samples: Sequence[Path],
+    *,
+    weights_dir: Path,
+    scratch_dir: Path,
+    custom_ops: tuple[str, ...] = (),
+    progress: Progress = no_progress,
+) -> Ranges:
+    """Runs the model on every sample, and returns the range of each named activation, extended to include 0.
+
+    Args:
+        model: The model to run. It is left as it is.
+        names: Names of fp32 values in the main graph.
+        samples: Files of inputs, as `save_values` writes them.
+        weights_dir: The folder that the model's references to its weights point into.
+        scratch_dir: A folder for the copy of the model that is run.
+        custom_ops: Libraries of custom ops that the model needs.
+        progress: Called with the fraction of the samples that is done.
+
+    Raises:
+        RooflightError: An activation holds NaN or Inf.
+    """
+    progress(0)
+    probed, path = model.clone(), scratch_dir / "calibration.onnx"
+    probes = _output_only_extremes(probed, names)
+    save_model(to_proto(probed), weights_dir, path, single_file=False)
+    session = open_session(Target(custom_ops=custom_ops, optimization="basic"), path)
     ranges = dict.fromkeys(names, (0.0, 0.0))
-    for index, feeds in enumerate(draft.order.calibration):
-        draft.job.report("Calibrating", index / len(draft.order.calibration))
-        session.bind(load_values(Path(feeds), raw=True), {})
+    for sample in with_progress(samples, progress):
+        session.bind(load_values(sample, raw=True), {})
         session.run()
-        seen = session.outputs()
-        for name, ends in probes.items():
-            low, high = (float(np.asarray(seen[end])) for end in ends)
-            if not (low > -np.inf and high < np.inf):  # an empty tensor has them the other way round, and passes
+        outputs = session.outputs()
+        for name, extremes in probes.items():
+            low, high = (float(np.asarray(outputs[extreme])) for extreme in extremes)
+            # An empty tensor passes, because its minimum is +Inf and its maximum is -Inf.
+            if not (low > -np.inf and high < np.inf):
                 raise RooflightError(
-                    f"'{name}' holds NaN or Inf on the calibration inputs, so it has no int8 scale. "
-                    "Give real values with --inputs, or choose int8-dynamic."
+                    "calibration-not-finite",
+                    "'{value}' holds NaN or Inf on the calibration inputs, so it has no int8 scale. "
+                    "Give real values with {--inputs}, or choose int8-dynamic.",
+                    value=name,
                 )
             ranges[name] = min(ranges[name][0], low), max(ranges[name][1], high)
-    draft.notes.append(draft.order.calibration_note)
     return ranges
 
 
-def _with_probes(model: onnx.ModelProto, probes: dict[str, tuple[str, str]]) -> onnx.ModelProto:
-    probed = onnx.ModelProto()
-    probed.CopyFrom(model)
-    probed.graph.ClearField("output")
-    for name, ends in probes.items():
-        for op, end in zip(("ReduceMin", "ReduceMax"), ends, strict=True):
-            probed.graph.node.append(onnx.helper.make_node(op, [name], [end], keepdims=0))
-            probed.graph.output.append(onnx.helper.make_tensor_value_info(end, onnx.TensorProto.FLOAT, []))
-    return probed
+def _output_only_extremes(model: ir.Model, names: Collection[str]) -> dict[str, list[str]]:
+    """Replaces the model's outputs with the minimum and maximum of each named value, and returns their names."""
+    builder, values = Builder(model), ir.convenience.create_value_mapping(model.graph, include_subgraphs=False)
+    model.graph.outputs.clear()
+    probes = {}
+    for name in names:
+        extremes = [builder.value(values[name], "min"), builder.value(values[name], "max")]
+        for op, extreme in zip(("ReduceMin", "ReduceMax"), extremes, strict=True):
+            extreme.dtype, extreme.shape = ir.DataType.FLOAT, ir.Shape([])
+            model.graph.append(builder.node(op, [values[name]], extreme, keepdims=0))
+        model.graph.outputs.extend(extremes)
+        probes[name] = [str(extreme.name) for extreme in extremes]
+    return probes

@@ -1,56 +1,77 @@
-"""What the two int8 recipes share: symmetric int8 weights, suited to the provider."""
+"""The int8 weight schemes, and dynamic int8 quantization."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
+import onnx_ir as ir
 from numpy.typing import ArrayLike, NDArray
 
-from rooflight.models.dtypes.draft import Draft
-from rooflight.models.dtypes.layers import Layer, as_matmul, scaled, store
-from rooflight.records.elements import ELEMENTS
+from rooflight.models.dtypes import editing
+from rooflight.models.dtypes.layers import find_layers, gemm_to_matmul, matmul_weight
+from rooflight.models.dtypes.progress import Progress, no_progress, with_progress
+from rooflight.models.dtypes.symmetric import add_quantized, scale_to_range
+from rooflight.records.ops import LINEAR_OPS
 
 
-class Style(NamedTuple):
+class Int8Scheme(NamedTuple):
     per_channel: bool
-    largest: int  # of a weight
-    followers: tuple[str, ...]  # the ops after a convolution that stay in int8
-    words: str
+    max_weight: int
+    ops_after_conv: tuple[str, ...]  # These ops stay in int8 when they follow a convolution.
+    description: str
 
 
 # An x86 CPU without VNNI adds pairs of products in 16 bits. With 7-bit weights, those sums cannot saturate.
-_PORTABLE = Style(
+PER_CHANNEL = Int8Scheme(
     True, 63, ("MaxPool", "Add", "Concat", "AveragePool", "GlobalAveragePool"), "7-bit weights per channel"
 )
-_DIRECTML = Style(False, 127, ("MaxPool",), "weights per tensor, for DirectML")
+PER_TENSOR = Int8Scheme(False, 127, ("MaxPool",), "8-bit weights per tensor")
 
 
-def style_for(draft: Draft) -> Style:
-    return _DIRECTML if draft.order.int8_per_tensor else _PORTABLE
-
-
-def quantised(
-    weight: NDArray[np.float32], axis: int, style: Style, least_scale: ArrayLike = 0
+def quantize_weight(
+    weight: NDArray[np.float32], axis: int, scheme: Int8Scheme, min_scale: ArrayLike = 0
 ) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
-    """With its scales."""
-    stretched, scales = scaled(weight, axis if style.per_channel else None, style.largest, least_scale)
-    return np.rint(stretched).astype(np.int8), scales
+    """Returns the weight in int8, and its scales."""
+    scaled, scales = scale_to_range(weight, axis if scheme.per_channel else None, scheme.max_weight, min_scale)
+    return np.rint(scaled).astype(np.int8), scales
 
 
-def quantise_dynamically(draft: Draft, layers: list[Layer]) -> None:
-    """Gives each layer the form that runtimes fuse: DynamicQuantizeLinear, MatMulInteger, Cast and Mul."""
-    weights: dict[tuple[str, int], list[str]] = {}
-    activations: dict[tuple[str, int], list[str]] = {}
-    for layer in draft.tracked(layers):
-        node, weight, source = layer.node, as_matmul(draft, layer), layer.node.input[0]
+def quantize_dynamic(
+    model: ir.Model,
+    scheme: Int8Scheme = PER_CHANNEL,
+    layers: Collection[str] | None = None,
+    progress: Progress = no_progress,
+) -> int:
+    """Quantizes the fp32 matrix products named in `layers`, or all of them, and returns how many there were.
+
+    Each gets the form that runtimes fuse: DynamicQuantizeLinear, MatMulInteger, Cast and Mul. That needs opset 11.
+    """
+    builder, found = editing.Builder(model), find_layers(model, LINEAR_OPS, layers)
+    weights: dict[tuple[ir.Value, int], list[ir.Value]] = {}
+    activations: dict[tuple[ir.Value, ir.Graph | None], list[ir.Value]] = {}
+    for layer in with_progress(found, progress):
+        node, source = layer.node, editing.input_of(layer.node, 0)
+        gemm_to_matmul(builder, node)
         if (layer.weight, layer.axis) not in weights:
-            integers, scales = quantised(weight, 1, style_for(draft))
-            weights[layer.weight, layer.axis] = store(draft, layer.weight, integers, scales)
-        if (source, layer.scope) not in activations:
-            activations[source, layer.scope] = [draft.fresh(f"{source}_{part}") for part in ("uint8", "scale", "zero")]
-            draft.before(node, "DynamicQuantizeLinear", [source], *activations[source, layer.scope])
-        (a, a_scale, a_zero), (b, b_scale, b_zero) = activations[source, layer.scope], weights[layer.weight, layer.axis]
-        node.op_type, node.input[:] = "MatMulInteger", [a, b, a_zero, b_zero]
-        sums, result = draft.divert(node, "int32")
-        scale = draft.before(node, "Mul", [a_scale, b_scale], draft.fresh(f"{result}_scale"))
-        floats = draft.after(node, "Cast", [sums], draft.fresh(f"{result}_unscaled"), to=ELEMENTS["float32"].onnx)
-        draft.after(node, "Mul", [floats, scale], result)
+            integers, scales = quantize_weight(matmul_weight(layer), 1, scheme)
+            weights[layer.weight, layer.axis] = add_quantized(builder, layer.weight, integers, scales)
+        if (source, node.graph) not in activations:
+            activations[source, node.graph] = [builder.value(source, part) for part in ("uint8", "scale", "zero")]
+            node.prepend(builder.node("DynamicQuantizeLinear", [source], *activations[source, node.graph]))
+        _to_integer_matmul(builder, node, activations[source, node.graph], weights[layer.weight, layer.axis])
+    editing.remove_unused_constants(model)
+    return len(found)
+
+
+def _to_integer_matmul(
+    builder: editing.Builder, node: ir.Node, activation: list[ir.Value], weight: list[ir.Value]
+) -> None:
+    (a, a_scale, a_zero), (b, b_scale, b_zero) = activation, weight
+    node.op_type = "MatMulInteger"
+    editing.set_inputs(node, [a, b, a_zero, b_zero])
+    sums = node.outputs[0]
+    result = builder.take_over(sums, "int32")
+    scale, unscaled = builder.value(result, "scale"), builder.value(result, "unscaled")
+    node.prepend(builder.node("Mul", [a_scale, b_scale], scale))
+    cast = builder.node("Cast", [sums], unscaled, to=ir.DataType.FLOAT.value)
+    node.append([cast, builder.node("Mul", [unscaled, scale], result)])

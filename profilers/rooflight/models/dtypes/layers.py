@@ -1,114 +1,110 @@
-"""The nodes that multiply by a constant weight, which are the ones worth quantising."""
+"""Finds layers: the nodes that multiply by a constant weight, which are the ones worth quantizing."""
 
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
-import onnx
-from numpy.typing import ArrayLike, NDArray
+import onnx_ir as ir
+from numpy.typing import NDArray
 
-from rooflight.models import walk
-from rooflight.models.dtypes.draft import Draft, attribute
-from rooflight.models.dtypes.narrowing import WIDE_FLOATS
-from rooflight.models.dtypes.retype import widen
-from rooflight.records import elements
+from rooflight.models.dtypes import editing
+from rooflight.models.dtypes.editing import Builder
+from rooflight.models.dtypes.rounding import COMPUTE_FLOATS
+from rooflight.records.ops import LINEAR_OPS
 
-PRODUCTS = ("MatMul", "Gemm")
+_FOLDABLE_OPS = ("Identity", "Cast", "Transpose")
 
 
 class Layer(NamedTuple):
-    node: onnx.NodeProto
-    scope: int  # which graph it lies in; the main one is 0
-    weight: str
-    dtype: str  # the weight's, and so the activations'
-    axis: int  # the weight's axis of output channels
+    node: ir.Node
+    weight: ir.Value
+    dtype: str  # The weight and the activations share it.
+    axis: int  # This is the weight's axis of output channels.
 
 
-def find_layers(draft: Draft, ops: Collection[str], takes: Collection[str] = ("float32",)) -> list[Layer]:
-    """The graph goes to fp32 first if a layer is in a type that the recipe does not take."""
-    _fold_weight_steps(draft, ops)
-    if any(layer.dtype not in takes for layer in _layers(draft, ops)):
-        widen(draft)
-    return _layers(draft, ops)
+def find_layers(model: ir.Model, ops: Collection[str], names: Collection[str] | None = None) -> list[Layer]:
+    """Returns the layers among `ops`, those of the main graph first. `names` limits them to the nodes so named."""
+    layers = []
+    for graph in model.graphs():
+        for node in graph:
+            if (names is None or node.name in names) and (layer := _as_layer(node, ops)):
+                layers.append(layer)
+    return layers
 
 
-def as_matmul(draft: Draft, layer: Layer) -> NDArray[np.float32]:
-    """Makes a MatMul and an Add of a Gemm, and gives the weight as inputs by outputs."""
-    node, weight = layer.node, draft.read(layer.weight).astype(np.float32, copy=False)
-    if node.op_type == "Gemm":
-        if any(node.input[2:]):
-            product, result = draft.divert(node, "product")
-            draft.after(node, "Add", [product, node.input[2]], result)
-        node.op_type = "MatMul"
-        node.ClearField("attribute")
-        del node.input[2:]
-    return weight if layer.axis else weight.T
+def fold_weight_ops(model: ir.Model, ops: Collection[str]) -> None:
+    """Computes the weights that reach one of `ops` through Identity, Cast or Transpose, as a tied embedding does."""
+    builder = Builder(model)
+    folded: dict[ir.Value, ir.Value] = {}
+    bypassed: set[ir.Node] = set()
+    for node in model.graph.all_nodes():
+        if not _is_unscaled(node, ops):
+            continue
+        for index, value in enumerate(node.inputs[1:], start=1):
+            if value is None or not (steps := _steps_from_constant(value)):
+                continue
+            if value not in folded:
+                source = editing.input_of(steps[0], 0)
+                folded[value] = builder.constant(source, "folded", _evaluate(steps, editing.read(source)))
+            node.replace_input_with(index, folded[value])
+            bypassed.update(steps)
+    for node in reversed([node for node in model.graph.all_nodes() if node in bypassed]):
+        result = node.outputs[0]
+        if not result.uses() and not result.is_graph_output():
+            editing.graph_of(result).remove(node, safe=True)
+    editing.remove_unused_constants(model)
 
 
-def scaled(
-    weight: NDArray[Any], axis: int | None, largest: float, least_scale: ArrayLike = 0
-) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """The weight stretched to ±largest, channel by channel or as a whole, and the scales that undo that."""
-    weight = weight.astype(np.float32, copy=False)
-    others = tuple(index for index in range(weight.ndim) if index != axis)
-    peaks = np.maximum(weight.max(others, keepdims=True), -weight.min(others, keepdims=True))
-    scales = np.maximum(peaks.ravel() / largest, np.max(least_scale) if axis is None else least_scale)
-    scales = np.where((scales > 1e-30) & np.isfinite(scales), scales, 1).astype(np.float32)
-    stretched = weight / scales.reshape(peaks.shape)
-    np.clip(stretched, -largest, largest, out=stretched)
-    return stretched, scales.reshape(()) if axis is None else scales
+def gemm_to_matmul(builder: Builder, node: ir.Node) -> None:
+    """Rewrites a Gemm as a MatMul and an Add. The caller must then give it the weight that `matmul_weight` returns."""
+    if node.op_type != "Gemm":
+        return
+    if any(node.inputs[2:]):
+        product = node.outputs[0]
+        result = builder.take_over(product, "product")
+        node.append(builder.node("Add", [product, node.inputs[2]], result))
+    node.op_type = "MatMul"
+    node.attributes.clear()
+    node.resize_inputs(2)
 
 
-def store(draft: Draft, name: str, narrow: NDArray[Any], scales: NDArray[Any]) -> list[str]:
-    """Adds a symmetrically quantised form of the constant `name`. Gives its values, scales and zero points."""
-    parts = {narrow.dtype.name: narrow, "scale": scales, "zero": np.zeros(scales.shape, narrow.dtype)}
-    return [draft.derive(name, suffix, np.asarray(array)) for suffix, array in parts.items()]
+def matmul_weight(layer: Layer) -> NDArray[np.float32]:
+    """Returns the weight of a MatMul or Gemm, with a row for each input channel."""
+    weight = editing.read(layer.weight).astype(np.float32, copy=False)
+    return weight if layer.axis == 1 else weight.T
 
 
-def dequantised(draft: Draft, name: str, narrow: NDArray[Any], scales: NDArray[Any], axis: int) -> str:
-    """The same behind a DequantizeLinear, whose output it gives."""
-    per_channel = {"axis": axis} if scales.ndim else {}
-    return draft.compute(name, "DequantizeLinear", store(draft, name, narrow, scales), **per_channel)
+def _as_layer(node: ir.Node, ops: Collection[str]) -> Layer | None:
+    if not _is_unscaled(node, ops) or not editing.is_constant(node.inputs[1]):
+        return None
+    weight = editing.input_of(node, 1)
+    tensor, dtype = editing.tensor_of(weight), editing.constant_dtype(weight)
+    if dtype not in COMPUTE_FLOATS or tensor.size == 0 or (node.op_type in LINEAR_OPS and len(tensor.shape) != 2):
+        return None
+    return Layer(node, weight, dtype, axis=0 if node.op_type == "Conv" or node.attributes.get_int("transB") else 1)
 
 
-def _layers(draft: Draft, ops: Collection[str]) -> list[Layer]:
-    found = []
-    for scope, graph in enumerate(walk.graphs(draft.model.graph)):
-        for node in graph.node:
-            if _is_plain(node, ops) and (tensor := draft.constants.get(node.input[1])) and all(tensor.dims):
-                dtype = elements.from_onnx(tensor.data_type)
-                if dtype in WIDE_FLOATS and (len(tensor.dims) == 2 or node.op_type not in PRODUCTS):
-                    axis = 0 if node.op_type == "Conv" or attribute(node, "transB") else 1
-                    found.append(Layer(node, scope, tensor.name, dtype, axis))
-    return found
+def _is_unscaled(node: ir.Node, ops: Collection[str]) -> bool:
+    """Says whether the node is one of `ops`, and neither scales its result nor transposes its first input."""
+    if node.op_type not in ops or node.domain:
+        return False
+    attributes = node.attributes
+    return attributes.get_float("alpha", 1) == attributes.get_float("beta", 1) == 1 and not attributes.get_int("transA")
 
 
-def _is_plain(node: onnx.NodeProto, ops: Collection[str]) -> bool:
-    unscaled = attribute(node, "alpha", 1) == attribute(node, "beta", 1) == 1 and not attribute(node, "transA")
-    return node.op_type in ops and node.domain in ("", "ai.onnx") and unscaled
+def _steps_from_constant(value: ir.Value) -> list[ir.Node]:
+    """Returns the foldable nodes that compute `value` from a constant, in order, or none if it is not so computed."""
+    steps = []
+    while (producer := value.producer()) is not None and producer.op_type in _FOLDABLE_OPS:
+        steps.append(producer)
+        value = editing.input_of(producer, 0)
+    return steps[::-1] if editing.is_constant(value) else []
 
 
-def _fold_weight_steps(draft: Draft, ops: Collection[str]) -> None:
-    """Works out the weights that reach a layer through Identity, Cast or Transpose, as a tied embedding does."""
-    steps = {node.output[0]: node for node in draft.nodes() if node.op_type in ("Identity", "Cast", "Transpose")}
-    folded: dict[str, str | None] = {}
-
-    def fold(name: str) -> str | None:
-        if name in steps and name not in folded:
-            source = fold(steps[name].input[0])
-            folded[name] = source and draft.derive(source, "folded", _step(steps[name], draft.read(source)))
-        return name if name in draft.constants else folded.get(name)
-
-    for node in draft.nodes():
-        if _is_plain(node, ops):
-            node.input[1:] = [fold(name) or name for name in node.input[1:]]
-    while folded and (unread := [name for name in folded.keys() - draft.readers().keys() if folded.pop(name)]):
-        for name in unread:
-            draft.remove(steps[name])
-        draft.settle()
-
-
-def _step(node: onnx.NodeProto, array: NDArray[Any]) -> NDArray[Any]:
-    if node.op_type == "Cast":
-        return array.astype(onnx.helper.tensor_dtype_to_np_dtype(attribute(node, "to")))
-    return array.transpose(attribute(node, "perm")) if node.op_type == "Transpose" else array
+def _evaluate(steps: list[ir.Node], array: NDArray[Any]) -> NDArray[Any]:
+    for node in steps:
+        if node.op_type == "Cast":
+            array = array.astype(ir.DataType(node.attributes["to"].as_int()).numpy())
+        elif node.op_type == "Transpose":
+            array = array.transpose(node.attributes.get_ints("perm"))
+    return array

@@ -1,142 +1,179 @@
 """Moves a graph's arithmetic to another float type.
 
-Each op's signature says which operands can move. A Cast goes wherever a value is wanted in a type that it lacks, and
+Each op's signature says which inputs can change type. A Cast goes wherever a value is needed in another type, and
 constants are converted instead. ONNX Runtime's converter makes only fp16 from fp32, and needs every weight in memory.
 """
 
 from collections import ChainMap
 from collections.abc import Collection
+from dataclasses import dataclass, field
 
 import numpy as np
-import onnx
+import onnx_ir as ir
 
-from rooflight import units
-from rooflight.models.dtypes import narrowing
-from rooflight.models.dtypes.draft import Draft
-from rooflight.models.dtypes.signatures import Signature, element_types, opsets, signature
+from rooflight.models.dtypes import editing
+from rooflight.models.dtypes.progress import Progress, no_progress, with_progress
+from rooflight.models.dtypes.rounding import COMPUTE_FLOATS, max_finite, overflows, saturating_cast
+from rooflight.models.dtypes.signatures import ElementTypes, Signature, element_types, signature
 from rooflight.records.elements import ELEMENTS
 
-Forms = ChainMap[tuple[str, str], str]  # by a value's name and a type: the Cast output in scope that holds it so
+_Casts = ChainMap[tuple[ir.Value, str], ir.Value]  # The output of each Cast in scope, by its input and its type.
 
 
-def widen(draft: Draft) -> set[str]:
-    """Makes fp32 of every other float in the graph, for the recipes that start from it. Gives the nodes' names."""
-    retyping = Retyping(draft, element_types(draft.model), "float32")
-    retyping.run()
-    if retyping.converted:
-        draft.notes.append(f"{units.count(len(retyping.converted), 'node')} in other float types went to fp32 first.")
-    return retyping.converted
+@dataclass
+class RetypeResult:
+    converted: set[ir.Node] = field(default_factory=set)
+    clamped: set[ir.Value] = field(default_factory=set)  # These constants were too large for the new type.
+    input_types: dict[str, str] = field(default_factory=dict)  # It holds the model inputs whose type changed.
 
 
-class Retyping:
-    """Graphs and subgraphs keep the types of their inputs and outputs, except those named in `ends`."""
+def retype(
+    model: ir.Model,
+    dtype: str,
+    *,
+    types: ElementTypes | None = None,
+    keep: Collection[ir.Node] = (),
+    retyped_io: Collection[str] = (),
+    progress: Progress = no_progress,
+) -> RetypeResult:
+    """Makes every float op compute in `dtype`, if its signature allows that.
 
-    def __init__(
-        self, draft: Draft, types: dict[str, str], dtype: str, spared: Collection[str] = (), ends: Collection[str] = ()
-    ) -> None:
-        self.converted: set[str] = set()  # nodes
-        self.clamped: set[str] = set()  # constants
-        self._draft, self._was, self._dtype, self._spared = draft, types, dtype, spared
-        self._sources = narrowing.WIDE_FLOATS - {dtype}
-        self._ends = {name for name in ends if types.get(name) in self._sources}
-        self._now = dict(types)
-        self._renamed: dict[str, str] = {}
-        self._constants: dict[tuple[str, str], str] = {}
-        self._versions = opsets(draft.model)
+    Args:
+        model: The model to change.
+        dtype: An element type, such as "float16".
+        types: The result of `element_types`, if the caller has it already.
+        keep: The nodes that must keep their types.
+        retyped_io: Names of the model's inputs and outputs that change type too. All others keep theirs.
+        progress: Called with the fraction of the nodes that is done.
+    """
+    retyper = _Retyper(model, dtype, element_types(model) if types is None else types, keep)
+    retyper.convert_io(model.graph, retyped_io)
+    retyper.convert_graph(model.graph, ChainMap(), progress)
+    editing.remove_unused_constants(model)
+    return retyper.result
 
-    def run(self) -> None:
-        graph = self._draft.model.graph
-        for info in (*graph.input, *graph.output):
-            if info.name in self._ends:
-                info.type.tensor_type.elem_type = ELEMENTS[self._dtype].onnx
-        for info in graph.input:
-            if info.name in self._ends:
-                self._now[info.name] = self._draft.input_types[info.name] = self._dtype
-        self._convert(graph, ChainMap())
-        self._draft.settle()
 
-    def _convert(self, graph: onnx.GraphProto, forms: Forms) -> None:
-        promised = {info.name: self._was.get(info.name) for info in graph.output}
-        promised.update(dict.fromkeys(self._ends & promised.keys(), self._dtype))
-        for node in graph.node if forms.maps[1:] else self._draft.tracked(graph.node):
-            inputs, outputs = self._choose_types(node)
-            node.input[:] = [self._as(node, *pair, forms) for pair in zip(node.input, inputs, strict=True)]
-            for attribute in node.attribute:
-                if attribute.HasField("g"):
-                    self._convert(attribute.g, forms.new_child())
-            for place, (name, dtype) in enumerate(zip(list(node.output), outputs, strict=True)):
+class _Retyper:
+    def __init__(self, model: ir.Model, dtype: str, types: ElementTypes, keep: Collection[ir.Node]) -> None:
+        self.result = RetypeResult()
+        self._builder, self._opsets = editing.Builder(model), model.opset_imports
+        self._dtype, self._keep = dtype, keep
+        self._other_floats = COMPUTE_FLOATS - {dtype}
+        self._old_types, self._new_types = types, dict(types)
+        self._output_types = {value: types.get(value) for graph in model.graphs() for value in graph.outputs}
+        self._constants: dict[tuple[ir.Value, str], ir.Value] = {}
+
+    def convert_io(self, graph: ir.Graph, names: Collection[str]) -> None:
+        for value in (*graph.inputs, *graph.outputs):
+            if value.name and value.name in names and self._old_types.get(value) in self._other_floats:
+                _declare(value, self._dtype)
+                if value.is_graph_output():
+                    self._output_types[value] = self._dtype
+                if value.is_graph_input():
+                    self._new_types[value] = self.result.input_types[value.name] = self._dtype
+
+    def convert_graph(self, graph: ir.Graph, casts: _Casts, progress: Progress = no_progress) -> None:
+        for node in with_progress(list(graph), progress):
+            input_types, output_types = self._choose_types(node)
+            inputs = zip(node.inputs, input_types, strict=True)
+            editing.set_inputs(node, [self._input_as(node, value, dtype, casts) for value, dtype in inputs])
+            for subgraph in editing.subgraphs(node):
+                self.convert_graph(subgraph, casts.new_child())
+            for value, dtype in zip(node.outputs, output_types, strict=True):
                 if dtype:
-                    self._now[name] = dtype
-                if dtype and (wanted := promised.get(name)) and wanted != dtype:
-                    self._renamed[name], forms[name, wanted] = self._draft.divert(node, dtype, place)
-                    self._draft.after(node, "Cast", [self._renamed[name]], name, to=ELEMENTS[wanted].onnx)
-        for info in graph.value_info:
-            if dtype := promised.get(info.name) or self._now.get(info.name):
-                info.type.tensor_type.elem_type = ELEMENTS[dtype].onnx
+                    self._set_output_type(node, value, dtype, casts)
 
-    def _choose_types(self, node: onnx.NodeProto) -> tuple[list[str | None], list[str | None]]:
-        """Of its inputs and of its outputs."""
-        inputs, outputs = ([self._was.get(name) for name in names] for names in (node.input, node.output))
-        slots = signature(node, self._versions)
-        if node.op_type in ("Shape", "Size", "Cast"):  # any type will do, so none needs a Cast
-            inputs = [self._now.get(node.input[0])]
-        if slots is None or node.name in self._spared or node.op_type in ("Shape", "Size"):
+    def _set_output_type(self, node: ir.Node, value: ir.Value, dtype: str, casts: _Casts) -> None:
+        """Records the type, and casts back if the value is a graph output that must keep another type."""
+        self._new_types[value] = dtype
+        required = self._output_types.get(value)
+        if required and required != dtype:
+            casts[value, required] = self._builder.take_name(value, dtype)
+            node.append(self._builder.node("Cast", [value], casts[value, required], to=ELEMENTS[required].onnx))
+        else:
+            _declare(value, dtype)
+
+    def _choose_types(self, node: ir.Node) -> tuple[list[str | None], list[str | None]]:
+        """Returns the types that the node's inputs and its outputs are to have."""
+        inputs = [self._old_types.get(value) for value in node.inputs]
+        outputs = [self._old_types.get(value) for value in node.outputs]
+        parameters = signature(node, self._opsets)
+        if node.op_type in ("Shape", "Size", "Cast"):  # They accept any type, so their input needs no Cast.
+            inputs = [self._new_types.get(node.inputs[0])]
+        if parameters is None or node in self._keep or node.op_type in ("Shape", "Size"):
             return inputs, outputs
         if node.op_type == "Cast":
-            if outputs[0] in self._sources and self._dtype in slots.outputs[0].allowed:
-                next(each for each in node.attribute if each.name == "to").i = ELEMENTS[self._dtype].onnx
+            if outputs[0] in self._other_floats and self._dtype in parameters.outputs[0].allowed:
+                node.attributes["to"] = ir.AttrInt64("to", ELEMENTS[self._dtype].onnx)
                 return inputs, [self._dtype]
-        elif moving := self._movable(node, slots):
-            self.converted.add(node.name)
-            for names, places, types in ((node.input, slots.inputs, inputs), (node.output, slots.outputs, outputs)):
-                for index, (name, slot) in enumerate(zip(names, places, strict=True)):
-                    if name and slot.variable in moving:
+        elif variables := self._convertible_variables(node, parameters):
+            self.result.converted.add(node)
+            for types, formals in ((inputs, parameters.inputs), (outputs, parameters.outputs)):
+                for index, parameter in enumerate(formals):
+                    if parameter.type_variable in variables:
                         types[index] = self._dtype
         return inputs, outputs
 
-    def _movable(self, node: onnx.NodeProto, slots: Signature) -> set[str]:
-        """The type variables that can take the new type."""
-        if _is_fixed(node):
+    def _convertible_variables(self, node: ir.Node, parameters: Signature) -> set[str]:
+        """Returns the type variables of the node's signature that can take the new type."""
+        if _has_fixed_types(node):
             return set()
-        pairs = [(self._was.get(name), slot) for name, slot in zip(node.input, slots.inputs, strict=True) if name]
-        moving = {slot.variable for dtype, slot in pairs if dtype in self._sources and self._dtype in slot.allowed}
-        moving -= {slot.variable for dtype, slot in pairs if dtype is None}
-        # A float result with a variable of its own, like RandomNormalLike's, may follow an input unseen by us.
-        bound = {slot.variable for _, slot in pairs}
-        loose = [name for name, slot in zip(node.output, slots.outputs, strict=True) if slot.variable not in bound]
-        return set() if any(self._was.get(name) in narrowing.WIDE_FLOATS for name in loose) else moving
+        bound, convertible, unknown = set(), set(), set()
+        for value, parameter in zip(node.inputs, parameters.inputs, strict=True):
+            if value is None:
+                continue
+            bound.add(parameter.type_variable)
+            if value not in self._old_types:
+                unknown.add(parameter.type_variable)
+            elif self._old_types[value] in self._other_floats and self._dtype in parameter.allowed:
+                convertible.add(parameter.type_variable)
+        # A float output with a variable of its own may still follow an input's type, as RandomNormalLike's does.
+        for output, parameter in zip(node.outputs, parameters.outputs, strict=True):
+            if parameter.type_variable not in bound and self._old_types.get(output) in COMPUTE_FLOATS:
+                return set()
+        return convertible - unknown
 
-    def _as(self, reader: onnx.NodeProto, name: str, dtype: str | None, forms: Forms) -> str:
-        """The name of the value in this type."""
-        if name in self._draft.constants and dtype in narrowing.WIDE_FLOATS:
-            if (name, dtype) not in self._constants:
-                self._constants[name, dtype] = self._constant_as(name, dtype)
-            return self._constants[name, dtype]
-        held = self._renamed.get(name, name)
-        if dtype is None or dtype == self._now.get(name):
-            return held
-        if (name, dtype) not in forms:
-            forms[name, dtype] = self._draft.fresh(f"{name}_{dtype}")
-            self._draft.before(reader, "Cast", [held], forms[name, dtype], to=ELEMENTS[dtype].onnx)
-        return forms[name, dtype]
+    def _input_as(self, node: ir.Node, value: ir.Value | None, dtype: str | None, casts: _Casts) -> ir.Value | None:
+        """Returns what `node` must read to get `value` in `dtype`."""
+        if value is None or dtype is None:
+            return value
+        if editing.is_constant(value) and dtype in COMPUTE_FLOATS:
+            if (value, dtype) not in self._constants:
+                self._constants[value, dtype] = self._constant_as(value, dtype)
+            return self._constants[value, dtype]
+        if dtype == self._new_types.get(value):
+            return value
+        if (value, dtype) not in casts:
+            casts[value, dtype] = self._builder.value(value, dtype)
+            node.prepend(self._builder.node("Cast", [value], casts[value, dtype], to=ELEMENTS[dtype].onnx))
+        return casts[value, dtype]
 
-    def _constant_as(self, name: str, dtype: str) -> str:
-        if dtype == self._was[name] and narrowing.largest(dtype) <= narrowing.largest(self._dtype):
-            return name
-        array = self._draft.read(name)
-        over = narrowing.overflows(array, self._dtype)
-        if dtype != self._was[name]:
-            array = narrowing.rounded(array, dtype)
-        elif (over := over & (array < 0)).any():  # a mask is built in the old type, but meets the new one later
-            array = np.where(over, np.array(-narrowing.largest(self._dtype), dtype), array)
+    def _constant_as(self, constant: ir.Value, dtype: str) -> ir.Value:
+        keeps_type = dtype == self._old_types[constant]
+        if keeps_type and max_finite(dtype) <= max_finite(self._dtype):
+            return constant
+        array = editing.read(constant)
+        too_large = overflows(array, self._dtype)
+        if keeps_type:
+            # A mask that is built in the old type is cast to the new one later, and must not become -Inf there.
+            too_large = too_large & (array < 0)
+            if not too_large.any():
+                return constant
+            array = np.where(too_large, np.array(-max_finite(self._dtype), dtype), array)
         else:
-            return name
-        if over.any():
-            self.clamped.add(name)
-        return self._draft.derive(name, dtype, array)
+            array = saturating_cast(array, dtype)
+        if too_large.any():
+            self.result.clamped.add(constant)
+        return self._builder.constant(constant, dtype, array)
 
 
-def _is_fixed(node: onnx.NodeProto) -> bool:
-    """Whether its types are tied to something besides its operands: a container, a body, an attribute or a width."""
-    holds = "Sequence" in node.op_type or "Optional" in node.op_type or any(a.HasField("g") for a in node.attribute)
-    return (holds and node.op_type != "ReverseSequence") or node.domain == "ai.onnx.ml" or node.op_type == "BitCast"
+def _declare(value: ir.Value, dtype: str) -> None:
+    """Corrects the type that the graph declares for the value, if it declares one."""
+    if isinstance(value.type, ir.TensorType):
+        value.type = ir.TensorType(ir.DataType(ELEMENTS[dtype].onnx), denotation=value.type.denotation)
+
+
+def _has_fixed_types(node: ir.Node) -> bool:
+    """Says whether the node's types are tied to a container, a subgraph, an attribute or a bit width."""
+    uses_container = ("Sequence" in node.op_type and node.op_type != "ReverseSequence") or "Optional" in node.op_type
+    return uses_container or bool(editing.subgraphs(node)) or node.domain == "ai.onnx.ml" or node.op_type == "BitCast"

@@ -1,10 +1,10 @@
-"""Recipes, one a file. Each has `apply(draft) -> Outcome`, and is imported only in a worker."""
+"""Recipes, one a file. Each has `apply(model, options) -> ConversionResult`, and is imported only in a worker."""
 
-# For each dtype, the real graph comes first, then what is nearest to it for a provider that cannot run that.
+# For each dtype, the first recipe is the real thing. Any after it are for a provider that cannot run that.
 RECIPES = {
     "fp32": ("floats",),
-    "fp16": ("floats", "half_weights"),
-    "bf16": ("floats", "half_weights"),
+    "fp16": ("floats", "weights_16_bit"),
+    "bf16": ("floats", "weights_16_bit"),
     "fp8": ("fp8_weights",),
     "fp8-e5m2": ("fp8_weights",),
     "int8": ("int8_static",),

@@ -1,66 +1,77 @@
-"""fp32, fp16 and bf16: the whole graph in that type."""
+"""fp32, fp16 and bf16: the whole graph computes in that type."""
+
+import onnx_ir as ir
 
 from rooflight import units
 from rooflight.errors import RooflightError
-from rooflight.models.dtypes import narrowing
-from rooflight.models.dtypes.census import stored_type
-from rooflight.models.dtypes.delicate import delicate_nodes
-from rooflight.models.dtypes.draft import Draft
-from rooflight.models.dtypes.opset import require_opset
-from rooflight.models.dtypes.order import Outcome
-from rooflight.models.dtypes.retype import Retyping
-from rooflight.models.dtypes.signatures import element_types
-from rooflight.models.dtypes.wording import short, tally
+from rooflight.models.dtypes.inventory import main_weight_dtype
+from rooflight.models.dtypes.messages import ConversionResult
+from rooflight.models.dtypes.precision_sensitive import precision_sensitive_nodes
+from rooflight.models.dtypes.recipe_steps import RecipeOptions, require_opset
+from rooflight.models.dtypes.retype import retype
+from rooflight.models.dtypes.rounding import COMPUTE_FLOATS, FLOATS, max_finite
+from rooflight.models.dtypes.signatures import ElementTypes, element_types
+from rooflight.models.dtypes.wording import count_by_op, short_name
+from rooflight.records.ops import CONV_OPS
 
-_BF16_OPSET, _BF16_CONV_OPSET = 13, 22  # the first in which MatMul takes it, and in which Conv does
-
-
-def apply(draft: Draft) -> Outcome:
-    name, dtype = draft.order.dtype, narrowing.FLOATS[draft.order.dtype]
-    if name == "bf16":
-        _make_room_for_bf16(draft)
-    types = element_types(draft.model)
-    others = narrowing.WIDE_FLOATS - {dtype}
-    candidates = [node for node in draft.nodes() if any(types.get(each) in others for each in node.input)]
-    candidates = [node for node in candidates if node.op_type not in ("Cast", "Shape", "Size")]
-    spared = set() if name == "fp32" else delicate_nodes(draft, types)
-    retyping = Retyping(draft, types, dtype, spared, draft.order.kv_cache)
-    retyping.run()
-    if not retyping.converted:
-        return Outcome(0, _why_nothing(draft, dtype in types.values(), tally(candidates)))
-    left = [node for node in candidates if node.name not in retyping.converted]
-    if kept := [node for node in left if node.name in spared]:
-        draft.notes.append(f"Kept wide, as they compute sizes, positions, masks or scales: {tally(kept)}.")
-    if unable := [node for node in left if node.name not in spared]:
-        draft.notes.append(f"Not converted to {name}, which they do not take or may not be handed: {tally(unable)}.")
-    if retyping.clamped:
-        limit = f"±{narrowing.largest(dtype):.5g}"
-        draft.notes.append(f"{units.count(len(retyping.clamped), 'constant')} too large for {name} stopped at {limit}.")
-    if draft.input_types:
-        draft.notes.append(f"The KV cache's inputs and outputs are {name} too, so that no step has to cast it.")
-    return Outcome(len(retyping.converted), _label(name, stored_type(draft)))
+BF16_LINEAR_OPSET = 13
+BF16_CONV_OPSET = 22
 
 
-def _label(name: str, stored: str | None) -> str:
-    if stored == narrowing.FLOATS[name]:
+def apply(model: ir.Model, options: RecipeOptions) -> ConversionResult:
+    name, dtype = options.dtype, FLOATS[options.dtype]
+    notes = _require_bf16_opset(model, options) if name == "bf16" else []
+    types = element_types(model)
+    candidates = _nodes_in_other_floats(model, types, dtype)
+    sensitive = set() if name == "fp32" else precision_sensitive_nodes(model, types)
+    result = retype(model, dtype, types=types, keep=sensitive, retyped_io=options.kv_cache, progress=options.progress)
+    if not result.converted:
+        return ConversionResult(0, _why_nothing_converted(model, name, types, candidates))
+    unconverted = [node for node in candidates if node not in result.converted]
+    if kept := [node for node in unconverted if node in sensitive]:
+        notes.append(f"Kept at full precision, as they compute sizes, positions, masks or scales: {count_by_op(kept)}.")
+    if unsupported := [node for node in unconverted if node not in sensitive]:
+        notes.append(f"Not converted, as they do not support {name} or have fixed types: {count_by_op(unsupported)}.")
+    if result.clamped:
+        constants = units.count(len(result.clamped), "constant")
+        notes.append(f"Clamped to ±{max_finite(dtype):.5g}: {constants} too large for {name}.")
+    if result.input_types:
+        notes.append(f"The KV cache's inputs and outputs are {name} too, so that no step has to cast it.")
+    label = _label(name, main_weight_dtype(model))
+    return ConversionResult(len(result.converted), label, tuple(notes), input_types=tuple(result.input_types.items()))
+
+
+def _nodes_in_other_floats(model: ir.Model, types: ElementTypes, dtype: str) -> list[ir.Node]:
+    other_floats = COMPUTE_FLOATS - {dtype}
+    arithmetic = (node for node in model.graph.all_nodes() if node.op_type not in ("Cast", "Shape", "Size"))
+    return [node for node in arithmetic if any(types.get(value) in other_floats for value in node.inputs)]
+
+
+def _require_bf16_opset(model: ir.Model, options: RecipeOptions) -> list[str]:
+    notes = []
+    has_conv = any(node.op_type in CONV_OPS for node in model.graph.all_nodes())
+    if has_conv and (options.max_opset is None or options.max_opset >= BF16_CONV_OPSET):
+        try:
+            notes += require_opset(model, BF16_CONV_OPSET, options)
+        except RooflightError as error:  # The other ops may still convert.
+            notes.append(str(error))
+    return notes + require_opset(model, BF16_LINEAR_OPSET, options)
+
+
+def _label(name: str, weight_dtype: str | None) -> str:
+    if weight_dtype is None:
+        return f"{name} activations"
+    if weight_dtype == FLOATS[name]:
         return f"{name} weights and activations"
-    return f"{name} activations" + (f", with most weights still in {short(stored)}" if stored else "")
+    return f"{name} activations, with most weights still in {short_name(weight_dtype)}"
 
 
-def _make_room_for_bf16(draft: Draft) -> None:
-    convolves = any(node.op_type in ("Conv", "ConvTranspose") for node in draft.nodes())
-    try:
-        if convolves and (draft.order.max_opset or _BF16_CONV_OPSET) >= _BF16_CONV_OPSET:
-            require_opset(draft, _BF16_CONV_OPSET)
-    except RooflightError as error:  # the other ops may still convert
-        draft.notes.append(str(error))
-    require_opset(draft, _BF16_OPSET)
-
-
-def _why_nothing(draft: Draft, has_it: bool, others: str) -> str:
-    name, stored = draft.order.dtype, stored_type(draft)
-    if not has_it:
-        return f"none of its float ops can be in {name}: {others}" if others else "the model has no float arithmetic"
-    if stored and stored not in narrowing.WIDE_FLOATS:
-        return f"its floats are already {name}, and its {stored} weights stay quantised"
+def _why_nothing_converted(model: ir.Model, name: str, types: ElementTypes, candidates: list[ir.Node]) -> str:
+    if FLOATS[name] not in types.values():
+        if candidates:
+            return f"none of its float ops can be in {name}: {count_by_op(candidates)}"
+        return "the model has no float arithmetic"
+    weight_dtype = main_weight_dtype(model)
+    if weight_dtype and weight_dtype not in COMPUTE_FLOATS:
+        return f"its floats are already {name}, and its {weight_dtype} weights stay quantized"
     return f"the model is already {name}"

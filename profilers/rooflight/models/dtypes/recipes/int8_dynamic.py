@@ -1,22 +1,25 @@
-"""int8 matrix products whose activations are scaled afresh in every run. Convolutions get slower that way, and stay."""
+"""Dynamic int8: matrix products whose activations get new scales in every run. Convolutions stay in floats."""
 
-from rooflight.models.dtypes.census import note_floats_left, why_nothing
-from rooflight.models.dtypes.draft import Draft
-from rooflight.models.dtypes.int8 import quantise_dynamically, style_for
-from rooflight.models.dtypes.layers import PRODUCTS, find_layers
-from rooflight.models.dtypes.opset import require_opset
-from rooflight.models.dtypes.order import Outcome
+import onnx_ir as ir
 
-_OPSET = 11
+from rooflight.models.dtypes.int8 import quantize_dynamic
+from rooflight.models.dtypes.inventory import float_weight_notes, why_nothing_converted
+from rooflight.models.dtypes.layers import find_layers
+from rooflight.models.dtypes.messages import ConversionResult
+from rooflight.models.dtypes.recipe_steps import RecipeOptions, prepare_layers, require_opset
+from rooflight.records.ops import LINEAR_OPS
+
+MIN_OPSET = 11
 
 
-def apply(draft: Draft) -> Outcome:
-    if not find_layers(draft, PRODUCTS):
-        return Outcome(0, why_nothing(draft, "MatMul or Gemm with a constant weight"))
-    require_opset(draft, _OPSET)
-    layers = find_layers(draft, PRODUCTS)
-    quantise_dynamically(draft, layers)
-    note_floats_left(draft)
-    if any(node.op_type == "Conv" for node in draft.nodes()):
-        draft.notes.append("Convolutions are slower in dynamic int8 than in floats: choose int8 to quantise them.")
-    return Outcome(len(layers), f"dynamic int8 matrix products: uint8 activations, {style_for(draft).words}")
+def apply(model: ir.Model, options: RecipeOptions) -> ConversionResult:
+    notes = prepare_layers(model, LINEAR_OPS, options)
+    if not find_layers(model, LINEAR_OPS):
+        return ConversionResult(0, why_nothing_converted(model, "MatMul or Gemm with a constant weight"))
+    notes += require_opset(model, MIN_OPSET, options)
+    converted = quantize_dynamic(model, options.int8_scheme, progress=options.progress)
+    notes += float_weight_notes(model)
+    if any(node.op_type == "Conv" for node in model.graph.all_nodes()):
+        notes.append("Convolutions are slower in dynamic int8 than in floats: choose int8 to quantize them.")
+    label = f"dynamic int8 matrix products: uint8 activations, {options.int8_scheme.description}"
+    return ConversionResult(converted, label, tuple(notes))

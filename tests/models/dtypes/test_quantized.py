@@ -96,8 +96,8 @@ def test_weights_leave_room_for_cpus_without_vnni(tmp_path, dtype):
     assert 60 < max(np.abs(array.astype(int)).max() for array in weights) <= 64
 
 
-def test_directml_gets_one_scale_a_tensor(tmp_path):
-    result = apply(convnet(), "int8", tmp_path, [IMAGE], provider="directml", max_opset=21)
+def test_the_per_tensor_scheme_has_one_scale_a_weight(tmp_path):
+    result = apply(convnet(), "int8", tmp_path, [IMAGE], int8_per_tensor=True, max_opset=21)
     constants = result.constants()
     for each in result.nodes("DequantizeLinear"):
         source, scale, zero = (constants.get(name) for name in each.input)
@@ -105,7 +105,7 @@ def test_directml_gets_one_scale_a_tensor(tmp_path):
         assert zero.dtype == np.uint8 if source is None else zero == 0
     assert max(np.abs(a.astype(int)).max() for a in constants.values() if a.dtype == np.int8) == 127
     assert "QLinearAdd" not in result.executed_ops()
-    assert "DirectML" in result.outcome.label
+    assert "per tensor" in result.outcome.label
 
 
 def test_an_opset_past_the_providers_kernels_is_announced(tmp_path):
@@ -120,8 +120,9 @@ def test_activation_scales_span_every_calibration_run(tmp_path):
 
 
 def test_calibration_on_nan_is_refused(tmp_path):
-    with pytest.raises(RooflightError, match="'x' holds NaN or Inf"):
+    with pytest.raises(RooflightError, match="'x' holds NaN or Inf") as refusal:
         apply(dense(), "int8", tmp_path, [{"x": np.full((4, 64), np.inf, np.float32)}])
+    assert refusal.value.code == "calibration-not-finite"
 
 
 def test_a_dead_channel_keeps_its_bias(tmp_path):
@@ -133,7 +134,7 @@ def test_a_dead_channel_keeps_its_bias(tmp_path):
 
 
 @pytest.mark.parametrize("dtype", LIMITS)
-def test_an_fp16_model_can_be_quantised(tmp_path, dtype):
+def test_an_fp16_model_can_be_quantized(tmp_path, dtype):
     ends = [value("x", [4, 64], T.FLOAT16)], [value("y", [4, 64], T.FLOAT16)]
     proto = model([node("MatMul", "x w", "y")], *ends, [weight("w", 64, 64, dtype=np.float16)])
     feeds = {"x": normal(4, 64, dtype=np.float16)}
@@ -152,7 +153,7 @@ def test_a_recipe_that_cannot_take_convolutions_says_so(tmp_path, dtype):
 
 @pytest.mark.parametrize("first", ["fp8", "int8", "int8-dynamic", "int4"])
 @pytest.mark.parametrize("second", ["fp32", "fp8", "int8", "int4"])
-def test_a_quantised_model_is_left_alone_with_the_reason(tmp_path, first, second):
+def test_a_quantized_model_is_left_alone_with_the_reason(tmp_path, first, second):
     outcome = apply(apply(dense(), first, tmp_path, [X]).model, second, tmp_path, [X]).outcome
-    assert outcome.converted_nodes == 0 and "quantised" in outcome.label
-    assert outcome.stored == {"fp8": "float8_e4m3fn", "int4": "int4"}.get(first, "int8")
+    assert outcome.converted_nodes == 0 and "quantized" in outcome.label
+    assert outcome.weight_dtype == {"fp8": "float8_e4m3fn", "int4": "int4"}.get(first, "int8")
