@@ -35,7 +35,7 @@ class Result(NamedTuple):
         return {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in walk.tensors(self.model.graph)}
 
     def executed_ops(self):
-        """What ONNX Runtime's CPU provider makes of it."""
+        """Returns the ops that ONNX Runtime's CPU provider runs for it."""
         path = self.path.with_name("executed.onnx")
         _session(self.path, path)
         return [node.op_type for node in walk.nodes(onnx.load(path).graph)]
@@ -55,12 +55,12 @@ def apply(proto, dtype, parent, feeds=(), recipe=None, **settings):
 
 
 def run(model, feeds):
-    """The outputs of a proto or a Result."""
+    """Returns the outputs of a proto or a Result."""
     return _session(model.path if isinstance(model, Result) else model.SerializeToString()).run(None, feeds)
 
 
 def error(original, result, feeds, output=0):
-    """Relative L2 of one output."""
+    """Returns the relative L2 error of one output."""
     expected, found = (run(model, feeds)[output].astype(np.float64) for model in (original, result))
     assert found.shape == expected.shape
     return np.linalg.norm(found - expected) / np.linalg.norm(expected)

@@ -1,19 +1,17 @@
 """Conversions as a user gets them: in workers, load-tested and cached."""
 
 import threading
-from dataclasses import replace
 from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 import onnx
 import pytest
-from msgspec.structs import replace as replace_fields
 
 from rooflight.errors import Cancelled, RooflightError
 from rooflight.execution.control import Control
 from rooflight.measure.convert import convert
-from rooflight.measure.prepare import first_accepted, prepare, reference_outputs, workspace
+from rooflight.measure.prepare import find_inputs, open_context, prepare, prepare_with_references
 from rooflight.models.outputs import compare_outputs
 from rooflight.records.spec import RunSpec
 from tests.graphs import dense, model, node, saved, value, weight
@@ -21,32 +19,32 @@ from tests.models.dtypes.bench import Result, normal
 
 
 def conversion(path, dtype, control=None, **settings):
-    """Without the runs of the model as given, which these tests have no use for."""
+    """Converts without the reference runs, which these tests do not need."""
     spec = RunSpec(str(path), dtype=dtype, **settings)
-    with workspace(spec, control or Control()) as runner:
-        return first_accepted(spec, runner, convert)[1].conversion
+    with open_context(spec, control or Control()) as context:
+        return find_inputs(context, lambda prepared: convert(prepared, context, dtype))[1].conversion
 
 
 @pytest.fixture(scope="module")
-def minilm_as_given(minilm):
+def original_minilm(minilm):
     spec = RunSpec(minilm, dims={"batch_size": 1, "sequence_length": 128})
-    with workspace(spec, Control()) as runner:
-        yield first_accepted(spec, runner, reference_outputs)
+    with open_context(spec, Control()) as context:
+        yield context, *prepare_with_references(context)
 
 
 @pytest.mark.parametrize(
     ("dtype", "limit"),
     {"fp16": 0.01, "bf16": 0.03, "fp8": 0.15, "fp8-e5m2": 0.3, "int8": 0.35, "int8-dynamic": 0.35, "int4": 0.4}.items(),
 )
-def test_minilm_stays_within_its_error_limits(minilm_as_given, dtype, limit):
-    given, references = minilm_as_given
-    work = convert(replace(given, spec=replace_fields(given.spec, dtype=dtype)))
-    accuracy = compare_outputs(references, work.outputs()[0])
+def test_minilm_stays_within_its_error_limits(original_minilm, dtype, limit):
+    context, original, references = original_minilm
+    converted = convert(original, context, dtype)
+    accuracy = compare_outputs(references, context.outputs(converted)[0])
     assert limit / 100 < accuracy.relative_l2 < limit
     assert not accuracy.non_finite
     if dtype == "int8":  # 6 layers of 6 weights
-        assert Result(None, work.path).executed_ops().count("MatMulIntegerToFloat") == 36
-        assert "synthetic" in " ".join(work.conversion.notes)
+        assert Result(None, converted.path).executed_ops().count("MatMulIntegerToFloat") == 36
+        assert "synthetic" in " ".join(converted.conversion.notes)
 
 
 def test_the_cache_goes_by_content_and_the_users_folder_is_untouched(tmp_path, empty_home):
@@ -95,17 +93,19 @@ def test_a_bf16_model_that_the_provider_cannot_run_gets_the_same_fallback(tmp_pa
 
 
 def test_a_decoder_gets_its_cache_in_the_new_type():
-    with prepare(RunSpec("sample:llama-gqa", dtype="fp16", share_kv=True), Control()) as work:
-        outputs = work.outputs()[0]
-    assert {outputs[name].dtype.name for name in work.plan.cache_pairs.values()} == {"float16"}
+    with open_context(RunSpec("sample:llama-gqa", dtype="fp16", share_kv=True), Control()) as context:
+        converted = prepare(context)
+        outputs = context.outputs(converted)[0]
+    assert {outputs[name].dtype.name for name in converted.plan.cache_pairs.values()} == {"float16"}
     assert outputs["logits"].dtype == np.float32
 
 
 def test_a_result_that_does_not_run_is_refused_and_not_kept(tmp_path, empty_home):
     nodes = [node("MatMul", "x w", "h"), node("Mystery", "h", "y", domain="theirs")]
     proto = model(nodes, [value("x", [4, 64])], [value("y", [4, 64])], [weight("w", 64, 64)], domains={"theirs": 1})
-    with pytest.raises(RooflightError, match=r"converted to int4, but cpu did not run it.*Mystery"):
+    with pytest.raises(RooflightError, match=r"converted to int4, but cpu did not run it.*Mystery") as refusal:
         conversion(saved(proto, tmp_path), "int4")
+    assert refusal.value.code == "converted-model-does-not-run"
     assert not list(empty_home.rglob("*.onnx"))
 
 

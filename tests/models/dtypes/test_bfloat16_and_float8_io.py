@@ -5,10 +5,11 @@ import numpy as np
 import onnx
 import pytest
 
-from rooflight.backends.registry import find_provider
 from rooflight.execution.control import Control
-from rooflight.execution.executor import Runner
+from rooflight.execution.worker.outputs import ComputeOutputs
+from rooflight.execution.worker.session import SessionSpec
 from rooflight.execution.worker.values import load_values, save_values
+from rooflight.measure.prepare import open_context
 from rooflight.records.spec import RunSpec
 from tests.graphs import model, node, saved, value
 
@@ -35,18 +36,17 @@ def bits(array):
 
 
 def through_worker(tmp_path, provider, feeds, op, result_type=None):
-    """Each input's result from a node of its own."""
+    """Runs each input through a node of its own, and returns the results."""
     codes = {name: onnx.helper.np_dtype_to_tensor_dtype(array.dtype) for name, array in feeds.items()}
     nodes = [node(op, name, f"{name}.out", **({"to": result_type} if result_type else {})) for name in feeds]
     inputs = [value(name, array.shape, codes[name]) for name, array in feeds.items()]
     outputs = [value(f"{name}.out", None, result_type or codes[name]) for name in feeds]
-    path, target = saved(model(nodes, inputs, outputs, opset=21), tmp_path), find_provider(provider).configure
+    path = saved(model(nodes, inputs, outputs, opset=21), tmp_path)
     save_values(tmp_path / "feeds.npz", feeds)
-    chosen = target(RunSpec(str(path), provider))
-    work = {"target": vars(chosen), "model": str(path), "feeds": str(tmp_path / "feeds.npz"), "shared": {}}
-    request = {"work": work, "save_to": [str(tmp_path / "first.npz"), str(tmp_path / "second.npz")]}
-    Runner(tmp_path, Control()).run("rooflight.execution.worker.tasks:outputs", request, chosen)
-    return {name.removesuffix(".out"): array for name, array in load_values(tmp_path / "second.npz").items()}
+    with open_context(RunSpec(str(path), provider), Control()) as context:
+        session = SessionSpec(context.target, path, tmp_path / "feeds.npz", {})
+        second_run = load_values(context.run(ComputeOutputs(session, 2)).result[1])
+    return {name.removesuffix(".out"): array for name, array in second_run.items()}
 
 
 @pytest.mark.parametrize(("provider", "types"), [("cpu", TYPES), ("openvino", OPENVINO_TYPES)])
