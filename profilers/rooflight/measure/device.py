@@ -4,7 +4,6 @@ Latency comes from a normal session. A second session lists the ops with their s
 timestamps is then replayed alone.
 """
 
-import copy
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -21,9 +20,10 @@ from rooflight.errors import RooflightError
 from rooflight.execution.worker.target import HOST
 from rooflight.measure.replay import partitions, placement
 from rooflight.measure.replay.isolated import Listing, replay
+from rooflight.models.extraction import SubgraphExtractor
+from rooflight.models.passes.remove_inserted_casts import RemoveInsertedCastsPass
 from rooflight.models.prepared import PreparedModel
 from rooflight.models.skeleton import read_skeleton
-from rooflight.models.subgraphs import SubgraphExtractor
 from rooflight.records.diagnostics import Diagnostic, diagnostic
 from rooflight.records.kernel import OPENVINO_DOMAIN, Kernel
 
@@ -95,13 +95,16 @@ def _list_partitions(
         moved = structs.replace(kernel, provider=context.provider.name, timing="host", samples_ms=())
         return placement.in_one_of(moved, [owners[kernel.name]] if kernel.name in owners else names)
 
-    proto = copy.deepcopy(handed_over.model.proto)
-    listed = partitions.without_cpu_casts(proto, handed_over.kernels)
+    listed = partitions.without_cpu_casts(handed_over.kernels)
     kernels = [kernel if kernel.name in on_cpu else on_device(kernel) for kernel in listed]
     kernels = partitions.as_quantized_units(kernels, prepared.model.graph.outputs)
     if layers := [kernel for kernel in normal if kernel.domain == OPENVINO_DOMAIN]:
         kernels = partitions.timed_by_layers(kernels, layers)
-    return Listing(kernels, SubgraphExtractor(proto, handed_over.model.folder), handed_over.model)
+    as_run = handed_over.model
+    if len(listed) == len(handed_over.kernels):
+        return Listing(kernels, as_run, as_run)
+    without_casts = RemoveInsertedCastsPass(partitions.INSERTED_CAST_PREFIX)
+    return Listing(kernels, SubgraphExtractor(as_run.proto, as_run.folder, without_casts), as_run)
 
 
 def _warnings(

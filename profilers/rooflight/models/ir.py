@@ -1,6 +1,6 @@
 """Converts between a skeleton and an onnx-ir model. In both, the large tensors stay on disk."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import onnx_ir as ir
 from numpy.typing import NDArray
 
 from rooflight.models import walk, weights
+from rooflight.records import elements
 
 _MAP_TYPE_KEY = "rooflight.map_type"
 
@@ -70,6 +71,20 @@ def to_proto(model: ir.Model) -> onnx.ModelProto:
     proto = ir.serde.serialize_model(model)
     _restore_map_types(proto)
     return proto
+
+
+def root_cause(error: BaseException) -> BaseException:
+    """Returns the reason for an error of onnx-ir's, which it wraps in others that quote whole graphs."""
+    return root_cause(error.__cause__) if error.__cause__ else error
+
+
+def set_tensor_type(value: ir.Value, dtype: str, shape: Sequence[int]) -> None:
+    value.type, value.shape = ir.TensorType(ir.DataType(elements.ELEMENTS[dtype].onnx)), ir.Shape(shape)
+
+
+def has_type(value: ir.Value) -> bool:
+    """Returns whether the model declares the value's type, which may be a map type that onnx-ir does not see."""
+    return value.type is not None or _MAP_TYPE_KEY in value.metadata_props
 
 
 def _stored_tensor(tensor: ir.ExternalTensor, folder: Path) -> StoredTensor:

@@ -21,17 +21,13 @@ def normalize(model: onnx.ModelProto, folder: Path) -> onnx.ModelProto:
     """Returns a normalized copy of a skeleton that refers into `folder`. Raises ValueError for a damaged model."""
     from onnx_ir.passes.common import TopologicalSortPass
 
-    from rooflight.models.ir import apply_passes
+    from rooflight.models.ir import apply_passes, root_cause
     from rooflight.models.passes.inline_functions import InlineFunctionsPass
     from rooflight.models.passes.make_names_unique import MakeNamesUniquePass
 
     try:
         normalized = apply_passes(model, folder, TopologicalSortPass(), InlineFunctionsPass(), MakeNamesUniquePass())
-    except RuntimeError as error:  # onnx-ir wraps the reason in errors that quote whole graphs.
-        raise ValueError(_root_cause(error)) from error
+    except RuntimeError as error:
+        raise ValueError(root_cause(error)) from error
     structure.check_order(normalized.graph)  # The nodes of its functions were not checked before.
     return normalized
-
-
-def _root_cause(error: BaseException) -> BaseException:
-    return _root_cause(error.__cause__) if error.__cause__ else error

@@ -1,5 +1,8 @@
 """Rotary embedding inside attention."""
 
+import subprocess
+import sys
+
 import pytest
 
 from rooflight.execution.control import Control
@@ -22,3 +25,11 @@ def test_a_model_without_such_a_node_starts_no_worker_for_it(tmp_path):
     stages = []
     run = measure(RunSpec(str(saved(dense(), tmp_path)), runs=1), Control(lambda stage, _: stages.append(stage)))
     assert run.rotary_probes == () and not any("rotary" in stage for stage in stages)
+
+
+def test_a_plain_profile_with_a_probe_does_not_import_onnx_ir():
+    program = (
+        "import sys, rooflight; rooflight.profile('sample:llama-gqa', tokens=16, runs=1); "
+        "sys.exit('onnx_ir' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -1,9 +1,9 @@
-"""Opens a stored run's model again, and cuts kernels out of it with the values that they really read."""
+"""Opens a stored run's model again, and extracts kernels from it with the values that they really read."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-import onnx
+import onnx_ir as ir
 
 from rooflight.backends.context import ExecutionContext
 from rooflight.backends.onnxruntime.tasks import WriteExecutedGraph
@@ -11,15 +11,14 @@ from rooflight.errors import RooflightError
 from rooflight.execution.control import Control
 from rooflight.measure.prepare import open_context, prepare
 from rooflight.measure.replay.operands import capture, stand_in, value_for
+from rooflight.models.extraction import SubgraphExtractor, input_names, output_names
 from rooflight.models.file import open_model
 from rooflight.models.fingerprint import model_info
 from rooflight.models.prepared import PreparedModel
 from rooflight.models.skeleton import read_skeleton
-from rooflight.models.subgraphs import Subgraph, SubgraphExtractor, reads
+from rooflight.models.subgraphs import Subgraph
 from rooflight.records.kernel import Kernel, Tensor
 from rooflight.records.run import Run
-
-_NOT_CONSTANT = ("Random", "Multinomial", "Bernoulli")
 
 
 @contextmanager
@@ -53,7 +52,7 @@ def reopened(run: Run, control: Control) -> Iterator[tuple[PreparedModel, Execut
 
 
 def as_executed(prepared: PreparedModel, context: ExecutionContext, kernels: Sequence[Kernel]) -> Subgraph | None:
-    """The very kernels, in the runtime's own ops and layouts. None if the runtime keeps those to itself."""
+    """Returns the kernels in the runtime's own ops and layouts, or None if the runtime does not write those out."""
     if not context.provider.backend.writes_executed_graph or not all(kernel.operands_complete for kernel in kernels):
         return None
     try:
@@ -62,45 +61,34 @@ def as_executed(prepared: PreparedModel, context: ExecutionContext, kernels: Seq
         return None
     model = SubgraphExtractor(read_skeleton(path), path.parent)
     written = {tensor.name: kernel.op for kernel in kernels for tensor in kernel.outputs if tensor}
-    if not all(name in model.producers and model.producers[name].op_type == op for name, op in written.items()):
+    if not all(model.producer_op(name) == op for name, op in written.items()):
         return None
     read = {tensor.name: (kernel, tensor) for kernel in kernels for tensor in kernel.inputs if tensor}
     fed = {name: pair for name, pair in read.items() if name not in written and not pair[1].constant}
     captured = capture(prepared, context, model, fed)
     feeds = {name: value_for(kernel, tensor, captured) for name, (kernel, tensor) in fed.items()}
-    return model.cut([name for name in written if name not in read], feeds)
+    return model.extract_subgraph([name for name in written if name not in read], feeds)
 
 
 def as_written(prepared: PreparedModel, context: ExecutionContext, kernels: Sequence[Kernel]) -> Subgraph | None:
-    """The model's nodes that the kernels come from. None if the runtime added them all."""
+    """Returns the model's nodes that the kernels come from, or None if the runtime added them all."""
     model = SubgraphExtractor(read_skeleton(prepared.path), prepared.path.parent)
     sources = {name for kernel in kernels for name in kernel.source_nodes}
-    nodes = _with_quantisers(model, [node for node in model.nodes if node.name in sources])
+    nodes = _with_quantize_nodes([node for node in model.nodes if node.name in sources])
     if not nodes:
         return None
-    written = [name for node in nodes for name in node.output if name]
-    read = dict.fromkeys(name for node in nodes for name in reads(node))
-    known = _constants(model).union(written)
+    written = [name for node in nodes for name in output_names(node)]
+    read = dict.fromkeys(name for node in nodes for name in input_names(node))
+    known = model.constant_names().union(written)
     fed = [name for name in read if name not in known]
     feeds = capture(prepared, context, model, fed)
     traced = {tensor.name: tensor for kernel in kernels for tensor in kernel.inputs if tensor}
     feeds |= {name: stand_in(traced.get(name) or Tensor(name)) for name in fed if name not in feeds}
-    return model.cut([name for name in written if name not in read], feeds)
+    return model.extract_subgraph([name for name in written if name not in read], feeds)
 
 
-def _with_quantisers(model: SubgraphExtractor, nodes: list[onnx.NodeProto]) -> list[onnx.NodeProto]:
-    """A runtime takes an op for an integer one only between its DequantizeLinear and its QuantizeLinear."""
-    names = {node.name for node in nodes}
-    read, written = {name for n in nodes for name in n.input}, {name for n in nodes for name in n.output}
-    before = [n for n in model.nodes if n.op_type == "DequantizeLinear" and n.output[0] in read]
-    after = [n for n in model.nodes if before and n.op_type == "QuantizeLinear" and n.input[0] in written]
-    return [*nodes, *(node for node in (*before, *after) if node.name not in names)]
-
-
-def _constants(model: SubgraphExtractor) -> set[str]:
-    """The weights, and all that follows from them alone."""
-    fixed = set(model.weights)
-    for node in (*model.proto.graph.node, *model.nodes):
-        if fixed.issuperset(reads(node)) and not node.op_type.startswith(_NOT_CONSTANT):
-            fixed.update(node.output)
-    return fixed
+def _with_quantize_nodes(nodes: list[ir.Node]) -> list[ir.Node]:
+    """Adds the DequantizeLinear and QuantizeLinear nodes around these, without which no runtime runs them in int8."""
+    before = [other for node in nodes for other in node.predecessors() if other.op_type == "DequantizeLinear"]
+    after = [other for node in nodes for other in node.successors() if before and other.op_type == "QuantizeLinear"]
+    return list(dict.fromkeys([*nodes, *before, *after]))

@@ -7,17 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from rooflight.analysis.results import Analysis
-from rooflight.backends.context import ExecutionContext
 from rooflight.errors import RooflightError
 from rooflight.execution.control import Control
-from rooflight.execution.worker.values import element_name
 from rooflight.experiments.confirm.isolate import as_executed, as_written, reopened
 from rooflight.experiments.confirm.subject import one_instance
 from rooflight.measure.replay.operands import run_subgraph
 from rooflight.models import weights
 from rooflight.models.files_read import files_read
-from rooflight.models.prepared import PreparedModel
-from rooflight.models.subgraphs import Subgraph, tensor_info, with_fixed_steering
+from rooflight.models.passes.set_output_types import SetOutputTypesPass
+from rooflight.models.subgraphs import Subgraph, with_fixed_steering
 from rooflight.store.writer import Writer
 
 
@@ -44,7 +42,9 @@ def save_reproducer(
                 "{name} was added by the runtime, and has no ONNX form. Choose another kernel.",
                 name=subject.name,
             )
-        subgraph = _with_output_types(prepared, context, with_fixed_steering(subgraph))
+        subgraph = with_fixed_steering(subgraph)
+        # ONNX requires the outputs' types. Running the subgraph finds them, and proves that it runs.
+        subgraph = subgraph.transformed(SetOutputTypesPass(run_subgraph(prepared, context, subgraph)))
         subgraph.proto.doc_string = f"{subject.name}, from {analysis.run.model.name}"
         if weights.weight_bytes(subgraph.proto) >= weights.SINGLE_FILE_BYTES:
             raise RooflightError(
@@ -58,17 +58,8 @@ def save_reproducer(
     return [destination.path, destination.path.with_name(inputs_name)]
 
 
-def _with_output_types(prepared: PreparedModel, context: ExecutionContext, subgraph: Subgraph) -> Subgraph:
-    """ONNX requires them. Running it finds them, and proves that it runs."""
-    outputs, typed = run_subgraph(prepared, context, subgraph), subgraph.edited()
-    for info in typed.proto.graph.output:
-        if isinstance(value := outputs[info.name], np.ndarray):
-            info.CopyFrom(tensor_info(info.name, element_name(value), value.shape))
-    return typed
-
-
 def _save_inputs(subgraph: Subgraph, path: Path) -> None:
-    """NumPy cannot store the narrow float types, and float32 holds each of their values exactly."""
+    """Saves the feeds. NumPy cannot store low-precision floats, so they become float32, which holds them exactly."""
     arrays = {}
     for name, value in subgraph.feeds.items():
         if not isinstance(value, np.ndarray):
@@ -77,9 +68,10 @@ def _save_inputs(subgraph: Subgraph, path: Path) -> None:
                 "Input '{name}' is not a tensor, so it cannot be saved. Choose another kernel.",
                 name=name,
             )
-        arrays[name] = (
-            value.astype(str) if value.dtype.kind == "O" else value if value.dtype.isbuiltin == 1 else value.astype("f")
-        )
+        if value.dtype.kind == "O":
+            arrays[name] = value.astype(str)
+        else:
+            arrays[name] = value if value.dtype.isbuiltin == 1 else value.astype(np.float32)
     with zipfile.ZipFile(path, "w") as archive:  # numpy.savez would take an input named "file" for its own argument
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:

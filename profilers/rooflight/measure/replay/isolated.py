@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import onnx
 from msgspec import structs
 
 from rooflight import limits
@@ -18,12 +18,15 @@ from rooflight.execution.worker import codec
 from rooflight.execution.worker.replay import COPIES, RESULTS, Replay, ReplayedOp, ReplayResult
 from rooflight.execution.worker.task import Failure
 from rooflight.execution.worker.values import Value
-from rooflight.measure.replay.operands import capture, steers, type_of, value_for
+from rooflight.measure.replay.operands import capture, type_of, value_for, values_decide_work
 from rooflight.models import subgraphs
 from rooflight.models.prepared import PreparedModel
-from rooflight.models.subgraphs import Subgraph, SubgraphExtractor
+from rooflight.models.subgraphs import Subgraph
 from rooflight.records.kernel import Kernel, Tensor
 from rooflight.records.ops import VIEW_OPS
+
+if TYPE_CHECKING:  # A plain profile imports this module, and must not pay for importing onnx-ir.
+    from rooflight.models.extraction import SubgraphExtractor
 
 _MAX_REPEATED_BYTES = 4 << 20  # an op with smaller operands is also timed as many copies in one graph
 _GRACE_S = 60.0  # past the budget, for the op that is under way
@@ -34,8 +37,8 @@ class Listing:
     """The executed ops, and the graph that holds them."""
 
     kernels: list[Kernel]
-    model: SubgraphExtractor
-    runnable: SubgraphExtractor  # the same, unless `model` was changed after it ran
+    model: "SubgraphExtractor"
+    runnable: "SubgraphExtractor"  # the same, unless `model` was changed after it ran
 
 
 def replay(
@@ -56,12 +59,12 @@ def replay(
 
 
 def signature(kernel: Kernel) -> str:
-    """Equal for kernels that do the same work on other data."""
+    """Returns a key that is equal for kernels that do the same work on other data."""
 
     def operand(tensor: Tensor | None) -> object:
         # A scale or an exponent is data too, but Pow(x, 2) is not Pow(x, 2.5).
-        steering = tensor and (tensor.dtype in ("int32", "int64") or kernel.op == "Pow") and tensor.data
-        return tensor and (tensor.dtype, tensor.shape, tensor.constant, steering)
+        values = tensor and (tensor.dtype in ("int32", "int64") or kernel.op == "Pow") and tensor.data
+        return tensor and (tensor.dtype, tensor.shape, tensor.constant, values)
 
     return repr((kernel.domain, kernel.op, kernel.attributes, [*map(operand, (*kernel.inputs, *kernel.outputs))]))
 
@@ -82,7 +85,12 @@ def _replay_each(
     prepared: PreparedModel, context: ExecutionContext, listing: Listing, kernels: list[Kernel], budget_s: float
 ) -> list[ReplayResult | str]:
     """Gives each kernel's result, or the reason why it has none."""
-    names = {t.name: None for k in kernels for t in _fed(k) if t.data is None and steers(k, t) and not _is_copy(k)}
+    names = {
+        t.name: None
+        for k in kernels
+        for t in _fed_inputs(k)
+        if t.data is None and values_decide_work(k, t) and not _is_copy(k)
+    }
     captured: dict[str, Value] = {}
     with suppress(RooflightError):  # each op that needed a value says so
         captured = capture(prepared, context, listing.runnable, names)
@@ -91,7 +99,7 @@ def _replay_each(
     for index, kernel in enumerate(kernels):
         context.control.report("Extracting each op", index / len(kernels))
         try:
-            small = sum(t.nbytes or 0 for t in (*_fed(kernel), *kernel.outputs) if t) <= _MAX_REPEATED_BYTES
+            small = sum(t.nbytes or 0 for t in (*_fed_inputs(kernel), *kernel.outputs) if t) <= _MAX_REPEATED_BYTES
             ops.append(_save(context, kernel_subgraph(listing.model, kernel, captured), folder, str(index), small))
         except RooflightError as error:
             ops.append(str(error))
@@ -100,21 +108,20 @@ def _replay_each(
     return [op if isinstance(op, str) else next(timed) for op in ops]
 
 
-def kernel_subgraph(model: SubgraphExtractor, kernel: Kernel, captured: dict[str, Value]) -> Subgraph:
+def kernel_subgraph(model: "SubgraphExtractor", kernel: Kernel, captured: dict[str, Value]) -> Subgraph:
     if not kernel.operands_complete:
         raise RooflightError("kernel-not-in-graph", "It is not in the graph that the runtime wrote out.")
     if _is_copy(kernel):
-        return subgraphs.single(kernel.op, *type_of(_fed(kernel)[0]), on_host=kernel.op == "MemcpyToHost")
-    feeds = {tensor.name: value_for(kernel, tensor, captured) for tensor in _fed(kernel)}
-    subgraph = subgraphs.with_fixed_steering(model.cut([tensor.name for tensor in kernel.outputs if tensor], feeds))
-    graph = subgraph.proto.graph
-    if kernel.op in VIEW_OPS:  # as a graph's output it would need memory of its own, and be timed as a copy
-        graph.node.append(onnx.helper.make_node("Shape", [graph.output[0].name], [f"{graph.output[0].name}.shape"]))
-        graph.output[0].name = graph.node[-1].output[0]
-    return replace(subgraph, on_host=(graph.output[0].name,)) if graph.node[-1].op_type == "Shape" else subgraph
+        return subgraphs.single(kernel.op, *type_of(_fed_inputs(kernel)[0]), on_host=kernel.op == "MemcpyToHost")
+    feeds = {tensor.name: value_for(kernel, tensor, captured) for tensor in _fed_inputs(kernel)}
+    outputs = [tensor.name for tensor in kernel.outputs if tensor]
+    subgraph = subgraphs.with_fixed_steering(model.extract_subgraph(outputs, feeds))
+    if kernel.op in VIEW_OPS:  # As a graph's output, a view would need memory of its own, and be timed as a copy.
+        return subgraphs.with_shape_output(subgraph)
+    return replace(subgraph, on_host=(outputs[0],)) if kernel.op == "Shape" else subgraph
 
 
-def _fed(kernel: Kernel) -> list[Tensor]:
+def _fed_inputs(kernel: Kernel) -> list[Tensor]:
     return [tensor for tensor in kernel.inputs if tensor and not (tensor.constant and not _is_copy(kernel))]
 
 

@@ -1,10 +1,10 @@
-"""Values for a subgraph's inputs: real ones from a run of the model, or stand-ins of the same shape."""
+"""Finds values for a subgraph's inputs: real ones from a run of the model, or stand-ins of the same shape."""
 
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import ml_dtypes  # noqa: F401  # teaches NumPy the names of the narrow types
+import ml_dtypes  # noqa: F401  # teaches NumPy the names of the low-precision types
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,33 +13,33 @@ from rooflight.errors import RooflightError
 from rooflight.execution.worker.values import Value, load_values
 from rooflight.models.describe import SMALL_SIZE
 from rooflight.models.prepared import PreparedModel
-from rooflight.models.subgraphs import Subgraph, SubgraphExtractor
+from rooflight.models.subgraphs import Subgraph
 from rooflight.records import elements
 from rooflight.records.kernel import Kernel, Tensor
+
+if TYPE_CHECKING:  # A plain profile imports this module, and must not pay for importing onnx-ir.
+    from rooflight.models.extraction import SubgraphExtractor
 
 # The work of these depends on the values of their data, not only on its shape.
 _DATA_DEPENDENT = {"NonZero", "Unique", "NonMaxSuppression", "TopK", "RoiAlign", "GridSample", "DeformConv"}
 
 
-def steers(kernel: Kernel, tensor: Tensor) -> bool:
-    """Whether its values decide what the kernel does: indices, masks, lengths, shapes and scales."""
+def values_decide_work(kernel: Kernel, tensor: Tensor) -> bool:
+    """Returns whether the tensor's values decide what the kernel does: indices, masks, lengths, shapes and scales."""
     data = elements.is_float(tensor.dtype) or tensor.dtype in ("int8", "uint8", "int4", "uint4")
     return not data or (tensor.size or 0) <= SMALL_SIZE or kernel.op in _DATA_DEPENDENT
 
 
 def capture(
-    prepared: PreparedModel, context: ExecutionContext, model: SubgraphExtractor, names: Collection[str]
+    prepared: PreparedModel, context: ExecutionContext, model: "SubgraphExtractor", names: Collection[str]
 ) -> dict[str, Value]:
-    """The values that they take in one inference. Those inside an If or a Loop are out of reach, and left out."""
+    """Returns these tensors' values in one inference. Those inside an If or a Loop are out of reach, and left out."""
     feeds = load_values(prepared.feeds)
     captured = {name: feeds[name] for name in names if name in feeds}
-    wanted = [name for name in names if name in model.outermost]
+    wanted = [name for name in names if name in model.top_level_outputs]
     if not wanted:
         return captured
-    subgraph = model.cut(wanted, feeds)
-    for node in subgraph.proto.graph.node:
-        if node.op_type.startswith("Memcpy"):  # the runtime places its own
-            node.op_type = "Identity"
+    subgraph = model.extract_subgraph(wanted, feeds, keep_memcpy=False)  # The runtime inserts its own copies.
     return captured | run_subgraph(prepared, context, subgraph)
 
 
@@ -55,7 +55,7 @@ def run_subgraph(prepared: PreparedModel, context: ExecutionContext, subgraph: S
 
 
 def value_for(kernel: Kernel, tensor: Tensor, captured: dict[str, Value]) -> Value:
-    """The captured value, in the traced type and shape: in a model whose lengths are random, the shapes differ."""
+    """Returns the captured value in the traced type and shape, which differs in a model whose lengths are random."""
     value = captured.get(tensor.name)
     if isinstance(value, np.ndarray) and tensor.shape is not None and elements.bits(tensor.dtype):
         return (value if value.shape == tensor.shape else np.resize(value, tensor.shape)).astype(
@@ -63,7 +63,7 @@ def value_for(kernel: Kernel, tensor: Tensor, captured: dict[str, Value]) -> Val
         )
     if value is not None:
         return value
-    if tensor.data is None and not elements.is_float(tensor.dtype) and steers(kernel, tensor):
+    if tensor.data is None and not elements.is_float(tensor.dtype) and values_decide_work(kernel, tensor):
         raise RooflightError(
             "operand-not-captured",
             "The values of '{name}', which decide its work, could not be captured.",
@@ -73,7 +73,7 @@ def value_for(kernel: Kernel, tensor: Tensor, captured: dict[str, Value]) -> Val
 
 
 def stand_in(tensor: Tensor) -> NDArray[Any]:
-    """Floats are positive and of order one, so that no op meets a NaN, a denormal or an overflow."""
+    """Returns made-up values. Floats are positive and near 1, so that no op meets a NaN, a denormal or an overflow."""
     dtype, shape = type_of(tensor)
     if tensor.data is not None:
         return np.array(tensor.data, dtype).reshape(shape)

@@ -1,4 +1,4 @@
-"""The ops inside a compiled partition.
+"""Lists the ops inside a compiled partition.
 
 A provider that compiles never runs them one by one, so their shapes come from a run on the CPU provider, of the graph
 as ONNX Runtime hands it over. What that run adds or splits for the CPU's sake is undone here.
@@ -7,41 +7,37 @@ as ONNX Runtime hands it over. What that run adds or splits for the CPU's sake i
 from collections import Counter
 from collections.abc import Sequence
 
-import onnx
 from msgspec.structs import replace
 
 from rooflight.backends.registry import is_fallback_provider
-from rooflight.models import walk
 from rooflight.records.kernel import Kernel, Tensor
 from rooflight.records.ops import PRODUCT_OPS
 
-_WIDENED = "InsertedPrecisionFreeCast_"  # starts the names of the Casts around an fp16 op, and of their fp32 values
+# This starts the names of the Casts around an fp16 op, and of their fp32 values.
+INSERTED_CAST_PREFIX = "InsertedPrecisionFreeCast_"
 
 
-def without_cpu_casts(proto: onnx.ModelProto, kernels: Sequence[Kernel]) -> list[Kernel]:
-    """Puts fp16 ops back into fp16, in the kernels and, in place, in the model, which then serves only to cut from."""
-    for graph in walk.graphs(proto.graph):
-        kept = [node for node in graph.node if not node.name.startswith(_WIDENED)]
-        for node in kept:
-            node.input[:] = [name.removeprefix(_WIDENED) for name in node.input]
-            node.output[:] = [name.removeprefix(_WIDENED) for name in node.output]
-        del graph.node[:]
-        graph.node.extend(kept)
+def without_cpu_casts(kernels: Sequence[Kernel]) -> list[Kernel]:
+    """Puts back into fp16 the kernels that the CPU provider ran in fp32, between Casts of its own."""
     constants = {tensor.name: tensor for kernel in kernels for tensor in kernel.inputs if tensor and tensor.constant}
 
-    def narrowed(tensor: Tensor | None) -> Tensor | None:
+    def as_float16(tensor: Tensor | None) -> Tensor | None:
         # A Cast of the model's own next to one of the runtime's is dropped with it, and leaves a plain fp32 operand.
         if not tensor or tensor.constant or tensor.dtype != "float32":
             return tensor
-        name = tensor.name.removeprefix(_WIDENED)
+        name = tensor.name.removeprefix(INSERTED_CAST_PREFIX)
         return constants.get(name) or replace(tensor, name=name, dtype="float16")
 
     def restored(kernel: Kernel) -> Kernel:
-        if not any(tensor and tensor.name.startswith(_WIDENED) for tensor in (*kernel.inputs, *kernel.outputs)):
+        if not any(
+            tensor and tensor.name.startswith(INSERTED_CAST_PREFIX) for tensor in (*kernel.inputs, *kernel.outputs)
+        ):
             return kernel
-        return replace(kernel, inputs=tuple(map(narrowed, kernel.inputs)), outputs=tuple(map(narrowed, kernel.outputs)))
+        return replace(
+            kernel, inputs=tuple(map(as_float16, kernel.inputs)), outputs=tuple(map(as_float16, kernel.outputs))
+        )
 
-    return [restored(kernel) for kernel in kernels if not kernel.name.startswith(_WIDENED)]
+    return [restored(kernel) for kernel in kernels if not kernel.name.startswith(INSERTED_CAST_PREFIX)]
 
 
 def as_quantized_units(kernels: Sequence[Kernel], graph_outputs: Sequence[str]) -> list[Kernel]:

@@ -2,7 +2,8 @@
 
 from rooflight import units
 from rooflight.experiments.fix.fix import Candidate, NotApplicable, Subject, Variants, on_proto
-from rooflight.models import walk
+from rooflight.models.ir import apply_passes
+from rooflight.models.passes.fix_dimensions import FixDimensionsPass
 
 ID = "fix-dims"
 
@@ -26,19 +27,8 @@ def variants(subject: Subject) -> Variants:
 
 
 def _candidate(subject: Subject, shapes: dict[str, tuple[int, ...]]) -> Candidate:
-    model = subject.prepared.model.copy()
-    for info in model.graph.input:
-        if info.name in shapes:
-            shape = info.type.tensor_type.shape
-            shape.Clear()
-            shape.SetInParent()
-            for size in shapes[info.name]:
-                shape.dim.add(dim_value=size)
-    # Exporters reuse a name for sizes that differ, so the other values' sizes are left for the runtime to infer.
-    for graph in walk.graphs(model.graph):
-        for info in graph.value_info:
-            if any(dim.dim_param for dim in info.type.tensor_type.shape.dim):
-                info.type.tensor_type.ClearField("shape")
+    original = subject.prepared.model
+    model = apply_passes(original.proto, original.folder, FixDimensionsPass(shapes))
     listed = [f"'{name}' {'x'.join(map(str, shape)) or 'scalar'}" for name, shape in shapes.items()]
-    note = f"The model now takes only these shapes: {', '.join(listed[:4])}{', ...' * (len(listed) > 4)}."
+    note = f"The model now takes only these shapes: {', '.join(listed[:4])}{', ...' if len(listed) > 4 else ''}."
     return Candidate(on_proto(subject, model), f"the shape of {units.count(len(shapes), 'input')} fixed", (note,))
