@@ -13,7 +13,7 @@ from rooflight.backends.onnxruntime.trace.device_events import join_device_event
 from rooflight.backends.onnxruntime.trace.events import KERNEL_SUFFIX, Event, Inference, Trace, split
 from rooflight.backends.onnxruntime.trace.json_events import read_events
 from rooflight.backends.onnxruntime.trace.kernels import build_kernels
-from rooflight.backends.registry import find_provider, our_name
+from rooflight.backends.registry import find_provider, is_fallback_provider, our_name
 from rooflight.errors import RooflightError
 from rooflight.records.diagnostics import Diagnostic, diagnostic
 from rooflight.records.kernel import Kernel, Timing
@@ -42,7 +42,7 @@ def read(text: str, name: str) -> Recording:
             file=name,
             cause=error,
         ) from error
-    device = next((kernel.provider for kernel in kernels if kernel.provider != "cpu"), "unknown")
+    device = next((kernel.provider for kernel in kernels if not is_fallback_provider(kernel.provider)), "unknown")
     kernels += loose_kernels(unmatched, trace.inferences or kept, kept, device)
     return Recording("ONNX Runtime", kernels, warnings, Startup(trace.load_ms, trace.compile_ms))
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from rooflight.backends.ascend import importer as msprof
 from rooflight.backends.importing.text import read_text
 from rooflight.backends.onnxruntime import importer as ort
+from rooflight.backends.registry import is_fallback_provider
 from rooflight.errors import RooflightError
 from rooflight.experiments.import_trace.join import join_model
 from rooflight.measure.checks import check_spec
@@ -42,8 +43,7 @@ def import_trace(
         )
     recording = importer.read(text, path.name)
     kernels = _make_names_unique(recording.kernels)
-    providers = Counter(kernel.provider for kernel in kernels if kernel.provider != "cpu")
-    provider = max(providers, key=providers.__getitem__, default="cpu")
+    provider = _main_provider(kernels)
     run = Run(
         replace(spec, provider=provider),
         ModelInfo(path.name),
@@ -60,6 +60,12 @@ def import_trace(
     opened = open_model(model)
     source = model if model.startswith("sample:") else str(opened.path)
     return join_model(replace(run, spec=replace(run.spec, model=source)), opened)
+
+
+def _main_provider(kernels: tuple[Kernel, ...]) -> str:
+    """Returns the provider with the most kernels. The fallback provider is chosen only if there is no other."""
+    counts = Counter(kernel.provider for kernel in kernels)
+    return max(counts, key=lambda name: (not is_fallback_provider(name), counts[name]))
 
 
 def _make_names_unique(kernels: list[Kernel]) -> tuple[Kernel, ...]:
