@@ -42,7 +42,7 @@ def read_text(path: Path) -> str:
     if text is None:
         raise RooflightError(
             "trace-not-text",
-            "{file} is not a trace, as it is not a text file. "
+            "{file} is not a trace: it is not text, or it ends in the middle of a character. "
             "Import ONNX Runtime's profile (.json) or Ascend msprof's op_summary (.csv).",
             file=path.name,
         )
