@@ -7,6 +7,7 @@ import pytest
 from rooflight.backends.onnxruntime.trace.events import parse_trace
 from rooflight.backends.onnxruntime.trace.kernels import TracerCost, build_kernels, calibrate
 from rooflight.backends.openvino import counters as openvino
+from rooflight.backends.openvino.tasks import Layer, Reading
 from rooflight.records.graph import Graph, Node, Value
 from rooflight.records.kernel import Tensor
 
@@ -69,10 +70,9 @@ def test_namesakes_stay_apart():
 
 
 def test_openvinos_running_means_lose_their_warm_up():
-    layer = {"name": "a", "id": "1", "type": "Eltwise", "primitive": "jit", "precision": "bf16", "order": 1}
-    layer |= {"originals": "a", "inputs": [], "outputs": [["bf16", [4]]]}
+    layer = Layer("a", "1", "Eltwise", "jit", "bf16", order=1, originals="a", inputs=[], outputs=[("bf16", [4])])
     times_us = [900, 100, 20, 20, 30, 30, 30, 30]
-    readings = [{"runs": n, "means_us": {"a": sum(times_us[:n]) / n}} for n in (2, 4, 8)]
+    readings = [Reading(n, {"a": sum(times_us[:n]) / n}) for n in (2, 4, 8)]
     [kernel] = openvino.build_kernels([layer], readings, "openvino")
     assert kernel.samples_ms == pytest.approx((0.02, 0.03))
     assert (kernel.compute_dtype, kernel.outputs[0].nbytes) == ("bf16", 8)
@@ -80,10 +80,10 @@ def test_openvinos_running_means_lose_their_warm_up():
 
 def test_an_openvino_output_behind_a_view_is_written_by_the_layer_before_it():
     def layer(name, kind, source=None):
-        fields = {"name": name, "id": name, "type": kind, "primitive": "unknown", "precision": "f32", "order": 0}
-        return fields | {"originals": "", "inputs": [[source, 0]] if source else [], "outputs": [["f32", [4]]]}
+        inputs = [(source, 0)] if source else []
+        return Layer(name, name, kind, "unknown", "f32", order=0, originals="", inputs=inputs, outputs=[("f32", [4])])
 
     layers = [layer("x", "Input"), layer("a", "Eltwise", "x"), layer("view", "Reshape", "a")]
     layers += [layer("b", "Eltwise", "view"), layer("y/sink_port_0", "Output", "view")]
-    first, second = openvino.build_kernels(layers, [{"runs": 2, "means_us": {"a": 1, "b": 1}}], "openvino")
+    first, second = openvino.build_kernels(layers, [Reading(2, {"a": 1, "b": 1})], "openvino")
     assert first.outputs[0].name == second.inputs[0].name == "y"
