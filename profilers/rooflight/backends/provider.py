@@ -41,6 +41,7 @@ class Provider:
     max_opset: int | None = None  # the newest that it has kernels for
     int8_per_tensor: bool = False  # its int8 kernels want one scale a tensor, not one a channel
     partial_contrib_rotary: bool = True  # its com.microsoft.RotaryEmbedding can rotate only part of each head
+    runs_onnxruntime_fusions: bool = False  # it has kernels for com.microsoft's fused ops, such as MultiHeadAttention
     needs: str = ""  # the hardware and drivers, in words
     systems: tuple[str, ...] = tuple(_SYSTEMS)  # that it has wheels for
     wheels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # with their requirements; the default first

@@ -18,4 +18,13 @@ def _target(spec: RunSpec) -> Target:
     return base_target(spec, CPU)
 
 
-PROVIDER = Provider("cpu", "ONNX Runtime CPU", BACKEND, _target, CPU, is_fallback=True, is_cpu=lambda device: True)
+PROVIDER = Provider(
+    "cpu",
+    "ONNX Runtime CPU",
+    BACKEND,
+    _target,
+    CPU,
+    is_fallback=True,
+    runs_onnxruntime_fusions=True,
+    is_cpu=lambda device: True,
+)

@@ -24,6 +24,7 @@ PROVIDER = Provider(
     _target,
     _NAME,
     "host",
+    runs_onnxruntime_fusions=True,
     needs="an NVIDIA GPU and a driver as new as the wheel's CUDA",
     systems=("linux", "win32"),
     no_fallback_entries={NO_FALLBACK: "1"},

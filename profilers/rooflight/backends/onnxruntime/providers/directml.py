@@ -25,6 +25,7 @@ PROVIDER = Provider(
     "host",
     max_opset=21,
     int8_per_tensor=True,
+    runs_onnxruntime_fusions=True,
     needs="Windows and a Direct3D 12 adapter",
     systems=("win32",),
     no_fallback_entries={NO_FALLBACK: "1"},

@@ -27,6 +27,7 @@ PROVIDER = Provider(
     _target,
     _NAME,
     "host",
+    runs_onnxruntime_fusions=True,
     needs=f"a GPU with Vulkan, Metal or Direct3D 12, or a software Vulkan driver and --device {_SOFTWARE}",
     no_fallback_entries={NO_FALLBACK: "1"},
     wheels={
