@@ -151,20 +151,20 @@ def test_refusals_are_explained_and_the_workbench_lives_on(page, tmp_path):
         give_path(page, saved(proto, tmp_path, name))
         expect(page.get_by_role("heading", name=name)).to_be_visible()
         if cause == "time limit":
-            page.get_by_text("Advanced settings").click()
+            page.get_by_text("Advanced settings", exact=True).click()
             page.get_by_label("Time limit (s)").fill("2")
             page.keyboard.press("Enter")
         settle(page)
         button(page, "Profile").click()
         expect(page.get_by_role("alert")).to_contain_text(cause)
 
-    page.get_by_label("Provider options").fill("no value")
-    page.keyboard.press("Control+Enter")
-    expect(page.get_by_role("alert")).to_contain_text("“Provider options” (in Profile's Advanced settings) takes")
-
     page.get_by_role("combobox", name="Provider").fill("cann")
     page.get_by_role("option", name="cann: not available").click()
     expect(page.locator(".rl-message.warning")).to_contain_text("CANN")
+
+    page.get_by_label("Provider options").fill("no value")
+    page.keyboard.press("Control+Enter")
+    expect(page.get_by_role("alert")).to_contain_text("“Provider options” (in Profile's Advanced settings) takes")
 
 
 @pytest.mark.parametrize("ending", ["cancel", "crash"])
