@@ -6,6 +6,7 @@ import socket
 import sys
 import threading
 import urllib.request
+from functools import partial
 from unittest.mock import Mock
 
 import psutil
@@ -14,6 +15,7 @@ from streamlit.testing.v1 import AppTest
 
 from rooflight.api import runs
 from rooflight.api.fixing import spec_for_fixed_model
+from rooflight.api.providers import measure_ceilings
 from rooflight.errors import Cancelled, RooflightError
 from rooflight.execution.control import Control
 from rooflight.models.file import open_model
@@ -132,6 +134,13 @@ def test_a_message_names_a_control_that_the_page_has(monkeypatch):
     for flag in ("--threads", "--timeout", "--memory-limit", "--python", "--option", "--share-kv", "--provider"):
         assert str(RooflightError("synthetic", f"Use {{{flag}}}.")).split("“")[1].split("”")[0] in labels
     assert str(RooflightError("synthetic", "Use {--wheel}.")) == "Use --wheel (on the command line)."
+
+
+def test_a_providers_ceilings_are_measured_as_a_job():
+    job = jobs.start("ceilings", "Measuring ceilings", partial(measure_ceilings, "cpu", None))
+    assert job.ended.wait(600)
+    assert job.error is None
+    assert job.result.dram_gbps > 0 < job.result.gflops["fp32"]
 
 
 def test_a_full_disk_does_not_lose_the_measurement(monkeypatch):

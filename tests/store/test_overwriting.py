@@ -16,6 +16,7 @@ import rooflight as library
 from rooflight.errors import RooflightError
 from rooflight.models import weights
 from rooflight.models.converted import save_converted
+from rooflight.reporting.export.write import FORMATS
 from rooflight.store import history
 from rooflight.store.writer import Destination, Writer
 from rooflight_app.cli.show import import_trace
@@ -84,9 +85,14 @@ def test_saving_a_model_that_is_not_converted_is_refused_before_measuring(projec
 
 
 def test_a_run_file_is_not_replaced_by_its_own_export(project):
-    library.import_trace("trace.json").save("run.json")
+    report = library.import_trace("trace.json")
+    for suffix in FORMATS:
+        report.save(f"run{suffix}")
     before = contents(project)
     assert "is part of the input" in rooflight("export", "run.json", "--to", "~/run.json", status=2).stderr
+    for suffix in FORMATS:
+        with pytest.raises(RooflightError, match="is part of the input"):
+            library.load(f"run{suffix}").export(f"run{suffix}")
     assert contents(project) == before
 
 

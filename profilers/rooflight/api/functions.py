@@ -4,6 +4,7 @@ Each imports its operation only when it is called, so that `load` needs no runti
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from rooflight.api import runs
@@ -73,9 +74,10 @@ def load(path: File) -> Report:
     Raises:
         RooflightError: There is no such run, or its file is damaged or from a newer release.
     """
-    run = runs.open_run(path).run
-    # The run file is left out of the sources, because saving a run over its own file loses nothing.
-    return Report(run, SourceFiles(run.spec).paths)
+    opened = runs.open_run(path)
+    # Saving a run over its own file loses nothing, so that file is protected only if an export could take its name.
+    sources = opened.sources if Path(path).suffix.lower() in runs.EXPORT_SUFFIXES else SourceFiles(opened.run.spec)
+    return Report(opened.run, sources.paths)
 
 
 def import_trace(

@@ -19,14 +19,6 @@ def install_provider(name: str, control: Control, *, wheel: str | None = None) -
 
 def measure_ceilings(provider: str, device: str | None, control: Control) -> Ceilings:
     """Measures a device's ceilings, with a peak for every dtype. A profile measures only those that its model uses."""
-    # These import ONNX, which listing the providers does not need.
-    from rooflight.execution.lock import exclusive
-    from rooflight.experiments.profile import measure
-    from rooflight.measure.ceilings.measure import ceilings_for
-    from rooflight.measure.prepare import prepare
+    from rooflight.experiments import profile  # It imports ONNX, which listing the providers does not need.
 
-    small = RunSpec("sample:mobilenet-v2", provider, dims={"height": 32, "width": 32}, device=device, runs=1)
-    with exclusive(control):
-        provider_info = measure(small, control).provider
-        with prepare(small, control) as workload:
-            return ceilings_for(workload, provider_info, ("fp16", "bf16", "int8"))[0]
+    return profile.measure_ceilings(RunSpec("", provider, device=device), control)

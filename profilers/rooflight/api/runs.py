@@ -19,6 +19,7 @@ from rooflight.records.run import Run
 from rooflight.store import history, runs
 
 RUN_FILE_SUFFIX = runs.SUFFIX
+EXPORT_SUFFIXES = (".html", ".csv", ".json")
 
 
 @dataclass(frozen=True, eq=False)
