@@ -4,6 +4,7 @@ import tempfile
 import pytest
 from hypothesis import settings
 
+from rooflight.records import diagnostics
 from tests.needs import missing
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -43,3 +44,9 @@ def minilm():
         return hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
     except Exception as error:
         missing(f"MiniLM could not be downloaded: {error}")
+
+
+@pytest.fixture(autouse=True)
+def python_wording(monkeypatch):
+    """A test that starts a front end in this process must not leave its words for settings to the next test."""
+    monkeypatch.setattr(diagnostics, "_name_setting", diagnostics.python_argument)

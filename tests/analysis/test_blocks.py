@@ -1,10 +1,11 @@
 """Patterns, roll-ups and the truth about a dtype."""
 
 import pytest
+from msgspec.structs import replace
 
 from rooflight.analysis.costs.context import Context
 from rooflight.analysis.groups import group_by, module_tree
-from rooflight.analysis.owners import owners_of
+from rooflight.analysis.pattern_members import pattern_of_each
 from rooflight.analysis.patterns.match import Match
 from rooflight.records.graph import Graph, Node
 from rooflight.records.run import Conversion, RotaryProbe
@@ -14,16 +15,17 @@ from tests.analysis.rotary import decomposed_rotary
 from tests.runs import structure, synthetic_run
 
 
-@pytest.mark.parametrize(("tokens", "bound"), [(1, "overhead"), (4096, "bandwidth")])
-def test_a_decomposed_pattern_is_one_block(tokens, bound):
+@pytest.mark.parametrize(("tokens", "time_ms", "bound"), [(1, 0.004, "overhead"), (4096, 0.125, "bandwidth")])
+def test_a_decomposed_pattern_is_one_block(tokens, time_ms, bound):
     kernels, graph = decomposed_rotary(tokens)
+    kernels = [replace(kernel, samples_ms=(time_ms,)) for kernel in kernels]
     analysis = analysed(*kernels, graph=graph)
     (pattern,) = analysis.patterns
     data, table = 4 * 8 * tokens * 64, 4 * tokens * 64
     assert (pattern.kind, pattern.form, pattern.total.verdict.bound) == ("rotary_embedding", "decomposed", bound)
-    assert (pattern.total.time_ms, pattern.total.share) == (7, 1)
+    assert (pattern.total.time_ms, pattern.total.share) == pytest.approx((7 * time_ms, 1))
     assert (pattern.total.bytes, pattern.fused_bytes) == (12 * data + 2 * table, 2 * data + 2 * table)
-    assert [group.name for group in group_by(analysis, "pattern")] == ["Rotary embedding (decomposed)"]
+    assert [group.name for group in group_by(analysis, "pattern")] == ["Rotary embedding (unfused)"]
 
 
 def test_fused_bytes_survive_renamed_tensors():
@@ -40,7 +42,7 @@ def test_a_straddling_kernel_goes_where_most_of_its_work_is(sources, belongs):
     graph = structure(*(f"{name} {ops.get(name, 'Mul')} x -> {name}_out" for name in "abcdmt"))
     match = Match("rms_norm", "decomposed", ("a", "b"))
     kernel = op("Fused", [], [], source_nodes=tuple(sources.split()))
-    assert owners_of([kernel], [match], Context(synthetic_run(graph=graph))) == [match if belongs else None]
+    assert pattern_of_each([kernel], [match], Context(synthetic_run(graph=graph))) == [match if belongs else None]
 
 
 @pytest.mark.parametrize(("probes", "time_ms"), [((), None), ((RotaryProbe(("g",), (5, 9, 6), (4, 7, 5.5)),), 1)])
@@ -91,8 +93,8 @@ def product(kind="MatMul", weight="float32", **fields):
             ["fp16 is no faster", "100% of the arithmetic runs in fp32", "(25% of kernel time) goes to 1 Cast."],
         ),
         ([product("DynamicQuantizeMatMul", "int8")], Conversion("int8-dynamic", converted_nodes=1), ["is real"]),
-        ([product("MatMulNBits", "uint8")], Conversion("int4", converted_nodes=1), ["narrows only the weights"]),
-        ([product("MatMulNBits", "uint8", attributes={"accuracy_level": 4})], Conversion(), ["quantised as they come"]),
+        ([product("MatMulNBits", "uint8")], Conversion("int4", converted_nodes=1), ["shrinks only the weights"]),
+        ([product("MatMulNBits", "uint8", attributes={"accuracy_level": 4})], Conversion(), ["quantized as they come"]),
         ([product()], Conversion("int4", label="no MatMul has a weight"), ["changed nothing (no MatMul"]),
     ],
 )

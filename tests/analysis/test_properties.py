@@ -55,7 +55,7 @@ def test_random_graphs_cost_the_same_however_they_are_rolled_up(steps):
         assert sum(group.share for group in groups) == pytest.approx(1)
     assert sum(result.bytes for result in analysed(*chain(steps, "float16")[0]).kernels) == 2 * elements
     for result in analysis.kernels:
-        assert result.bytes / 200e6 * 0.999 <= result.verdict.bandwidth_ms <= result.bytes / 10e6 * 1.001
+        assert result.bytes / 200e6 * 0.999 <= result.verdict.limits.bandwidth_ms <= result.bytes / 10e6 * 1.001
 
 
 names = st.sampled_from(["", "a", "b", "c", "/m/1/a"])
@@ -115,4 +115,4 @@ def test_any_run_can_be_read(run):
     for group in (*groups, *(pattern.total for pattern in analysis.patterns)):
         assert describe(group)
         assert all(math.isfinite(figure or 0) for figure in (group.time_ms, group.gbps, group.verdict.efficiency))
-    assert all(0 < finding.share <= 1.001 for finding in advise(analysis))
+    assert all(0 <= finding.weight <= 1.001 for finding in advise(analysis))

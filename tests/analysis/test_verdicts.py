@@ -2,9 +2,11 @@
 
 import pytest
 
+from rooflight.analysis.groups import group_by
 from rooflight.analysis.memory import live_activations
 from rooflight.analysis.times import latency_of
-from rooflight.records.ceilings import Ceilings
+from rooflight.records.ceilings import Ceilings, MemoryLevel
+from rooflight.records.experiment import OpExperiment, Timings
 from tests.analysis.costs.kernels import ints, op, t, w
 from tests.analysis.machine import MB, analysed
 from tests.runs import structure
@@ -68,7 +70,7 @@ def test_the_largest_of_three_times_names_the_bound(kernel, bound, efficiency):
 def test_without_ceilings_there_are_rates_but_no_verdicts():
     analysis = analysed(big_relu(), ceilings=Ceilings())
     assert (analysis.kernels[0].gbps, analysis.kernels[0].verdict.bound) == (5, "unknown")
-    assert "--dram-gbps" in analysis.headline
+    assert "dram_gbps=" in analysis.headline
     assert analysed(big_relu(), ceilings=Ceilings().overridden(10, 100)).kernels[0].verdict.efficiency == 0.5
 
 
@@ -123,13 +125,56 @@ def test_a_partition_and_its_members_are_not_both_counted():
     assert analysed(whole, big_matmul(timing="isolated", partition="Fused", samples_ms=())).kernel_ms == 30
 
 
-def test_the_headline_gives_the_share_and_says_when_the_roof_is_far():
-    near, far = analysed(big_relu(25), big_matmul(75)).headline, analysed(big_relu(100), big_matmul(25)).headline
-    assert all(words in near for words in ("75% of kernel time is compute-bound", "MatMul"))
-    assert all(
-        words in far for words in ("80% of kernel time is bandwidth-bound", "faster memory alone would not help")
+def test_the_headline_gives_the_share_and_never_takes_itself_back():
+    assert "75% of kernel time is compute-bound, led by MatMul" in analysed(big_relu(15), big_matmul(45)).headline
+    assert analysed(big_relu(100), big_matmul(25)).headline == (
+        "Slow kernels limit this model: 80% of kernel time goes to kernels that run far below every peak of this "
+        "machine, led by Relu with 80% of the time, whose own instructions take 5.0 times as long as moving its bytes "
+        "would."
     )
-    assert "far below" not in analysed(big_matmul()).headline
+
+
+def experiment(warm_ms, cold_ms, near_ms=None):
+    """A streaming kernel takes 10 ms warm and 20 ms cold."""
+    return OpExperiment(Timings(warm_ms, 10, 0.01), Timings(cold_ms, 20, 0.01), near_ms, kernels=("Relu",))
+
+
+@pytest.mark.parametrize(
+    ("time_ms", "experiments", "category", "evidence"),
+    [
+        (39, (), "bandwidth", "modelled"),
+        (59, (), "bandwidth", "modelled"),
+        (61, (), "slow", "modelled"),
+        (50, (experiment(39, 39),), "bandwidth", "measured"),  # alone, it keeps up with a streaming kernel
+        (50, (experiment(48, 50),), "compute", "measured"),  # it is no faster in cache
+        (50, (experiment(30, 50),), "bandwidth", "measured"),
+        (50, (experiment(50, 50, near_ms=30),), "bandwidth", "measured"),  # too large for the cache, until sliced
+        (240, (experiment(240, 240, near_ms=100),), "slow", "measured"),
+        (240, (experiment(30, 30),), "slow", "modelled"),  # something in the model slows it
+    ],
+)
+def test_low_intensity_is_not_enough_to_be_bandwidth_bound(time_ms, experiments, category, evidence):
+    verdict = analysed(big_relu(time_ms), experiments=experiments).kernels[0].verdict
+    assert (verdict.category, verdict.evidence) == (category, evidence)
+    assert verdict.bound == ("compute" if category == "slow" else category)
+
+
+def test_an_op_that_is_far_slower_than_its_cache_but_quicker_than_dram_is_compute_bound():
+    verdict = analysed(op("Relu", [t(4 * MB)], [t(4 * MB)], 0.5)).kernels[0].verdict  # 0.08 ms in L3, 0.8 from DRAM
+    assert (verdict.category, verdict.limits.level) == ("compute", "L3")
+
+
+def test_writing_has_its_own_rate_and_a_small_op_has_one_thread():
+    dram = MemoryLevel("DRAM", 10, write_gbps=5, one_thread_gbps=4, one_thread_write_gbps=2)
+    ceilings = Ceilings((dram,), {"fp32": 100}, parallel_from_bytes=10_000_000)
+    large, small = analysed(big_relu(), op("Relu", [t(MB)], [t(MB)], name="small"), ceilings=ceilings).kernels
+    assert (large.verdict.limits.bandwidth_ms, large.verdict.limits.memory_ms) == pytest.approx((10 + 20, 10 + 20))
+    assert (small.verdict.limits.bandwidth_ms, small.verdict.limits.memory_ms) == pytest.approx((0.1 + 0.2, 0.25 + 0.5))
+
+
+def test_a_group_has_the_verdict_that_holds_most_of_its_time_and_shows_the_split():
+    (group,) = group_by(analysed(big_relu(30, name="a"), big_relu(30, name="b"), big_relu(90, name="c")), "op")
+    assert (group.verdict.category, group.time_by_category) == ("slow", {"bandwidth": 60, "slow": 90})
 
 
 @pytest.mark.parametrize(
@@ -137,13 +182,13 @@ def test_the_headline_gives_the_share_and_says_when_the_roof_is_far():
     [
         (big_relu(), {"latencies_ms": (30, 35, 40, 40, 45, 50)}, "anywhere from 30.0 ms to 50.0 ms"),
         (big_relu(), {"latencies_ms": (60,)}, "67% of the 60.0 ms latency"),
-        (big_relu(10), {}, "Above the roof"),
+        (big_relu(10), {}, "Above the peak"),
         (big_relu(timing="host"), {}, "Host times only"),
         (big_relu(), {"provider": "directml"}, "Fell back from directml"),
         (big_relu(), {"graph": structure("r Relu x -> y")}, "Not traced"),
-        (op("Mystery", [t(4)], [t(4)]), {}, "No cost"),
+        (op("Mystery", [t(4)], [t(4)]), {}, "Bytes or FLOPs are unknown"),
     ],
 )
 def test_each_doubt_gets_its_one_warning(kernel, fields, words):
     (warning,) = analysed(kernel, **fields).warnings
-    assert words in warning
+    assert words in str(warning)

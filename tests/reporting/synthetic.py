@@ -3,6 +3,7 @@
 from rooflight.analysis.analyse import analyse
 from rooflight.experiments.compare.results import Cell, Sweep
 from rooflight.records.ceilings import Ceilings, MemoryLevel
+from rooflight.records.diagnostics import diagnostic
 from rooflight.records.graph import Graph, Node
 from rooflight.records.kernel import Kernel, Tensor
 from rooflight.records.run import Accuracy, InputInfo, ModelInfo, ProviderInfo, Run
@@ -70,7 +71,7 @@ def hostile_run(text):
         name=text,
         provider=ProviderInfo("cpu", "cpu", device=text, caveats=(text,)),
         inputs=(InputInfo(text, "float32", (1,), "guessed", text),),
-        warnings=(text,),
+        warnings=(diagnostic("synthetic", "{text}", text=text),),
     )
 
 

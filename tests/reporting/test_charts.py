@@ -34,7 +34,7 @@ def texts(value):
 def test_time_bars_are_split_by_verdict_and_carry_their_share():
     figure = time.draw(view_of([add("big", 3.0), add("tiny", 1.0, size=4), matmul(time_ms=6.0)]))
     assert figure.layout.yaxis.ticktext == ("MatMul", "Add")
-    assert [list(trace(figure, name).x) for name in ("Compute", "Bandwidth", "Overhead")] == [[6, 0], [0, 3], [0, 1]]
+    assert [list(trace(figure, name).x) for name in ("Compute", "Bandwidth", "Slow kernel")] == [[6, 0], [0, 3], [0, 1]]
     assert trace(figure, "Bandwidth").marker.color == COLOURS["bandwidth"]
     assert [row.note for row in time.rows(view_of([add(time_ms=4.0), matmul(time_ms=6.0)]))] == [
         "6.00 ms · 60%",
@@ -102,7 +102,7 @@ def test_unknown_is_not_zero():
 def test_search_filter_and_highlight():
     kernels = [add("/enc/Sum"), add("/dec/sum"), matmul("/enc/product")]
     assert [k.kernel.name for k in view_of(kernels, search="ENC sum").kernels] == ["/enc/Sum"]
-    assert [k.kernel.name for k in view_of(kernels, bounds=("compute",)).kernels] == ["/enc/product"]
+    assert [k.kernel.name for k in view_of(kernels, categories=("compute",)).kernels] == ["/enc/product"]
     assert view_of(kernels, search="product").blocks[0].group.share == pytest.approx(5 / 9)  # still of the whole
     for name in ("time", "bandwidth", "roofline", "modules", "timeline"):
         drawn = texts(

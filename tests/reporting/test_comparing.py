@@ -67,7 +67,7 @@ def test_the_pareto_chart_keeps_cells_with_no_error_and_separates_dominated_ones
 def test_curves_show_a_verdict_changing_with_size():
     sweep = sweep_of(cell(kernels=[rope(size=4096, time_ms=0.5)], n=4096), cell(kernels=[rope(size=1)], n=1))
     (curve,) = curves.curves(curves.series(sweep)["cpu, as-is"], "n").values()
-    assert [(size, block.bound) for size, block in curve] == [(1, "overhead"), (4096, "bandwidth")]
+    assert [(size, block.category) for size, block in curve] == [(1, "overhead"), (4096, "bandwidth")]
     assert [each.name for each in curves.draw(sweep).data[1:]] == ["Bandwidth-bound", "Overhead-bound"]
 
 

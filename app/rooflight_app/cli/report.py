@@ -8,13 +8,24 @@ from rich.text import Text
 
 from rooflight import units
 from rooflight.api.runs import NotSaved, OpenedRun
+from rooflight.records.ceilings import MemoryLevel
+from rooflight.reporting.findings import locations
+from rooflight.reporting.reproduce import suggested_command
 from rooflight.reporting.summary import summarise
-from rooflight_app.cli.output import print_json, print_table, print_warnings, say, styled
+from rooflight.reporting.verdicts import time_split, verdict_label
+from rooflight_app.cli.output import print_json, print_table, print_warnings, printable, say, styled
 
 if TYPE_CHECKING:
-    from rooflight.api.types import Analysis, Finding, Group, Grouping
+    from rooflight.api.types import Analysis, Finding, Group, Grouping, PatternResult
+    from rooflight.records.run import Run
 
-_COLOURS = {"bandwidth": "bold dark_orange", "compute": "blue", "overhead": "magenta", "unknown": "dim"}
+_COLOURS = {
+    "bandwidth": "bold dark_orange",
+    "compute": "blue",
+    "slow": "bold magenta",
+    "overhead": "yellow",
+    "unknown": "dim",
+}
 _HEADINGS = ("time>", "share>", "bytes>", "GB/s>", "limit>", "% of peak>")
 MAX_INPUTS_SHOWN = 4
 
@@ -41,12 +52,8 @@ def print_run(opened: OpenedRun, as_json: bool, by: "Grouping" = "op", top: int 
     if by != "kernel":
         _print_groups(f"By {by}", opened.groups(by), top, with_counts=True)
     _print_groups("Slowest kernels", opened.groups("kernel"), top)
-    patterns = (
-        (f"{p.total.name}, an estimate" if p.estimate else p.total.name, str(len(p.matches)), *_figures(p.total))
-        for p in analysis.patterns
-    )
-    print_table("Patterns", ("", "count>", *_HEADINGS), patterns)
-    _print_findings(findings)
+    _print_patterns(analysis.patterns)
+    _print_findings(analysis.run, findings)
     print_warnings(analysis.warnings)
 
 
@@ -95,9 +102,27 @@ def _facts(analysis: "Analysis") -> Iterator[tuple[str, str]]:
     if known := [f"{name} {units.ms(time_ms)}" for name, time_ms in startup_ms.items() if time_ms is not None]:
         yield "Start-up", ", ".join(known)
     peaks = [f"{dtype} {units.number(peak)} GFLOP/s" for dtype, peak in run.ceilings.gflops.items()]
-    levels = [f"{level.name} {units.gbps(level.gbps)}" for level in run.ceilings.levels]
+    levels = [f"{level.name} {_rates(level)}" for level in run.ceilings.levels]
     yield "Ceilings", ", ".join((*levels, *peaks)) or units.UNKNOWN
     yield "Run", run.id
+
+
+def _rates(level: MemoryLevel) -> str:
+    return units.gbps(level.gbps) + (f" (writing {units.number(level.write_gbps)})" if level.write_gbps else "")
+
+
+def _print_patterns(patterns: Sequence["PatternResult"]) -> None:
+    rows = (
+        (
+            f"{each.total.name}, estimated" if each.estimate else each.total.name,
+            f"{len(each.matches):,}",
+            *_figures(each.total),
+            "" if each.fused_bytes is None or each.runs_fused else units.size(each.fused_bytes),
+            time_split(each.total),
+        )
+        for each in patterns
+    )
+    print_table("Patterns", ("", "count>", *_HEADINGS, "bytes if fused>", "its kernels"), rows)
 
 
 def _print_groups(title: str, groups: Sequence["Group"], top: int, with_counts: bool = False) -> None:
@@ -114,17 +139,25 @@ def _print_groups(title: str, groups: Sequence["Group"], top: int, with_counts: 
 def _figures(group: "Group") -> tuple[str | Text, ...]:
     verdict = group.verdict
     times = units.ms(group.time_ms), units.percent(group.share)
-    limit = styled(verdict.bound, _COLOURS[verdict.bound])
+    limit = styled(verdict_label(group), _COLOURS[verdict.category])
     return *times, units.size(group.bytes), units.number(group.gbps), limit, units.percent(verdict.efficiency)
 
 
-def _print_findings(findings: Sequence["Finding"]) -> None:
-    rows = (
-        (
-            units.ms(f.recoverable_ms),
-            units.percent(f.share),
-            f"{f.text} Try: rooflight fix --only {f.fix}" if f.fix else str(f.text),
+def _print_findings(run: "Run", findings: Sequence["Finding"]) -> None:
+    """Prints no table, so that a command stays on one line and can be pasted."""
+    if findings:
+        say()
+        say("What could make it faster", "bold")
+    for number, finding in enumerate(findings, 1):
+        gain = (
+            f": up to {units.ms(finding.recoverable_ms)} ({units.percent(finding.share)})"
+            if finding.recoverable_ms
+            else ""
         )
-        for f in findings
-    )
-    print_table("What could make it faster", ("up to>", "share>", ""), rows)
+        say()
+        say(f"{number}. {finding.title}{gain}", "bold")
+        say(finding.text)
+        for name, text in locations(finding).items():
+            say(f"{name}: {text}", "dim")
+        if command := suggested_command(run, finding):
+            print(f"Try: {printable(command)}")

@@ -72,14 +72,14 @@ def _print(result: "Sweep") -> None:
 
 def _row(cell: "Cell", pareto_optimal: bool) -> tuple[str, ...]:
     assert cell.analysis
-    bound, share = max(cell.analysis.bound_shares.items(), key=lambda item: item[1])
+    category, share = max(cell.analysis.category_shares.items(), key=lambda item: item[1])
     rotary = [pattern.total for pattern in cell.analysis.patterns if pattern.kind == "rotary_embedding"]
     return (
         cell.name,
         units.ms(cell.latency_ms),
         units.number(cell.output_error, 2),
         units.size(cell.analysis.run.peak_memory_bytes),
-        f"{bound} ({units.percent(share)})",
-        ", ".join(f"{total.verdict.bound} ({units.percent(total.share)})" for total in rotary),
+        f"{category} ({units.percent(share)})",
+        ", ".join(f"{total.verdict.category} ({units.percent(total.share)})" for total in rotary),
         "Pareto-optimal" if pareto_optimal else "",
     )

@@ -2,12 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import get_args
 
 from msgspec import structs
 
 from rooflight.analysis.attribution import attribute_kernels
-from rooflight.analysis.blocks import blocks_of
 from rooflight.analysis.costs.context import Context
 from rooflight.analysis.costs.cost import Cost
 from rooflight.analysis.costs.precision import compute_dtype, conversion_step, stored_dtype
@@ -16,43 +14,46 @@ from rooflight.analysis.dtype_truth import dtype_truth
 from rooflight.analysis.headline import headline
 from rooflight.analysis.levels import Levels, levels_of
 from rooflight.analysis.modules import modules_of
-from rooflight.analysis.owners import owners_of
+from rooflight.analysis.padding import unpadded_flops
+from rooflight.analysis.pattern_members import pattern_of_each
+from rooflight.analysis.pattern_totals import pattern_totals
 from rooflight.analysis.patterns.find import find_patterns
 from rooflight.analysis.patterns.match import Match
-from rooflight.analysis.results import Analysis, Bound, KernelResult, Verdict
+from rooflight.analysis.results import CATEGORIES, Analysis, KernelResult, Verdict
+from rooflight.analysis.roofline import Roofline, Transfer, billions_per_second
 from rooflight.analysis.times import latency_of, time_of
-from rooflight.analysis.verdict import Roofs, judged, rate
+from rooflight.analysis.verdict import judge
 from rooflight.analysis.warnings import warnings_of
 from rooflight.records.run import Run
 
-_MOST_CALLS = 1e12  # a count beyond it is damage, not a measurement
+_MAX_CALLS = 1e12  # a count beyond it is damage, not a measurement
 
 
 def analyse(stored: Run) -> Analysis:
     run = structs.replace(stored, kernels=attribute_kernels(stored))
-    context, roofs = Context(run), Roofs(run.ceilings)
+    context = Context(run)
     matches = find_patterns(run.graph)
-    owners = owners_of(run.kernels, matches, context)
-    results = _results(run, owners, context, roofs)
+    patterns = pattern_of_each(run.kernels, matches, context)
+    results = _kernel_results(run, patterns, context)
     counted = [result for result in results if result.counted]
     kernel_ms = _time_ms(counted, lambda _: True)
     latency = latency_of(run.latencies_ms)
     timed = any(result.time_ms is not None for result in counted)
 
-    def share(holds: Callable[[KernelResult], bool]) -> float | None:
-        return _time_ms(counted, holds) / kernel_ms if kernel_ms else None
+    def share(applies: Callable[[KernelResult], bool]) -> float | None:
+        return _time_ms(counted, applies) / kernel_ms if kernel_ms else None
 
-    bound_shares: dict[Bound, float] = dict.fromkeys(get_args(Bound), 0.0)
+    category_shares = dict.fromkeys(CATEGORIES, 0.0)
     for result in counted:
-        bound_shares[result.verdict.bound] += result.time_ms / kernel_ms if result.time_ms else 0
+        category_shares[result.verdict.category] += result.time_ms / kernel_ms if result.time_ms else 0
     figures = Analysis(
         run=stored,
         latency=latency,
         kernels=results,
-        patterns=blocks_of(matches, owners, results, kernel_ms, context),
+        patterns=pattern_totals(matches, patterns, results, kernel_ms, context),
         kernel_ms=kernel_ms,
         unattributed_ms=latency.median - kernel_ms if timed and latency.median is not None else None,
-        bound_shares=bound_shares,
+        category_shares=category_shares,
         costed_share=share(lambda result: result.bytes is not None and result.flops is not None),
         traced_share=share(lambda result: bool(result.kernel.source_nodes or result.kernel.added)),
         conversion_ms=_time_ms(counted, lambda result: conversion_step(result.kernel) is not None),
@@ -64,24 +65,27 @@ def analyse(stored: Run) -> Analysis:
     return replace(figures, headline=headline(figures), dtype_truth=truth, warnings=warnings_of(figures))
 
 
-def _results(run: Run, owners: Sequence[Match | None], context: Context, roofs: Roofs) -> tuple[KernelResult, ...]:
+def _kernel_results(run: Run, patterns: Sequence[Match | None], context: Context) -> tuple[KernelResult, ...]:
+    roofline = Roofline(run.ceilings)
     costs = [cost_of(kernel, context) for kernel in run.kernels]
     levels = levels_of(run.kernels, costs, run.ceilings, context.outputs)
     modules = modules_of(run.kernels, context)
+    experiments = {name: experiment for experiment in run.experiments for name in experiment.kernels}
     timed_alone = (kernel for kernel in run.kernels if kernel.samples_ms and kernel.timing not in ("partition", "host"))
-    opened = {name for kernel in timed_alone for name in kernel.partitions}
+    opened_partitions = {name for kernel in timed_alone for name in kernel.partitions}
 
-    def result(index: int, cost: Cost, at: Levels) -> KernelResult:
-        kernel, owner = run.kernels[index], owners[index]
+    def result(index: int, cost: Cost, operand_levels: Levels) -> KernelResult:
+        kernel, pattern = run.kernels[index], patterns[index]
         time_ms, spread_ms, unresolved = time_of(kernel)
         dtype = compute_dtype(kernel, cost, context)
-        sane = 0 <= kernel.calls < _MOST_CALLS
-        nbytes, flops = (None if n is None or not sane else _times(n, kernel.calls) for n in (cost.bytes, cost.flops))
+        flops_per_call = unpadded_flops(kernel, cost, context)
+        experiment = experiments.get(kernel.name)
         verdict = Verdict()
-        if kernel.timing != "host" and sane:
-            traffic = zip(at, cost.traffic, strict=True)
-            verdict = judged(roofs.least_times(traffic, cost.flops, dtype, kernel.calls), time_ms, not unresolved)
-        rated_ms = None if unresolved or kernel.timing == "host" else time_ms
+        if kernel.timing != "host" and 0 <= kernel.calls < _MAX_CALLS:
+            limits = roofline.limits(_transfers(cost, operand_levels), flops_per_call, dtype, kernel.calls)
+            verdict = judge(limits, time_ms, not unresolved, experiment)
+        nbytes, flops = _per_inference(cost.bytes, kernel.calls), _per_inference(flops_per_call, kernel.calls)
+        work_ms = None if unresolved or kernel.timing == "host" else time_ms
         return KernelResult(
             index=index,
             kernel=kernel,
@@ -93,21 +97,30 @@ def _results(run: Run, owners: Sequence[Match | None], context: Context, roofs: 
             cost=cost,
             bytes=nbytes,
             flops=flops,
-            gbps=rate(nbytes, rated_ms),
-            gflops=rate(flops, rated_ms),
+            executed_flops=_per_inference(cost.flops, kernel.calls),
+            gbps=billions_per_second(nbytes, work_ms),
+            gflops=billions_per_second(flops, work_ms),
             verdict=verdict,
-            levels=at[: len(cost.reads) + len(cost.writes)],
-            pattern=owner.kind if owner else None,
+            levels=operand_levels[: len(cost.reads) + len(cost.writes)],
+            pattern=pattern.kind if pattern else None,
             module=modules[index],
-            counted=kernel.name not in opened or kernel.partition == kernel.name,
+            counted=kernel.name not in opened_partitions or kernel.partition == kernel.name,
+            experiment=experiment,
         )
 
     return tuple(map(result, range(len(costs)), costs, levels))
 
 
-def _times(amount: int, calls: float) -> int:
+def _transfers(cost: Cost, levels: Levels) -> list[Transfer]:
+    written = range(len(cost.reads), len(cost.reads) + len(cost.writes))
+    return [Transfer(nbytes, levels[position], position in written) for position, nbytes in enumerate(cost.traffic)]
+
+
+def _per_inference(amount: int | None, calls: float) -> int | None:
+    if amount is None or not 0 <= calls < _MAX_CALLS:
+        return None
     return amount if calls == 1 else round(amount * calls)
 
 
-def _time_ms(results: Sequence[KernelResult], holds: Callable[[KernelResult], bool]) -> float:
-    return sum((result.time_ms for result in results if result.time_ms and holds(result)), 0.0)
+def _time_ms(results: Sequence[KernelResult], applies: Callable[[KernelResult], bool]) -> float:
+    return sum((result.time_ms for result in results if result.time_ms and applies(result)), 0.0)

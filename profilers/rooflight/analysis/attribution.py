@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from rooflight.records.graph import Graph, Node
 from rooflight.records.kernel import OPENVINO_DOMAIN, Added, Kernel
+from rooflight.records.ops import PRODUCT_OPS
 from rooflight.records.run import Run
 
 # What a kernel of each type is for, when the model has no such node.
@@ -23,7 +24,6 @@ _ADDED: dict[str, Added] = {
 }
 _PREFIXES = re.compile(r"^(InsertedPrecisionFreeCast_|fused )+")
 _SEPARATOR = re.compile(r"[_/.: ]")
-_PRODUCTS = ("Conv", "ConvTranspose", "MatMul", "Gemm", "GroupQueryAttention", "MatMulNBits")
 _ACTIVATIONS = {"Relu", "LeakyRelu", "Sigmoid", "HardSigmoid", "HardSwish", "Tanh", "Clip"}
 
 
@@ -55,7 +55,7 @@ def attribute_sources(kernels: Sequence[Kernel], graph: Graph) -> tuple[Kernel, 
         nodes = [graph.by_name[name] for name in sorted(names, key=order.__getitem__)]
         attributes = kernel.attributes
         if nodes and kernel.domain == OPENVINO_DOMAIN:  # its executed graph has none
-            attributes = {**next((n for n in nodes if n.op in _PRODUCTS), nodes[-1]).attributes, **attributes}
+            attributes = {**next((n for n in nodes if n.op in PRODUCT_OPS), nodes[-1]).attributes, **attributes}
         mapped.append(replace(kernel, source_nodes=tuple(n.name for n in nodes), added=added, attributes=attributes))
     return tuple(mapped)
 

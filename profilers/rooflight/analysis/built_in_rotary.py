@@ -9,16 +9,17 @@ from rooflight.analysis.costs.families.rotary import ROTARY_STEPS
 from rooflight.analysis.costs.rule import Call
 from rooflight.analysis.patterns.match import Match
 from rooflight.analysis.results import Group, KernelResult, Verdict
+from rooflight.analysis.roofline import Roofline, Transfer, billions_per_second
 from rooflight.analysis.times import is_sane
-from rooflight.analysis.verdict import Roofs, judged, rate
+from rooflight.analysis.verdict import judge
 from rooflight.records import elements
 from rooflight.records.run import RotaryProbe
 
 
-def estimated(
+def estimate_rotary(
     name: str, matches: Sequence[Match], results: Sequence[KernelResult], kernel_ms: float, context: Context
 ) -> Group:
-    """A block with no kernels of its own. Its bytes are those of one pass over the queries and the keys."""
+    """Makes a group with no kernels of its own. Its bytes are those of one pass over the queries and the keys."""
     nodes = {node for match in matches for node in match.nodes}
     time_ms = _extra_ms(nodes, context.run.rotary_probes if context.run else ())
     share = time_ms / kernel_ms if time_ms is not None and kernel_ms else None
@@ -32,10 +33,20 @@ def estimated(
         traffic.append((host.levels[0], (2 * rotated + table) * bits // 8))
         flops += ROTARY_STEPS * rotated
     nbytes, count = sum(moved for _, moved in traffic), len(hosts)
-    each = [(level, moved // count) for level, moved in traffic]
-    times = Roofs(context.run.ceilings).least_times(each, flops // count, hosts[0].compute_dtype, count)
-    verdict = judged(times, time_ms)
-    return Group(name, (), time_ms, share, nbytes, flops, rate(nbytes, time_ms), rate(flops, time_ms), verdict)
+    each = [Transfer(moved // count // count, level) for level, moved in traffic]
+    limits = Roofline(context.run.ceilings).limits(each, flops // count, hosts[0].compute_dtype, count)
+    verdict = judge(limits, time_ms)
+    return Group(
+        name,
+        (),
+        time_ms,
+        share,
+        nbytes,
+        flops,
+        billions_per_second(nbytes, time_ms),
+        billions_per_second(flops, time_ms),
+        verdict,
+    )
 
 
 def _is_host(result: KernelResult) -> bool:

@@ -18,12 +18,12 @@ _STORED_AS: dict[str | None, str] = {
     "int4": "int4",
     "uint4": "int4",
 }
-_A_REAL_PART = 0.05  # of the arithmetic
-_WORTH_TELLING = 0.005  # of the kernel time
+_MIN_ARITHMETIC_SHARE = 0.05  # of the arithmetic
+_MIN_CONVERSION_SHARE = 0.005  # of the kernel time
 
 
 def dtype_truth(analysis: Analysis) -> str | None:
-    """None for a model that is in fp32 and computes in it."""
+    """Says in a sentence what the dtype really did. Gives None for a model that is in fp32 and computes in it."""
     run = analysis.run
     working = [r for r in analysis.kernels if r.counted and r.flops and conversion_step(r.kernel) is None]
     flops: Counter[str] = Counter()
@@ -47,16 +47,16 @@ def dtype_truth(analysis: Analysis) -> str | None:
         return f"{asked} is real here: {arithmetic}{steps}."
     if requested != "as-is" and not run.conversion.converted_nodes and run.conversion.label and given != meant:
         return f"{asked} changed nothing ({run.conversion.label.rstrip('.')}): {arithmetic}{steps}."
-    if flops[meant] > _A_REAL_PART * flops.total():
+    if flops[meant] > _MIN_ARITHMETIC_SHARE * flops.total():
         return f"{asked} reaches only {units.percent(flops[meant] / flops.total())} of the work: {arithmetic}{steps}."
     if read_as == meant and computed == "int8":
-        return f"{asked} narrows the weights here, and the activations are quantised as they come: {arithmetic}{steps}."
+        return f"{asked} shrinks the weights here, and the activations are quantized as they come: {arithmetic}{steps}."
     if read_as == meant:
-        return f"{asked} narrows only the weights here, which saves memory traffic but no compute: {arithmetic}{steps}."
+        return f"{asked} shrinks only the weights here, which saves memory traffic but no compute: {arithmetic}{steps}."
     cause = f"the {run.provider.used} provider has no {meant} kernels for this model's main ops"
     if computed != "fp32" or read_as:
         return f"{asked} is not what computes here, as {cause}: {arithmetic}{steps}."
-    return f"{asked} is no faster here because {cause}: {arithmetic}, on weights widened to full size{steps}."
+    return f"{asked} is no faster here because {cause}: {arithmetic}, on weights converted back to fp32{steps}."
 
 
 def _weights_read(working: Iterable[KernelResult]) -> Iterator[tuple[str | None, int]]:
@@ -82,9 +82,9 @@ def _mostly_narrow(amounts: Iterable[tuple[str | None, int]]) -> str | None:
 
 def _conversions(analysis: Analysis) -> str:
     share = analysis.share(analysis.conversion_ms)
-    if not share or share < _WORTH_TELLING:
+    if not share or share < _MIN_CONVERSION_SHARE:
         return ""
     steps = Counter(filter(None, (conversion_step(result.kernel) for result in analysis.kernels if result.counted)))
-    names = {"cast": "Cast", "quantize": "quantise or dequantise step"}
+    names = {"cast": "Cast", "quantize": "quantize or dequantize step"}
     counts = " and ".join(units.count(count, names[step]) for step, count in steps.most_common())
     return f", and {units.ms(analysis.conversion_ms)} ({units.percent(share)} of kernel time) goes to {counts}"

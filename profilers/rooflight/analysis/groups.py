@@ -1,16 +1,17 @@
-"""Kernels rolled up into blocks: by op, by pattern or by module."""
+"""Kernels summed into groups: by op, by pattern or by module."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from rooflight.analysis.modules import NO_MODULE, folded
-from rooflight.analysis.results import Analysis, Group, KernelResult, Verdict
-from rooflight.analysis.verdict import judged, named, rate
+from rooflight.analysis.results import Analysis, Category, Group, KernelResult
+from rooflight.analysis.roofline import billions_per_second
+from rooflight.analysis.verdict import combine
 
 Grouping = Literal["kernel", "op", "pattern", "module"]
 
-# A block's figure stands while the members that lack it hold no more than this part of the block's time.
+# A group's figure stands while the members that lack it hold no more than this part of the group's time.
 _NEGLIGIBLE = 0.01
 
 
@@ -24,7 +25,10 @@ class Branch:
 
 
 def group_by(analysis: Analysis, grouping: Grouping, indices: Iterable[int] | None = None) -> list[Group]:
-    """Longest first. Each kernel is in one group; by pattern, a kernel that is in no pattern goes by its op."""
+    """Groups the kernels, slowest first.
+
+    Each kernel is in one group; by pattern, a kernel that is in no pattern goes by its op.
+    """
     in_pattern = {i: each.total.name for each in analysis.patterns if not each.estimate for i in each.total.kernels}
     keys: dict[Grouping, Callable[[KernelResult], str]] = {
         "kernel": lambda result: result.kernel.name,
@@ -57,14 +61,20 @@ def module_tree(analysis: Analysis, indices: Iterable[int] | None = None, depth:
 
 
 def total(name: str, members: Sequence[KernelResult], kernel_ms: float) -> Group:
-    """The members as one block, whose share is of `kernel_ms`."""
+    """Sums the members into a group, whose share is of `kernel_ms`."""
     timed = [member.time_ms for member in members if member.time_ms is not None]
     time_ms = sum(timed) if timed else None
     indices = tuple(member.index for member in members)
     share = time_ms / kernel_ms if time_ms is not None and kernel_ms else None
+    by_category: dict[Category, float] = {}
+    for member in members:
+        if member.time_ms:
+            by_category[member.verdict.category] = by_category.get(member.verdict.category, 0) + member.time_ms
     if len(members) == 1:
         only = members[0]
-        return Group(name, indices, time_ms, share, only.bytes, only.flops, only.gbps, only.gflops, only.verdict)
+        return Group(
+            name, indices, time_ms, share, only.bytes, only.flops, only.gbps, only.gflops, only.verdict, by_category
+        )
 
     def nearly_all(among: Sequence[KernelResult], holds: Callable[[KernelResult], bool]) -> list[KernelResult]:
         kept = [member for member in among if holds(member)]
@@ -88,27 +98,11 @@ def total(name: str, members: Sequence[KernelResult], kernel_ms: float) -> Group
         share,
         summed(members, lambda member: member.bytes),
         summed(members, lambda member: member.flops),
-        rate(summed(rated, lambda member: member.bytes), time_ms),
-        rate(summed(rated, lambda member: member.flops), time_ms),
-        judged(_summed_times([member.verdict for member in judgeable]), time_ms, resolved),
+        billions_per_second(summed(rated, lambda member: member.bytes), time_ms),
+        billions_per_second(summed(rated, lambda member: member.flops), time_ms),
+        combine([(member.verdict, member.time_ms or 0) for member in judgeable], time_ms, resolved),
+        by_category,
     )
-
-
-def _summed_times(verdicts: Sequence[Verdict]) -> Verdict:
-    def summed(times: list[float | None]) -> float | None:
-        return sum(filter(None, times)) if times.count(None) < len(times) else None
-
-    by_level: dict[str, float] = {}
-    for verdict in verdicts:
-        if verdict.level:
-            by_level[verdict.level] = by_level.get(verdict.level, 0) + (verdict.bandwidth_ms or 0)
-    times = Verdict(
-        bandwidth_ms=summed([verdict.bandwidth_ms for verdict in verdicts]),
-        compute_ms=summed([verdict.compute_ms for verdict in verdicts]),
-        overhead_ms=summed([verdict.overhead_ms for verdict in verdicts]),
-        level=max(by_level, key=by_level.__getitem__, default=None),
-    )
-    return named(times)
 
 
 def _chosen(analysis: Analysis, indices: Iterable[int] | None) -> list[KernelResult]:

@@ -2,68 +2,75 @@
 
 from rooflight import units
 from rooflight.analysis.groups import group_by
-from rooflight.analysis.results import ABOVE_ROOF, FAR_BELOW_ROOF, Analysis, Bound, Group
+from rooflight.analysis.results import Analysis, Category, Group
+from rooflight.records.diagnostics import setting_name
 
-_LIMITS: dict[Bound, str] = {"bandwidth": "memory bandwidth", "compute": "compute", "overhead": "per-kernel overhead"}
-_NO_CURE: dict[Bound, str] = {
-    "bandwidth": "faster memory alone would not help",
-    "compute": "more arithmetic units alone would not help",
-    "overhead": "its kernels take longer than starting them explains",
+# For each category: its subject in a sentence, the verb to go with it, and what is said of its kernels' time.
+_WORDS: dict[Category, tuple[str, str, str]] = {
+    "bandwidth": ("Memory bandwidth", "limits", "is bandwidth-bound"),
+    "compute": ("Compute", "limits", "is compute-bound"),
+    "slow": ("Slow kernels", "limit", "goes to kernels that run far below every peak of this machine"),
+    "overhead": ("Per-kernel overhead", "limits", "is overhead-bound"),
 }
 
 
 def headline(analysis: Analysis) -> str:
-    """One sentence on what limits the model."""
+    """Says in one sentence what limits the model."""
     if not analysis.kernel_ms:
         return "No kernel has a measurable time, so what limits this model is unknown."
-    shares = analysis.bound_shares
-    bound = max(shares, key=shares.__getitem__)
-    bounded = [result.index for result in analysis.kernels if result.verdict.bound == bound]
-    leader = group_by(analysis, "pattern", bounded)[0]
-    if bound == "unknown":
-        return _unknown(analysis, leader)
-    verb = "limits this model" if shares[bound] >= 0.5 else "is the largest of several limits"
-    opening = f"{_LIMITS[bound].capitalize()} {verb}: {units.percent(shares[bound])} of kernel time is {bound}-bound"
+    shares = analysis.category_shares
+    category = max(shares, key=lambda each: shares[each])
+    members = [result.index for result in analysis.kernels if result.verdict.category == category]
+    leader = group_by(analysis, "pattern", members)[0]
+    if category == "unknown":
+        return _why_unknown(analysis, leader)
+    subject, verb, predicate = _WORDS[category]
+    opening = f"{subject} {verb} this model" if shares[category] >= 0.5 else "No single limit dominates"
     lead = f"led by {leader.name} with {units.percent(leader.share)} of the time"
-    return f"{opening}, {lead}{_standing(leader)}."
+    return f"{opening}: {units.percent(shares[category])} of kernel time {predicate}, {lead}{_standing(leader)}."
 
 
 def describe(group: Group) -> str:
-    """One sentence on a kernel or a block."""
+    """Says in one sentence what limits a kernel or a group."""
     if group.time_ms is None:
         return f"{group.name} has no measured time of its own."
     taken = f"{group.name} takes {units.ms(group.time_ms)}, {units.percent(group.share)} of kernel time"
-    if group.verdict.bound == "unknown":
+    verdict = group.verdict
+    if verdict.bound == "unknown":
         return f"{taken}; what limits it is unknown."
-    return f"{taken}, and is {group.verdict.bound}-bound{_standing(group)}."
+    label = "a slow kernel" if verdict.slow_kernel else f"{verdict.bound}-bound"
+    if len(group.time_by_category) > 1:
+        label = f"mostly {'slow kernels' if verdict.slow_kernel else label}"
+    return f"{taken}, and is {label} ({verdict.evidence}){_standing(group)}."
 
 
 def _standing(group: Group) -> str:
-    """How near it comes to its roof."""
-    verdict = group.verdict
-    if verdict.efficiency is None:
+    """Sets its speed against the limit that it comes nearest to."""
+    verdict, limits = group.verdict, group.verdict.limits
+    if not verdict.efficiency:
         return ""
-    reached = units.percent(verdict.efficiency)
+    of_peak = units.percent(verdict.efficiency)
+    if verdict.bound == "overhead":
+        return f", in {units.count(len(group.kernels), 'small kernel')}"
     if verdict.bound == "bandwidth":
-        text = f", at {units.gbps(group.gbps)} ({reached} of its {verdict.level} roof)"
-    elif verdict.bound == "compute":
-        text = f", at {units.number(group.gflops)} GFLOP/s ({reached} of its roof)"
-    else:
-        text = f", in {units.count(len(group.kernels), 'small kernel')}"
-    if verdict.efficiency < FAR_BELOW_ROOF:
-        return f"{text}; that is far below its roof, so {_NO_CURE[verdict.bound]}"
-    return f"{text}; that is above its roof, so treat the roof with care" if verdict.efficiency > ABOVE_ROOF else text
+        return f", at {units.gbps(group.gbps)} ({of_peak} of the {limits.level} peak)"
+    if (limits.compute_ms or 0) >= (limits.bandwidth_ms or 0):
+        return f", at {units.number(group.gflops)} GFLOP/s ({of_peak} of peak)"
+    times = units.number((group.time_ms or 0) / (limits.memory_ms or 1), 2)
+    return f", whose own instructions take {times} times as long as moving its bytes would"
 
 
-def _unknown(analysis: Analysis, leader: Group) -> str:
-    first = max((analysis.kernels[index] for index in leader.kernels), key=lambda result: result.time_ms or 0)
-    if first.kernel.timing == "host":
+def _why_unknown(analysis: Analysis, leader: Group) -> str:
+    slowest = max((analysis.kernels[index] for index in leader.kernels), key=lambda result: result.time_ms or 0)
+    if slowest.kernel.timing == "host":
         return (
             "What limits this model is unknown: these times are the host's, spent queueing work or waiting for it, "
             f"and {units.percent(leader.share)} of them fall to {leader.name}."
         )
-    if first.bytes is None or first.flops is None:
-        reason = "it has no cost"
+    if slowest.bytes is None or slowest.flops is None:
+        reason = "its bytes or FLOPs are not known"
     else:
-        reason = "its ceilings are not known (give them with --dram-gbps and --gflops)"
+        reason = (
+            f"its ceilings are not known (give them with {setting_name('--dram-gbps')} and {setting_name('--gflops')})"
+        )
     return f"{leader.name} takes {units.percent(leader.share)} of kernel time; what limits it is unknown, as {reason}."

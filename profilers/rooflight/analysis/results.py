@@ -1,17 +1,21 @@
 """What reading a run yields. None of it is stored, so old runs gain from better rules. None is unknown."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from rooflight.analysis.costs.cost import Cost
 from rooflight.analysis.patterns.match import Form, Kind, Match
+from rooflight.records.diagnostics import Diagnostic
+from rooflight.records.experiment import OpExperiment
 from rooflight.records.kernel import ComputeDtype, Kernel
 from rooflight.records.run import Run
 
 Bound = Literal["bandwidth", "compute", "overhead", "unknown"]
 
-FAR_BELOW_ROOF = 0.5  # an efficiency under which the named bound no longer explains the time
-ABOVE_ROOF = 1.1  # and one over which the model or the ceiling must be wrong
+Category = Literal["bandwidth", "compute", "slow", "overhead", "unknown"]  # a bound, with slow kernels set apart
+Evidence = Literal["modelled", "measured"]
+CATEGORIES: tuple[Category, ...] = ("bandwidth", "compute", "slow", "overhead", "unknown")
+ABOVE_PEAK = 1.1  # over this efficiency, the cost model or the ceiling must be wrong
 
 
 @dataclass(frozen=True)
@@ -23,15 +27,35 @@ class Latency:
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """The least time that each limit allows. The largest names the bound."""
+class Limits:
+    """The shortest time that each of the machine's limits allows, per inference."""
 
-    bound: Bound = "unknown"
-    efficiency: float | None = None  # the largest of the three times over the measured one; never clipped
-    bandwidth_ms: float | None = None
+    bandwidth_ms: float | None = None  # its reads and writes at the peak rates of the levels that hold them
+    memory_ms: float | None = None  # the same on the threads that a plain streaming kernel of its size gets
+    dram_ms: float | None = None  # and the same again, were all its bytes in DRAM
     compute_ms: float | None = None
     overhead_ms: float | None = None
     level: str | None = None  # the memory level that takes most of `bandwidth_ms`
+    calls: float = 1
+    complete: bool = False  # no limit that could be the largest is unknown
+
+    @property
+    def best_ms(self) -> float:
+        """The shortest time that all the known limits allow."""
+        return max(self.bandwidth_ms or 0, self.compute_ms or 0, self.overhead_ms or 0)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    bound: Bound = "unknown"
+    efficiency: float | None = None  # the best possible time over the measured one; never clipped
+    limits: Limits = Limits()
+    slow_kernel: bool = False  # far under every peak, held back by its own code; its bound is "compute"
+    evidence: Evidence = "modelled"  # "measured" if an experiment settled it
+
+    @property
+    def category(self) -> Category:
+        return "slow" if self.slow_kernel else self.bound
 
 
 @dataclass(frozen=True)
@@ -47,7 +71,8 @@ class KernelResult:
     stored_dtype: str | None  # the element type of its largest weight, or else of its largest input
     cost: Cost
     bytes: int | None
-    flops: int | None
+    flops: int | None  # the model's own work
+    executed_flops: int | None  # with the channels that the runtime added as padding
     gbps: float | None
     gflops: float | None
     verdict: Verdict
@@ -55,11 +80,12 @@ class KernelResult:
     pattern: Kind | None
     module: str  # "/model/layers.3/self_attn", or "" if the names tell nothing
     counted: bool = True  # False for a partition whose members were timed too: they count in its place
+    experiment: OpExperiment | None = None
 
 
 @dataclass(frozen=True)
 class Group:
-    """Several kernels as one block."""
+    """Several kernels, summed."""
 
     name: str
     kernels: tuple[int, ...]
@@ -70,6 +96,7 @@ class Group:
     gbps: float | None
     gflops: float | None
     verdict: Verdict
+    time_by_category: dict[Category, float] = field(default_factory=dict)  # in ms; only those that have any
 
 
 @dataclass(frozen=True)
@@ -79,9 +106,10 @@ class PatternResult:
     kind: Kind
     form: Form
     matches: tuple[Match, ...]
-    total: Group  # named for people: "Rotary embedding (decomposed)"
+    total: Group  # named for people: "Rotary embedding (unfused)"
     fused_bytes: int | None = None  # what one fused pass a match would move
     estimate: bool = False  # the time is a difference between two replays, and lies inside other kernels' time
+    runs_fused: bool = False  # whatever its form in the model
 
 
 @dataclass(frozen=True)
@@ -92,14 +120,14 @@ class Analysis:
     patterns: tuple[PatternResult, ...]
     kernel_ms: float  # the sum of the known kernel times
     unattributed_ms: float | None  # latency minus `kernel_ms`; may be negative
-    bound_shares: dict[Bound, float]  # of `kernel_ms`, as are the next two
+    category_shares: dict[Category, float]  # of `kernel_ms`, as are the next two
     costed_share: float | None  # has bytes and FLOPs
     traced_share: float | None  # has source nodes, or is marked as added
     conversion_ms: float  # spent in casts and in quantise and dequantise steps
     headline: str  # one plain sentence on what limits the model
     dtype_truth: str | None  # one plain sentence on what the dtype really did, where there is something to tell
-    warnings: tuple[str, ...]  # the run's own, and those of the analysis
+    warnings: tuple[Diagnostic, ...]  # the run's own, and those of the analysis
 
     def share(self, time_ms: float | None) -> float | None:
-        """Of the kernel time."""
+        """Gives a time as a share of the kernel time."""
         return None if time_ms is None or not self.kernel_ms else time_ms / self.kernel_ms

@@ -9,7 +9,7 @@ from rooflight.analysis.results import Latency
 from rooflight.records.kernel import Kernel
 
 _TAIL = 0.025  # of a 95% interval
-_LONGEST_MS = 1e15  # a sample beyond it is damage, not a measurement
+_MAX_MS = 1e15  # a sample beyond it is damage, not a measurement
 
 
 class KernelTime(NamedTuple):
@@ -39,7 +39,7 @@ def time_of(kernel: Kernel) -> KernelTime:
 
 
 def is_sane(time_ms: float) -> bool:
-    return abs(time_ms) < _LONGEST_MS
+    return abs(time_ms) < _MAX_MS
 
 
 def _ordered(samples_ms: Sequence[float]) -> list[float]:

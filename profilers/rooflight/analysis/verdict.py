@@ -1,86 +1,151 @@
-"""What limits a kernel: the largest of its bandwidth, compute and dispatch times."""
+"""What limits a kernel. It is bandwidth-bound only if moving fewer bytes would make it faster.
 
-from collections.abc import Iterable
+docs/verdicts.md gives the rules in words.
+"""
 
-from rooflight.analysis.results import Bound, Verdict
-from rooflight.records.ceilings import Ceilings
+from collections.abc import Sequence
+from dataclasses import replace
 
-# A dtype with no ceiling of its own is taken to run at no less than this part of the fp32 peak. That only rules
-# compute out: where it might be the limit, the verdict is unknown.
-_SLOWEST_SHARE = 0.25
+from rooflight.analysis.results import Bound, Limits, Verdict
+from rooflight.records.ceilings import DRAM
+from rooflight.records.experiment import OpExperiment, Timings
 
-
-class Roofs:
-    """A run's usable ceilings."""
-
-    def __init__(self, ceilings: Ceilings) -> None:
-        self.gbps = {level.name: level.gbps for level in ceilings.levels if _usable(level.gbps)}
-        self.gflops = {dtype: peak for dtype, peak in ceilings.gflops.items() if _usable(peak)}
-        self.dispatch_ms = ceilings.dispatch_ms if _usable(ceilings.dispatch_ms) else None
-
-    def least_times(
-        self, traffic: Iterable[tuple[str | None, int | None]], flops: int | None, dtype: str, calls: float
-    ) -> Verdict:
-        """The three times and their bound, for `calls` calls that each move `traffic` (level, bytes) and do `flops`."""
-        by_level = self._bandwidth_ms(traffic, calls)
-        bandwidth_ms = None if by_level is None else sum(by_level.values())
-        level = max(by_level, key=by_level.__getitem__) if by_level else None
-        overhead_ms = self.dispatch_ms and self.dispatch_ms * calls
-        peak = self.gflops.get(dtype)
-        compute_ms = 0.0 if flops == 0 else flops * calls / peak / 1e6 if flops and peak else None
-        times = Verdict("unknown", None, bandwidth_ms, compute_ms, overhead_ms, level)
-        if bandwidth_ms is None or flops is None:
-            return times
-        if compute_ms is None:
-            slowest = self.gflops.get("fp32", 0) * _SLOWEST_SHARE
-            if not slowest or flops * calls / slowest / 1e6 > max(bandwidth_ms, overhead_ms or 0):
-                return times
-        return named(times)
-
-    def _bandwidth_ms(self, traffic: Iterable[tuple[str | None, int | None]], calls: float) -> dict[str, float] | None:
-        times: dict[str, float] = {}
-        for level, nbytes in traffic:
-            if nbytes == 0:
-                continue
-            if nbytes is None or level not in self.gbps:
-                return None
-            times[level] = times.get(level, 0) + nbytes * calls / self.gbps[level] / 1e6
-        return times
+BANDWIDTH_RATIO = 2.0  # a kernel within this factor of a plain streaming kernel is bandwidth-bound
+SLOW_RATIO = 3.0  # and one that is beyond this factor of every limit, with its bytes from DRAM, is a slow kernel
+NEAR_SPEEDUP = 1.5  # between the two, it is bandwidth-bound if nearer data makes it this much faster
+# In a real model a call finds its code and its operands' descriptions out of cache, and allocates its results, so it
+# costs more than one in the chain of trivial nodes that measures the dispatch floor.
+_MIN_CALL_MS = 0.015
 
 
-def named(times: Verdict) -> Verdict:
-    """With the bound that its largest time names."""
-    limits: dict[float | None, Bound] = {
-        times.overhead_ms: "overhead",
-        times.compute_ms: "compute",
-        times.bandwidth_ms: "bandwidth",
-        0: "unknown",
+def judge(
+    limits: Limits, time_ms: float | None, resolved: bool = True, experiment: OpExperiment | None = None
+) -> Verdict:
+    """Sets a measured time against the limits.
+
+    Without a time there is no verdict, and with too short a one no efficiency.
+    """
+    if not time_ms or not limits.complete or not limits.best_ms:
+        return Verdict(limits=limits)
+    if not resolved:
+        return Verdict(_largest_limit(limits), limits=limits)
+    verdict = Verdict("compute", limits.best_ms / time_ms, limits)
+    if is_near_flop_peak(limits, time_ms):
+        return verdict
+    if time_ms > slow_from_ms(limits):
+        return replace(
+            verdict, slow_kernel=True, evidence="measured" if experiment and _is_slow_alone(experiment) else "modelled"
+        )
+    if experiment and (is_bandwidth := shows_bandwidth_bound(experiment, limits.level)) is not None:
+        return replace(verdict, bound="bandwidth" if is_bandwidth else "compute", evidence="measured")
+    return replace(verdict, bound=_modelled_bound(limits, time_ms))
+
+
+def is_near_flop_peak(limits: Limits, time_ms: float) -> bool:
+    return _largest_limit(limits) == "compute" and time_ms <= SLOW_RATIO * (limits.compute_ms or 0)
+
+
+def slow_from_ms(limits: Limits) -> float:
+    """Gives the time beyond which no limit of the machine explains a kernel."""
+    return SLOW_RATIO * max(limits.dram_ms or 0, limits.memory_ms or 0, limits.compute_ms or 0) + _call_ms(limits)
+
+
+def shows_bandwidth_bound(experiment: OpExperiment, level: str | None) -> bool | None:
+    """Applies the rule to an op that was timed alone, whose data lies at `level` in the model.
+
+    Gives None if its times are lost in the cost of a call.
+    """
+    ratio = stream_ratio(deciding_timings(experiment, level))
+    if ratio is None:
+        return None
+    if ratio <= BANDWIDTH_RATIO:
+        return True
+    return not _is_slow_alone(experiment) and near_speedup(experiment, level) >= NEAR_SPEEDUP
+
+
+def deciding_timings(experiment: OpExperiment, level: str | None) -> Timings:
+    """Gives the timings whose data lies where it does in the model."""
+    return experiment.cold if level in (DRAM, None) else experiment.warm
+
+
+def stream_ratio(timings: Timings) -> float | None:
+    """Gives the op's time over the streaming kernel's, unless they are lost in the cost of a call."""
+    op_ms, stream_ms = timings.op_ms, timings.stream_ms
+    return op_ms / stream_ms if max(op_ms, stream_ms) > timings.call_ms and min(op_ms, stream_ms) > 0 else None
+
+
+def near_speedup(experiment: OpExperiment, level: str | None) -> float:
+    """Gives the factor by which the op speeds up when its data is as near as it can be made."""
+    nearest_ms = min(experiment.warm.op_ms, experiment.near_ms or experiment.warm.op_ms)
+    return deciding_timings(experiment, level).op_ms / nearest_ms if nearest_ms > 0 else 1.0
+
+
+def combine(members: Sequence[tuple[Verdict, float]], time_ms: float | None, resolved: bool) -> Verdict:
+    """Gives a group the verdict that holds most of its time. `members` pairs each verdict with its kernel's time."""
+    limits = _sum_limits([verdict.limits for verdict, _ in members])
+    by_bound: dict[Bound, float] = {}
+    for verdict, member_ms in members:
+        by_bound[verdict.bound] = by_bound.get(verdict.bound, 0) + member_ms
+    if not time_ms or not any(by_bound.values()):
+        return Verdict(limits=limits)
+    bound = max(by_bound, key=lambda each: by_bound[each])
+    alike = [(verdict, member_ms) for verdict, member_ms in members if verdict.bound == bound]
+    slow_ms = sum(member_ms for verdict, member_ms in alike if verdict.slow_kernel)
+    measured_ms = sum(member_ms for verdict, member_ms in alike if verdict.evidence == "measured")
+    return Verdict(
+        bound=bound,
+        efficiency=sum(verdict.limits.best_ms for verdict, _ in members) / time_ms if resolved else None,
+        limits=limits,
+        slow_kernel=2 * slow_ms > by_bound[bound],
+        evidence="measured" if 2 * measured_ms > by_bound[bound] else "modelled",
+    )
+
+
+def _modelled_bound(limits: Limits, time_ms: float) -> Bound:
+    """Names the limit of a kernel that is not slow. In the undecided range, the nearer side is taken."""
+    memory_ms, work_ms = limits.memory_ms or 0, time_ms - (limits.overhead_ms or 0)
+    moves_data = _largest_limit(limits) == "bandwidth"
+    if moves_data and work_ms <= BANDWIDTH_RATIO * memory_ms:
+        return "bandwidth"
+    if time_ms <= _call_ms(limits):
+        return "overhead"
+    return "bandwidth" if moves_data and work_ms <= SLOW_RATIO * memory_ms else "compute"
+
+
+def _is_slow_alone(experiment: OpExperiment) -> bool:
+    return min(experiment.warm.op_ms, experiment.cold.op_ms) > SLOW_RATIO * experiment.cold.stream_ms > 0
+
+
+def _largest_limit(limits: Limits) -> Bound:
+    times_ms: dict[Bound, float | None] = {
+        "bandwidth": limits.memory_ms,
+        "compute": limits.compute_ms,
+        "overhead": limits.overhead_ms,
     }
-    return _with(times, limits[roof_ms(times)])
+    return max(times_ms, key=lambda bound: times_ms[bound] or 0)
 
 
-def judged(times: Verdict, time_ms: float | None, resolved: bool = True) -> Verdict:
-    """Set against the measured time. Without one there is no verdict, and with too short a one no efficiency."""
-    if not time_ms:
-        return _with(times, "unknown")
-    if times.bound == "unknown" or not resolved:
-        return times
-    return _with(times, times.bound, roof_ms(times) / time_ms)
+def _call_ms(limits: Limits) -> float:
+    """Gives the time that starting a kernel may take."""
+    return max(SLOW_RATIO * (limits.overhead_ms or 0), _MIN_CALL_MS * limits.calls)
 
 
-def roof_ms(times: Verdict) -> float:
-    """The least time that all the known limits allow."""
-    return max(times.bandwidth_ms or 0, times.compute_ms or 0, times.overhead_ms or 0)
+def _sum_limits(members: Sequence[Limits]) -> Limits:
+    def total(times_ms: list[float | None]) -> float | None:
+        known = [time_ms for time_ms in times_ms if time_ms is not None]
+        return sum(known) if known else None
 
-
-def rate(amount: int | None, time_ms: float | None) -> float | None:
-    """In billions a second."""
-    return amount / time_ms / 1e6 if amount is not None and time_ms else None
-
-
-def _with(times: Verdict, bound: Bound, efficiency: float | None = None) -> Verdict:
-    return Verdict(bound, efficiency, times.bandwidth_ms, times.compute_ms, times.overhead_ms, times.level)
-
-
-def _usable(figure: float | None) -> bool:
-    return figure is not None and 1e-12 < figure < 1e12
+    by_level: dict[str, float] = {}
+    for limits in members:
+        if limits.level:
+            by_level[limits.level] = by_level.get(limits.level, 0) + (limits.bandwidth_ms or 0)
+    return Limits(
+        bandwidth_ms=total([limits.bandwidth_ms for limits in members]),
+        memory_ms=total([limits.memory_ms for limits in members]),
+        dram_ms=total([limits.dram_ms for limits in members]),
+        compute_ms=total([limits.compute_ms for limits in members]),
+        overhead_ms=total([limits.overhead_ms for limits in members]),
+        level=max(by_level, key=lambda level: by_level[level], default=None),
+        calls=sum(limits.calls for limits in members),
+        complete=bool(members),
+    )

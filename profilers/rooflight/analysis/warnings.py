@@ -4,52 +4,56 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from rooflight import units
-from rooflight.analysis.results import ABOVE_ROOF, Analysis, KernelResult
+from rooflight.analysis.results import ABOVE_PEAK, Analysis, KernelResult
 from rooflight.analysis.times import latency_of
 from rooflight.backends.registry import is_fallback_provider
+from rooflight.records.diagnostics import Diagnostic, diagnostic
 
-_WIDE_INTERVAL = 0.1  # of the median latency, as are the next two
+# These three are shares of the median latency.
+_WIDE_INTERVAL = 0.1
 _DRIFT = 0.1
 _LARGE_REMAINDER = 0.15
-_ABOVE_ROOF_SHARE = 0.02  # of the kernel time, as is the next
+# These two are shares of the kernel time.
+_ABOVE_PEAK_SHARE = 0.02
 _GAP_SHARE = 0.05
+_STEADY_IT = " Close other programs, or ask for more runs with {--runs}."
 
 
-def warnings_of(analysis: Analysis) -> tuple[str, ...]:
-    """The run's own, then those that its figures give."""
-    found = (*_instability(analysis), *_remainder(analysis), *_kernels(analysis))
-    return tuple(dict.fromkeys((*map(str, analysis.run.warnings), *found)))
+def warnings_of(analysis: Analysis) -> tuple[Diagnostic, ...]:
+    """Gives the run's own warnings, then those that its figures call for."""
+    found = (*analysis.run.warnings, *_instability(analysis), *_remainder(analysis), *_kernel_warnings(analysis))
+    return tuple({str(warning): warning for warning in found}.values())
 
 
 def fell_back(analysis: Analysis, result: KernelResult) -> bool:
-    """Whether it ran on the CPU although the session has another provider."""
+    """Whether the kernel ran on the CPU although the session has another provider."""
     return is_fallback_provider(result.kernel.provider) and not is_fallback_provider(analysis.run.provider.used)
 
 
-def above_roof(analysis: Analysis) -> list[KernelResult]:
-    """The kernels that beat their roof, if together they take enough time to matter."""
-    found = [result for result in analysis.kernels if result.counted and _is_above_roof(result)]
-    return found if (analysis.share(sum(result.time_ms or 0 for result in found)) or 0) >= _ABOVE_ROOF_SHARE else []
+def above_peak(analysis: Analysis) -> list[KernelResult]:
+    """Gives the kernels that beat a ceiling, if together they take enough time to matter."""
+    found = [result for result in analysis.kernels if result.counted and _is_above_peak(result)]
+    return found if (analysis.share(sum(result.time_ms or 0 for result in found)) or 0) >= _ABOVE_PEAK_SHARE else []
 
 
-def _is_above_roof(result: KernelResult) -> bool:
-    return (result.verdict.efficiency or 0) > ABOVE_ROOF
+def _is_above_peak(result: KernelResult) -> bool:
+    return (result.verdict.efficiency or 0) > ABOVE_PEAK
 
 
-def _instability(analysis: Analysis) -> Iterator[str]:
+def _instability(analysis: Analysis) -> Iterator[Diagnostic]:
     latency, samples = analysis.latency, analysis.run.latencies_ms
     if not latency.median or latency.low is None or latency.high is None:
         return
-    remedy = "Close other programs, or ask for more runs with --runs."
     first, second = latency_of(samples[: len(samples) // 2]), latency_of(samples[len(samples) // 2 :])
     if latency.high - latency.low > _WIDE_INTERVAL * latency.median:
-        interval = f"{units.ms(latency.low)} to {units.ms(latency.high)}"
-        yield f"Unstable run: the median latency lies anywhere from {interval}. {remedy}"
+        template = "Unstable run: the median latency lies anywhere from {low:ms} to {high:ms}." + _STEADY_IT
+        yield diagnostic("latency-unstable", template, low=latency.low, high=latency.high)
     elif first.low and first.median and second.median and abs(first.median - second.median) > _DRIFT * latency.median:
-        yield f"Unstable run: the latency drifted from {units.ms(first.median)} to {units.ms(second.median)}. {remedy}"
+        template = "Unstable run: the latency drifted from {first:ms} to {second:ms}." + _STEADY_IT
+        yield diagnostic("latency-drifted", template, first=first.median, second=second.median)
 
 
-def _remainder(analysis: Analysis) -> Iterator[str]:
+def _remainder(analysis: Analysis) -> Iterator[Diagnostic]:
     latency_ms, left_ms = analysis.latency.median, analysis.unattributed_ms
     timings = {result.kernel.timing for result in analysis.kernels if result.counted and result.time_ms is not None}
     if not latency_ms or left_ms is None or abs(left_ms) <= _LARGE_REMAINDER * latency_ms or timings <= {"host"}:
@@ -60,41 +64,53 @@ def _remainder(analysis: Analysis) -> Iterator[str]:
         cause = "The rest is spent between kernels, in copies and allocation, or was lost to other programs."
     else:
         cause = "The traced inferences ran slower than the untraced ones, so trust shares more than times."
-    total = f"{units.ms(analysis.kernel_ms)}, {units.percent(analysis.kernel_ms / latency_ms)}"
-    yield f"Kernel times add up to {total} of the {units.ms(latency_ms)} latency. {cause}"
+    yield diagnostic(
+        "kernels-do-not-add-up",
+        "Kernel times add up to {total:ms}, {share:percent} of the {latency:ms} latency. " + cause,
+        total=analysis.kernel_ms,
+        share=analysis.kernel_ms / latency_ms,
+        latency=latency_ms,
+    )
 
 
-def _kernels(analysis: Analysis) -> Iterator[str]:
+def _kernel_warnings(analysis: Analysis) -> Iterator[Diagnostic]:
     counted = [result for result in analysis.kernels if result.counted]
 
-    def holding(least_share: float, holds: Callable[[KernelResult], bool]) -> str | None:
-        found = [result for result in counted if holds(result)]
+    def summarise(min_share: float, applies: Callable[[KernelResult], bool]) -> str | None:
+        found = [result for result in counted if applies(result)]
         share = analysis.share(sum(result.time_ms or 0 for result in found)) or 0
-        if not found or share < least_share:
+        if not found or share < min_share:
             return None
-        return f"{_count(found)} with {units.percent(share)} of the kernel time ({_leading_ops(found)})"
+        count = units.count(len(found), "kernel")
+        return f"{count} with {units.percent(share)} of the kernel time ({_leading_ops(found)})"
 
-    if these := holding(0, lambda result: result.kernel.timing == "host" and result.time_ms is not None):
-        yield f"Host times only: {these}. They measure queueing the work, not doing it, so have no GB/s or verdict."
-    if these := holding(0, lambda result: fell_back(analysis, result)):
-        yield f"Fell back from {analysis.run.provider.used} to the CPU: {these}."
-    if these := holding(_ABOVE_ROOF_SHARE, _is_above_roof):
-        yield f"Above the roof: {these}. The data was in a nearer cache than modelled, or a ceiling is too low."
-    if these := holding(_GAP_SHARE, lambda result: result.bytes is None or result.flops is None):
-        yield f"No cost, and so no verdict: {these}."
-    traceable = bool(analysis.run.graph.nodes)
-    if these := holding(_GAP_SHARE, lambda r: traceable and not r.kernel.source_nodes and not r.kernel.added):
-        yield f"Not traced to the model's nodes: {these}. Patterns and modules miss that time."
+    if kernels := summarise(0, lambda result: result.kernel.timing == "host" and result.time_ms is not None):
+        template = "Host times only: {kernels}. They measure queueing, not work, so have no GB/s or verdict."
+        yield diagnostic("host-times-only", template, kernels=kernels)
+    if kernels := summarise(0, lambda result: fell_back(analysis, result)):
+        template = "Fell back from {provider} to the CPU: {kernels}."
+        yield diagnostic("cpu-fallback", template, provider=analysis.run.provider.used, kernels=kernels)
+    if kernels := summarise(_ABOVE_PEAK_SHARE, _is_above_peak):
+        template = "Above the peak: {kernels}. The data was in a nearer cache than modelled, or a ceiling is too low."
+        yield diagnostic("above-peak", template, kernels=kernels)
+    if kernels := summarise(_GAP_SHARE, lambda result: result.bytes is None or result.flops is None):
+        yield diagnostic(
+            "cost-unknown", "Bytes or FLOPs are unknown, so there is no verdict: {kernels}.", kernels=kernels
+        )
+    has_graph = bool(analysis.run.graph.nodes)
+    if kernels := summarise(_GAP_SHARE, lambda r: has_graph and not r.kernel.source_nodes and not r.kernel.added):
+        template = "Not traced to the model's nodes: {kernels}. Patterns and modules miss that time."
+        yield diagnostic("source-nodes-unknown", template, kernels=kernels)
     if untimed := [result for result in counted if result.time_ms is None]:
-        yield f"No time, and so left out of every total: {_count(untimed)} ({_leading_ops(untimed)})."
-
-
-def _count(results: Sequence[KernelResult]) -> str:
-    return units.count(len(results), "kernel")
+        template = "No time, and so left out of every total: {kernels} ({ops})."
+        yield diagnostic(
+            "time-unknown", template, kernels=units.count(len(untimed), "kernel"), ops=_leading_ops(untimed)
+        )
 
 
 def _leading_ops(results: Sequence[KernelResult]) -> str:
-    times: Counter[str] = Counter()
+    times_ns: Counter[str] = Counter()
     for result in results:
-        times[result.kernel.op] += round((result.time_ms or 0) * 1e6)
-    return ", ".join(op for op, _ in times.most_common(3)) + ", …" * (len(times) > 3)
+        times_ns[result.kernel.op] += round((result.time_ms or 0) * 1e6)
+    ops = [op for op, _ in times_ns.most_common(3)]
+    return ", ".join([*ops, "…"] if len(times_ns) > 3 else ops)

@@ -2,7 +2,7 @@
 
 from rooflight.analysis.advice.finding import Finding
 from rooflight.analysis.groups import Grouping
-from rooflight.analysis.results import Analysis, Group, KernelResult
+from rooflight.analysis.results import Analysis, Group, KernelResult, PatternResult
 from rooflight.backends.survey import ProviderStatus
 from rooflight.execution.control import Control
 from rooflight.experiments.compare.results import Cell, Comparison, Sweep
@@ -25,6 +25,7 @@ __all__ = [
     "Grouping",
     "InputPlan",
     "KernelResult",
+    "PatternResult",
     "ProviderStatus",
     "Sweep",
 ]

@@ -19,6 +19,12 @@ class Control:
     listener: Listener | None = None
     cancel: threading.Event = field(default_factory=threading.Event)
     prefix: str = ""  # the steps that lead every stage's name
+    on_wait: Callable[[str], None] | None = None  # also hears the stages in which the work waits for another's
+
+    def report_waiting(self, stage: str) -> None:
+        self.report(stage)
+        if self.on_wait:
+            self.on_wait(stage)
 
     def report(self, stage: str, done: float | None = None) -> None:
         self.check()

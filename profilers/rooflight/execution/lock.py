@@ -37,4 +37,4 @@ def _acquire(lock: filelock.BaseFileLock, control: Control) -> None:
         with suppress(filelock.Timeout):
             lock.acquire(timeout=0.2)
             return
-        control.report("Waiting for another measurement on this machine to finish")
+        control.report_waiting("Waiting for another measurement on this machine to finish")

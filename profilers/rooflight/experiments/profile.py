@@ -7,7 +7,7 @@ from rooflight.analysis.attribution import attribute_kernels
 from rooflight.analysis.costs.context import Context
 from rooflight.analysis.costs.precision import compute_dtype
 from rooflight.analysis.costs.rules import cost_of
-from rooflight.analysis.warnings import above_roof
+from rooflight.analysis.warnings import above_peak
 from rooflight.execution.control import Control
 from rooflight.execution.lock import exclusive
 from rooflight.measure.ceilings.measure import MEMORY, ceilings_for
@@ -50,4 +50,4 @@ def _computed_dtypes(run: Run) -> set[str]:
 
 def _exceeded_ceilings(run: Run) -> set[str]:
     """Gives the ceilings that real kernels beat. The probes then get another try; no ceiling is taken from a model."""
-    return {r.compute_dtype if r.verdict.bound == "compute" else MEMORY for r in above_roof(analyse(run))}
+    return {r.compute_dtype if r.verdict.bound == "compute" else MEMORY for r in above_peak(analyse(run))}

@@ -19,8 +19,10 @@ def describe(model: onnx.ModelProto) -> Graph:
     values: dict[str, Value] = {}
     body = _flatten(model.graph, None, nodes, values)
     inputs = tuple(name for name in body.inputs if not values[name].constant)
+    # Before IR version 4 every initializer had to be listed, and runtimes take them for constants all the same.
+    listed_weights = tuple(name for name in body.inputs if values[name].constant and model.ir_version >= 4)
     opsets = {_domain(opset.domain): opset.version for opset in model.opset_import}
-    return Graph(tuple(nodes), inputs, body.outputs, values, opsets)
+    return Graph(tuple(nodes), inputs, body.outputs, values, opsets, listed_weights)
 
 
 def _flatten(graph: onnx.GraphProto, parent: str | None, nodes: list[Node], values: dict[str, Value]) -> Body:

@@ -51,6 +51,7 @@ class Graph(Record, frozen=True, dict=True):
     outputs: tuple[str, ...] = ()
     values: dict[str, Value] = msgspec.field(default_factory=dict)
     opsets: dict[str, int] = msgspec.field(default_factory=dict)
+    listed_weights: tuple[str, ...] = ()  # initializers that are inputs too, so that a caller may replace them
 
     def value(self, name: str) -> Value:
         return self.values.get(name) or Value()

@@ -9,6 +9,7 @@ import msgspec
 from rooflight.records.base import Record
 from rooflight.records.ceilings import Ceilings
 from rooflight.records.diagnostics import Diagnostic
+from rooflight.records.experiment import OpExperiment
 from rooflight.records.graph import Graph
 from rooflight.records.kernel import Kernel
 from rooflight.records.spec import Phase, RunSpec
@@ -121,5 +122,7 @@ class Run(Record, frozen=True):
     startup: Startup = Startup()
     ceilings: Ceilings = msgspec.field(default_factory=Ceilings)
     rotary_probes: tuple[RotaryProbe, ...] = ()
+    experiments: tuple[OpExperiment, ...] = ()
+    denormal_weights: dict[str, float] = msgspec.field(default_factory=dict)  # the share of each that is denormal
     peak_memory_bytes: int | None = None  # of the worker
-    warnings: tuple[Diagnostic | str, ...] = ()
+    warnings: tuple[Diagnostic, ...] = ()

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from rooflight import units
 from rooflight.analysis.groups import Grouping, group_by, total
-from rooflight.analysis.results import ABOVE_ROOF, Analysis, Bound, Group, KernelResult
+from rooflight.analysis.results import ABOVE_PEAK, Analysis, Category, Group, KernelResult
 from rooflight.reporting.palette import COLOURS
 
 MARKS_PER_ROW = 100
@@ -19,7 +19,7 @@ class Lens:
 
     by: Grouping = "pattern"
     search: str = ""
-    bounds: tuple[Bound, ...] = ()  # keep only kernels with one of these verdicts
+    categories: tuple[Category, ...] = ()  # keep only kernels with one of these verdicts
     highlight: bool = False  # fade everything that is not bandwidth-bound
     rows: int = 12  # how many rows a bar chart shows; the remaining blocks are summed into one
 
@@ -38,8 +38,8 @@ class Block:
     contains_rotary: bool = False  # it has an attention kernel that applies rotary embedding internally
 
     @property
-    def bound(self) -> Bound:
-        return self.group.verdict.bound
+    def category(self) -> Category:
+        return self.group.verdict.category
 
     @property
     def is_rotary(self) -> bool:
@@ -56,12 +56,12 @@ class Block:
 
     @property
     def is_above_peak(self) -> bool:
-        return (self.group.verdict.efficiency or 0) > ABOVE_ROOF
+        return (self.group.verdict.efficiency or 0) > ABOVE_PEAK
 
     @property
     def ceiling_gbps(self) -> float | None:
         """The peak bandwidth for this block, given which of its bytes are in cache and which are in DRAM."""
-        minimum_ms = self.group.verdict.bandwidth_ms
+        minimum_ms = self.group.verdict.limits.bandwidth_ms
         return self.group.bytes / minimum_ms / 1e6 if self.group.bytes and minimum_ms else None
 
     @property
@@ -94,8 +94,8 @@ class View:
 
     @cached_property
     def kernels(self) -> Sequence[KernelResult]:
-        words, bounds = self.lens.search.casefold().split(), self.lens.bounds
-        kept = (kernel for kernel in self.analysis.kernels if not bounds or kernel.verdict.bound in bounds)
+        words, categories = self.lens.search.casefold().split(), self.lens.categories
+        kept = (kernel for kernel in self.analysis.kernels if not categories or kernel.verdict.category in categories)
         return [kernel for kernel in kept if kernel.counted and (not words or _matches_search(kernel, words))]
 
     @cached_property
@@ -132,16 +132,16 @@ class View:
         return {node for pattern in inside for match in pattern.matches for node in match.nodes}
 
 
-def time_by_bound(kernels: Iterable[KernelResult]) -> dict[Bound, float]:
+def time_by_category(kernels: Iterable[KernelResult]) -> dict[Category, float]:
     times = dict.fromkeys(COLOURS, 0.0)
     for kernel in kernels:
-        times[kernel.verdict.bound] += kernel.time_ms or 0
+        times[kernel.verdict.category] += kernel.time_ms or 0
     return times
 
 
-def main_bound(kernels: Iterable[KernelResult]) -> Bound:
-    """Returns the bound that accounts for most of these kernels' time."""
-    times = time_by_bound(kernels)
+def main_category(kernels: Iterable[KernelResult]) -> Category:
+    """Returns the category that accounts for most of these kernels' time."""
+    times = time_by_category(kernels)
     return max(times, key=times.__getitem__) if any(times.values()) else "unknown"
 
 

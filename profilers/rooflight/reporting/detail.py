@@ -8,7 +8,7 @@ from rooflight.experiments.confirm.results import Confirmation
 from rooflight.reporting.blocks import Block
 from rooflight.reporting.facts import Row, shape
 from rooflight.reporting.kernel_rows import partition_label
-from rooflight.reporting.palette import COLOURS, NEUTRAL
+from rooflight.reporting.palette import COLOURS, NEUTRAL, faded
 from rooflight.reporting.tiles import Tile
 
 _TIMING_DESCRIPTIONS = {
@@ -41,9 +41,10 @@ def limits(block: Block) -> list[Bar]:
     verdict = block.group.verdict
     return [
         Bar("Measured", block.group.time_ms, NEUTRAL),
-        Bar("Bytes ÷ bandwidth", verdict.bandwidth_ms, COLOURS["bandwidth"]),
-        Bar("FLOPs ÷ peak", verdict.compute_ms, COLOURS["compute"]),
-        Bar("Dispatch overhead", verdict.overhead_ms, COLOURS["overhead"]),
+        Bar("Bytes ÷ bandwidth", verdict.limits.bandwidth_ms, COLOURS["bandwidth"]),
+        Bar("The same from DRAM", verdict.limits.dram_ms, faded(COLOURS["bandwidth"], 0.45)),
+        Bar("FLOPs ÷ peak", verdict.limits.compute_ms, COLOURS["compute"]),
+        Bar("Dispatch overhead", verdict.limits.overhead_ms, COLOURS["overhead"]),
     ]
 
 
@@ -79,7 +80,10 @@ def kernel_facts(result: KernelResult) -> Row:
         "Calls": f"{kernel.calls:g} per inference" if kernel.calls != 1 else "",
         "Dtype": f"stored {result.stored_dtype or units.UNKNOWN}, computed in {result.compute_dtype}",
         "Bytes": "\n".join(filter(None, [units.size(result.cost.bytes), result.cost.how_bytes])),
-        "FLOPs": "\n".join(filter(None, [units.flops(result.cost.flops), result.cost.how_flops])),
+        "FLOPs": "\n".join(
+            filter(None, [units.flops(result.flops and result.flops / kernel.calls), result.cost.how_flops])
+        ),
+        "With padding": units.flops(result.executed_flops) if result.executed_flops != result.flops else "",
         "Source nodes": "\n".join([*sources[:_MAX_SOURCE_NODES], *more])
         or (f"none: added ({kernel.added})" if kernel.added else units.UNKNOWN),
         "Note": kernel.note or "",

@@ -6,8 +6,9 @@ from rooflight import units
 from rooflight.analysis.headline import describe
 from rooflight.analysis.results import Analysis
 from rooflight.analysis.warnings import fell_back
-from rooflight.records.ceilings import Ceilings
+from rooflight.records.ceilings import Ceilings, MemoryLevel
 from rooflight.records.run import Decoding, InputInfo, Run
+from rooflight.reporting.verdicts import time_split, verdict_label
 
 Row = dict[str, str]
 
@@ -65,15 +66,21 @@ def sections(analysis: Analysis) -> dict[str, Row]:
 
 
 def ceilings(known: Ceilings) -> Row:
-    found = {
-        level.name: units.gbps(level.gbps) + (f", {units.size(level.capacity_bytes)}" if level.capacity_bytes else "")
-        for level in known.levels
-    }
+    found = {level.name: memory_level(level) for level in known.levels}
     found |= {dtype: f"{units.number(peak)} GFLOP/s" for dtype, peak in known.gflops.items()}
     if not found:
         return {"Ceilings": units.UNKNOWN}
     origin = ", ".join(filter(None, [known.origin, known.conditions]))
     return found | {"Dispatch overhead": units.ms(known.dispatch_ms), "Origin": origin}
+
+
+def memory_level(level: MemoryLevel) -> str:
+    parts = [units.gbps(level.gbps)]
+    if level.write_gbps:
+        parts = [f"read {units.gbps(level.gbps)}", f"write {units.gbps(level.write_gbps)}"]
+    if level.one_thread_gbps:
+        parts.append(f"{units.gbps(level.one_thread_gbps)} on one thread")
+    return ", ".join([*parts, units.size(level.capacity_bytes)] if level.capacity_bytes else parts)
 
 
 def inputs(infos: Iterable[InputInfo]) -> list[Row]:
@@ -96,7 +103,8 @@ def patterns(analysis: Analysis) -> list[Row]:
             "Count": f"{len(each.matches):,}",
             "Time": units.ms(each.total.time_ms) + (" (estimated, inside attention)" if each.estimate else ""),
             "Share": units.percent(each.total.share),
-            "Verdict": each.total.verdict.bound,
+            "Verdict": verdict_label(each.total),
+            "Its kernels": time_split(each.total),
             "Bytes": units.size(each.total.bytes),
             "Bytes if fused": "" if each.fused_bytes is None else units.size(each.fused_bytes),
         }

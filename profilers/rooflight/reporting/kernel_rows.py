@@ -33,6 +33,9 @@ class KernelRow(TypedDict):
     added: str | None
     partition: str | None
     note: str | None
+    slow_kernel: bool
+    evidence: str
+    executed_flops: int | None
 
 
 def kernel_rows(analysis: Analysis) -> list[KernelRow]:
@@ -63,7 +66,7 @@ def kernel_row(analysis: Analysis, result: KernelResult) -> KernelRow:
         pattern=result.pattern,
         share=analysis.share(result.time_ms) if result.counted else None,
         gflops=result.gflops,
-        level=result.verdict.level,
+        level=result.verdict.limits.level,
         stored_dtype=result.stored_dtype,
         module=result.module,
         spread_ms=result.spread_ms,
@@ -72,6 +75,9 @@ def kernel_row(analysis: Analysis, result: KernelResult) -> KernelRow:
         added=kernel.added,
         partition=partition_label(kernel),
         note=kernel.note,
+        slow_kernel=result.verdict.slow_kernel,
+        evidence=result.verdict.evidence,
+        executed_flops=result.executed_flops,
     )
 
 

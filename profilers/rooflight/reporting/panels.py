@@ -13,7 +13,9 @@ from rooflight.analysis.advice.finding import Finding
 from rooflight.analysis.results import Analysis
 from rooflight.records.diagnostics import Diagnostic
 from rooflight.reporting import facts, tiles
+from rooflight.reporting.findings import locations
 from rooflight.reporting.palette import COLOURS, NAMES
+from rooflight.reporting.reproduce import suggested_command
 
 
 @cache
@@ -58,5 +60,10 @@ def _environment() -> jinja2.Environment:
         auto_reload=False,
     )
     environment.filters |= {"ms": units.ms, "percent": units.percent, "commands": _commands}
-    environment.globals |= {"COLOURS": COLOURS, "NAMES": NAMES}
+    environment.globals |= {
+        "COLOURS": COLOURS,
+        "NAMES": NAMES,
+        "locations": locations,
+        "suggested_command": suggested_command,
+    }
     return environment

@@ -33,12 +33,12 @@ def _log_waits(console: Console) -> Control:
     """Prints no bar into a log, and only says when the work is waiting for its turn."""
     printed: set[str] = set()
 
-    def listen(stage: str, _: float | None) -> None:
-        if "Waiting" in stage and stage not in printed:
+    def print_once(stage: str) -> None:
+        if stage not in printed:
             printed.add(stage)
             console.print(stage, markup=False, highlight=False)
 
-    return Control(listen)
+    return Control(on_wait=print_once)
 
 
 def _in_notebook() -> Iterator[Control]:

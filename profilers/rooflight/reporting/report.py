@@ -65,7 +65,7 @@ class Report(Displayable):
         """A DataFrame of what would make the model faster, with the largest gain first."""
         from rooflight.reporting import tables
 
-        return tables.findings(self._findings)
+        return tables.findings(self._analysis, self._findings)
 
     def to_dict(self) -> dict[str, Any]:
         """Converts the report to plain data.

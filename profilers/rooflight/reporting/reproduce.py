@@ -3,11 +3,13 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from pathlib import PurePath
 from typing import Any
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
+from rooflight.analysis.advice.finding import Finding
 from rooflight.records.run import Run
 from rooflight.records.spec import RunSpec
 
@@ -18,6 +20,7 @@ _FLAGS = {
     "timeout_s": "timeout",
     "memory_limit_gb": "memory-limit",
 }
+_SUGGESTED_ERROR_BUDGET = 0.05
 _BARE_IN_POWERSHELL = re.compile(r"[\w./\\:=-]+", re.ASCII)
 
 
@@ -27,6 +30,25 @@ def command(run: Run, windows: bool = os.name == "nt") -> str:
         verb, subject, settings = "profile", run.spec.model, _settings(run.spec)
     else:
         verb, subject, settings = "import", run.imported_from, _import_settings(run.spec, run)
+    return _command_line(verb, subject, settings, windows)
+
+
+def suggested_command(run: Run, finding: Finding, windows: bool = os.name == "nt") -> str | None:
+    """Returns a command that tries the finding's remedy under the run's own settings, if there is one."""
+    if run.imported_from is not None:
+        return None
+    if finding.fix:
+        out = f"{PurePath(run.model.name).stem}.fixed.onnx"
+        budget = {"error_budget": _SUGGESTED_ERROR_BUDGET} if finding.fix == "narrow-dtype" else {}
+        # With --only, a fix is written even if it is no faster. A dtype must earn its error.
+        choice: Mapping[str, object] = budget or {"only": finding.fix}
+        return _command_line("fix", run.spec.model, {**_settings(run.spec), "out": out, **choice}, windows)
+    if finding.settings:
+        return _command_line("profile", run.spec.model, _settings(replace(run.spec, **finding.settings)), windows)
+    return None
+
+
+def _command_line(verb: str, subject: str, settings: dict[str, Any], windows: bool) -> str:
     subject = f"./{subject}" if subject.startswith("-") else subject
     words = ["rooflight", verb, subject, *(word for item in settings.items() for word in _flag(*item))]
     return " ".join(map(_powershell_quote if windows else shlex.quote, words))

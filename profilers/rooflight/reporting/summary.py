@@ -13,6 +13,7 @@ from rooflight.analysis.advice.finding import Finding
 from rooflight.analysis.results import Analysis, PatternResult
 from rooflight.experiments.compare.results import Cell, Change, Comparison, Sweep
 from rooflight.reporting.kernel_rows import kernel_rows, partition_rows
+from rooflight.reporting.reproduce import suggested_command
 
 Json = dict[str, Any]
 
@@ -44,10 +45,7 @@ def summarise(analysis: Analysis, findings: Sequence[Finding]) -> Json:
         "kernels": kernel_rows(analysis),
         "partitions": partition_rows(analysis),
         "patterns": [pattern_row(pattern) for pattern in analysis.patterns],
-        "findings": [
-            {"id": f.id, "text": f.text, "recoverable_ms": f.recoverable_ms, "share": f.share, "fix": f.fix}
-            for f in findings
-        ],
+        "findings": [finding_row(analysis, finding) for finding in findings],
         "warnings": [str(warning) for warning in analysis.warnings],
     }
 
@@ -110,6 +108,20 @@ def _change(change: Change) -> Json:
     }
 
 
+def finding_row(analysis: Analysis, finding: Finding) -> Json:
+    return {
+        "id": finding.id,
+        "text": finding.text,
+        "recoverable_ms": finding.recoverable_ms,
+        "share": finding.share,
+        "title": finding.title,
+        "fix": finding.fix,
+        "command": suggested_command(analysis.run, finding),
+        "nodes": list(finding.nodes),
+        "shapes": list(finding.shapes),
+    }
+
+
 def pattern_row(pattern: PatternResult) -> Json:
     return {
         "kind": pattern.kind,
@@ -123,6 +135,10 @@ def pattern_row(pattern: PatternResult) -> Json:
         "efficiency": pattern.total.verdict.efficiency,
         "fused_bytes": pattern.fused_bytes,
         "estimate": pattern.estimate,
+        "slow_kernel": pattern.total.verdict.slow_kernel,
+        "evidence": pattern.total.verdict.evidence,
+        "label": pattern.total.name,
+        "time_ms_by_verdict": dict(pattern.total.time_by_category),
     }
 
 

@@ -13,7 +13,8 @@ from rooflight.experiments.compare.results import Comparison, Side, Sweep
 from rooflight.reporting.blocks import Block
 from rooflight.reporting.facts import Row
 from rooflight.reporting.kernel_rows import KernelRow, kernel_rows
-from rooflight.reporting.summary import cell_row, pattern_row
+from rooflight.reporting.summary import cell_row, finding_row, pattern_row
+from rooflight.reporting.verdicts import evidence, verdict_label
 
 _STR, _FLOAT, _INT = "str", "float64", "Int64"  # Int64 is the integer type that allows missing values
 _PANDAS_DTYPES: dict[object, str] = {
@@ -37,8 +38,21 @@ _PATTERN_COLUMNS = {
     "gbps": _FLOAT,
     "efficiency": _FLOAT,
     "estimate": "bool",
+    "slow_kernel": "bool",
+    "evidence": _STR,
+    "label": _STR,
 }
-_FINDING_COLUMNS = {"id": _STR, "text": _STR, "recoverable_ms": _FLOAT, "share": _FLOAT, "title": _STR, "fix": _STR}
+_FINDING_COLUMNS = {
+    "id": _STR,
+    "text": _STR,
+    "recoverable_ms": _FLOAT,
+    "share": _FLOAT,
+    "title": _STR,
+    "fix": _STR,
+    "command": _STR,
+    "nodes": "object",
+    "shapes": "object",
+}
 _CELL_COLUMNS = {
     "name": _STR,
     "provider": _STR,
@@ -64,9 +78,8 @@ def patterns(analysis: Analysis) -> pd.DataFrame:
     return _from_records(map(pattern_row, analysis.patterns), _PATTERN_COLUMNS)
 
 
-def findings(found: Iterable[Finding]) -> pd.DataFrame:
-    rows = ((each.id, each.text, each.recoverable_ms, each.share, each.title, each.fix) for each in found)
-    return _from_tuples(rows, _FINDING_COLUMNS)
+def findings(analysis: Analysis, found: Iterable[Finding]) -> pd.DataFrame:
+    return _from_records((finding_row(analysis, each) for each in found), _FINDING_COLUMNS)
 
 
 def cells(sweep: Sweep) -> pd.DataFrame:
@@ -116,7 +129,15 @@ def side_by_side(comparison: Comparison, side: int) -> pd.DataFrame:
 
 def sortable(blocks: Iterable[Block]) -> pd.DataFrame:
     """Lists blocks with headings for display. The figures stay numbers, so that the columns can be sorted."""
-    columns = {"Name": _STR, "Op": _STR, "Kernels": _INT, "Time (ms)": _FLOAT, "Share": _FLOAT, "Verdict": _STR}
+    columns = {
+        "Name": _STR,
+        "Op": _STR,
+        "Kernels": _INT,
+        "Time (ms)": _FLOAT,
+        "Share": _FLOAT,
+        "Verdict": _STR,
+        "Evidence": _STR,
+    }
     columns |= {"% of peak": _FLOAT, "GB/s": _FLOAT, "MB": _FLOAT, "MFLOP": _FLOAT, "Computed in": _STR, "Notes": _STR}
     rows = (
         (
@@ -125,7 +146,8 @@ def sortable(blocks: Iterable[Block]) -> pd.DataFrame:
             len(block.members),
             block.group.time_ms,
             block.group.share,
-            block.bound,
+            block.category,
+            evidence(block.group),
             block.group.verdict.efficiency,
             block.group.gbps,
             _millions(block.group.bytes),
@@ -146,7 +168,7 @@ def formatted(blocks: Iterable[Block]) -> list[Row]:
             "Op": _short_list(member.kernel.op for member in block.members),
             "Time": units.ms(block.group.time_ms),
             "Share": units.percent(block.group.share),
-            "Verdict": block.bound,
+            "Verdict": verdict_label(block.group),
             "% of peak": units.percent(block.group.verdict.efficiency),
             "Bytes": units.size(block.group.bytes),
             "Bandwidth": units.gbps(block.group.gbps),

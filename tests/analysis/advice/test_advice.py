@@ -53,7 +53,7 @@ def test_conversions_that_buy_nothing():
 
 @pytest.mark.parametrize(("quantize_ms", "expected"), [(4, {}), (18, {"conversions": 4})])
 def test_conversions_are_set_against_what_they_save(quantize_ms, expected):
-    quantize = op("QuantizeLinear", [t(MB)], [t(MB, dtype="int8")], quantize_ms)
+    quantize = op("QuantizeLinear", [t(20 * MB)], [t(20 * MB, dtype="int8")], quantize_ms)
     product = op("MatMulInteger", [t(1000, 1000, dtype="int8")] * 2, [t(1000, 1000, dtype="int32")], 6)
     assert gains(quantize, product) == expected
 
@@ -66,13 +66,13 @@ def test_cpu_fallback_leaves_out_the_wait_in_a_copy():
     assert "(No kernel at opset 22)" in finding.text
 
 
-@pytest.mark.parametrize(("batch", "expected"), [("batch", {"shape-arithmetic": 3}), (1, {})])
+@pytest.mark.parametrize(("batch", "expected"), [("batch", 3), (1, None)])
 def test_shape_arithmetic_on_open_dimensions(batch, expected):
     nodes = [node("Shape", "x", "s"), node("Mul", "s one", "m"), node("Reshape", "x m", "y")]
     graph = describe(model(nodes, [value("x", [batch, 4])], [value("y")], [const("one", [1])]))
     shape = op("Shape", [t(1, 4)], [ints(2)], 1, source_nodes=("Shape_s",))
     mul = op("Mul", [ints(2), ints(1)], [ints(2)], 2, source_nodes=("Mul_m",))
-    assert gains(shape, mul, healthy(), graph=graph) == expected
+    assert gains(shape, mul, healthy(), graph=graph).get("shape-arithmetic") == expected
 
 
 @pytest.mark.parametrize(("cached", "expected"), [(9999, 25), (0, None)])

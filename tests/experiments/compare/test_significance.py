@@ -52,8 +52,3 @@ def test_a_busy_machine_is_found_by_its_code_and_reaches_the_json_and_the_page()
     report = ComparisonReport(compare_runs([analyse(run) for run in runs]))
     assert report.to_dict()["warnings"] == ["B: Other programs used 50% of the CPU. <b>"]
     assert "B: Other programs used 50% of the CPU. &lt;b&gt;" in report._repr_html_()
-
-
-def test_a_warning_stored_as_plain_text_is_passed_on():
-    runs = synthetic_run(warnings=("The machine was busy.",)), synthetic_run()
-    assert [str(each) for each in compare_runs([analyse(run) for run in runs]).warnings] == ["A: The machine was busy."]

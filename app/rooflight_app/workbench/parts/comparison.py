@@ -42,6 +42,6 @@ def _side(comparison: Comparison, number: int) -> None:
         ui.panel("section", f"{ascii_uppercase[number]}: {facts.title(run)}")
         routes.link("Results", "Open", run=run.id)
     ui.panel("chip_row", facts.chips(run), run.provider.caveats)
-    ui.panel("phase", tiles.headline(analysis)[1:], analysis.bound_shares)
+    ui.panel("phase", tiles.headline(analysis)[1:], analysis.category_shares)
     if analysis.dtype_truth:
         ui.panel("soft", analysis.dtype_truth)

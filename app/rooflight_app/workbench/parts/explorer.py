@@ -71,8 +71,8 @@ def _controls(grouped: bool) -> Lens:
             **unlabelled,
         )
         rows = st.selectbox("Rows", list(_ROWS), format_func=_ROWS.__getitem__, key="rows", width=110, **unlabelled)
-        bounds = st.multiselect(
-            "Verdicts", list(COLOURS), key="bounds", placeholder="All verdicts", width=210, wrap=False, **unlabelled
+        categories = st.multiselect(
+            "Verdicts", list(COLOURS), key="categories", placeholder="All verdicts", width=210, wrap=False, **unlabelled
         )
         search = st.text_input(
             "Search",
@@ -83,7 +83,7 @@ def _controls(grouped: bool) -> Lens:
             **unlabelled,
         )
         highlight = st.toggle("Highlight bandwidth-bound", key="highlight", persist_state="session")
-    return Lens(by, search or "", tuple(bounds), highlight, rows)
+    return Lens(by, search or "", tuple(categories), highlight, rows)
 
 
 def _chart(kind: Chart[View], view: View, find: Callable[[Point], Block | None]) -> None:

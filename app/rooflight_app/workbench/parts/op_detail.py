@@ -41,7 +41,7 @@ def _close() -> None:
 @st.dialog("Op detail", width=720, position="right", on_dismiss=_close)
 def _drawer(opened: OpenedRun, block: Block) -> None:
     with ui.failures():
-        ui.panel("verdict", block.bound, describe_group(block.group))
+        ui.panel("verdict", block.category, describe_group(block.group))
         ui.panel("tiles", detail.tiles(block))
         with st.container(gap="xsmall"):
             ui.panel("bars", detail.limits(block))
@@ -56,7 +56,7 @@ def _drawer(opened: OpenedRun, block: Block) -> None:
         ui.panel("facts", detail.kernel_facts(result))
         ui.panel("table", detail.operands(result))
         sources = [name for each in together for name in each.kernel.source_nodes]
-        ui.chart(neighbourhood, neighbourhood.draw(opened.run.graph, sources, result.verdict.bound), "neighbourhood")
+        ui.chart(neighbourhood, neighbourhood.draw(opened.run.graph, sources, result.verdict.category), "neighbourhood")
 
 
 def _member(block: Block) -> KernelResult:

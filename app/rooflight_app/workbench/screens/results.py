@@ -66,7 +66,7 @@ def _phases(opened: OpenedRun) -> None:
                 ui.panel("section", facts.phase(each.run.decoding).capitalize())
                 if each is not opened and st.button("Open", key=phase, size="small"):
                     routes.go("Results", run=each.run.id)
-            ui.panel("phase", tiles.phase(each.analysis), each.analysis.bound_shares)
+            ui.panel("phase", tiles.phase(each.analysis), each.analysis.category_shares)
 
 
 def _measure_other(run: Run, phase: Phase) -> None:

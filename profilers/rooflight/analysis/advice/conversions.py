@@ -1,44 +1,50 @@
-"""Casts and quantise steps that cost more than the narrow type saves."""
+"""Casts and quantize steps that cost more than the low-precision type saves."""
 
 from collections.abc import Iterator
 
 from rooflight import units
-from rooflight.analysis.advice.finding import Finding, block, cost_in_words, finding, measured
+from rooflight.analysis.advice.finding import (
+    Finding,
+    finding,
+    time_in_words,
+    time_ms,
+    timed_kernels,
+)
 from rooflight.analysis.costs.precision import conversion_step
 from rooflight.analysis.results import Analysis, KernelResult
-from rooflight.analysis.verdict import Roofs
+from rooflight.analysis.roofline import Roofline
 from rooflight.records import elements
 
-_NARROW = ("fp16", "bf16", "fp8", "int8")
+_LOW_PRECISION = ("fp16", "bf16", "fp8", "int8")
 
 
 def find(analysis: Analysis) -> Iterator[Finding]:
-    results = measured(analysis)
+    results = timed_kernels(analysis)
     steps = [result for result in results if conversion_step(result.kernel)]
     if not steps:
         return
-    roofs = Roofs(analysis.run.ceilings)
-    savings = [_saved_ms(result, roofs) for result in results if not conversion_step(result.kernel)]
+    roofline = Roofline(analysis.run.ceilings)
+    savings = [_saved_ms(result, roofline) for result in results if not conversion_step(result.kernel)]
     if None in savings:
         return
-    total, saved_ms = block(analysis, steps), sum(filter(None, savings))
+    saved_ms = sum(filter(None, savings))
     gain = f"save only about {units.ms(saved_ms)} against fp32" if saved_ms else "speed up no other kernel"
     text = (
-        f"{units.count(len(steps), 'kernel')} that only cast or quantise take {cost_in_words(total)}, and "
-        f"the narrow types {gain}. Use fp32 here, or a dtype that this provider computes in."
+        f"{units.count(len(steps), 'kernel')} that only cast or quantize take {time_in_words(analysis, steps)}, and "
+        f"the low-precision types {gain}. Use fp32 here, or a dtype that this provider computes in."
     )
-    lost_ms = (total.time_ms or 0) - saved_ms
-    yield finding(analysis, "conversions", "Drop the conversions", text, lost_ms, total.kernels)
+    lost_ms = time_ms(steps) - saved_ms
+    yield finding(analysis, "conversions", "Drop the conversions", text, lost_ms, steps)
 
 
-def _saved_ms(result: KernelResult, roofs: Roofs) -> float | None:
-    """How much longer it would take at the fp32 roof; None if it is narrow and the roofs are not known."""
+def _saved_ms(result: KernelResult, roofline: Roofline) -> float | None:
+    """Gives how much longer it would take at the fp32 peaks, or None if that matters and they are not known."""
     bits = elements.bits(result.stored_dtype) or 32
-    narrow_data = bits < 32 and result.stored_dtype != "bool"
-    if not narrow_data and result.compute_dtype not in _NARROW:
+    small_data = bits < 32 and result.stored_dtype != "bool"
+    if not small_data and result.compute_dtype not in _LOW_PRECISION:
         return 0
-    if "fp32" not in roofs.gflops or not roofs.gbps:
+    if "fp32" not in roofline.gflops or not roofline.levels:
         return None
-    compute_ms = (result.flops or 0) / roofs.gflops["fp32"] / 1e6
-    bandwidth_ms = (result.verdict.bandwidth_ms or 0) * (32 / bits if narrow_data else 1)
+    compute_ms = (result.flops or 0) / roofline.gflops["fp32"] / 1e6
+    bandwidth_ms = (result.verdict.limits.bandwidth_ms or 0) * (32 / bits if small_data else 1)
     return max(0, max(compute_ms, bandwidth_ms) - (result.time_ms or 0))

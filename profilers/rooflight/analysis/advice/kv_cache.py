@@ -3,33 +3,43 @@
 from collections.abc import Iterator
 
 from rooflight import units
-from rooflight.analysis.advice.finding import Finding, block, cost_in_words, finding, measured
+from rooflight.analysis.advice.finding import (
+    Finding,
+    finding,
+    moved_bytes,
+    time_in_words,
+    timed_kernels,
+)
 from rooflight.analysis.results import Analysis, KernelResult
 
 
 def find(analysis: Analysis) -> Iterator[Finding]:
-    results = measured(analysis)
+    results = timed_kernels(analysis)
     if copies := [result for result in results if result.pattern == "kv_cache_copy"]:
-        total = block(analysis, copies)
         text = (
-            f"Appending to the KV cache copies it: {units.size(total.bytes)} and {cost_in_words(total)}, growing with "
-            "every token. Export with GroupQueryAttention, which can append in place (--share-kv)."
+            f"Appending to the KV cache copies it: {units.size(moved_bytes(copies))} and "
+            f"{time_in_words(analysis, copies)}, growing with "
+            "every token. Export with GroupQueryAttention, which can append in place."
         )
         saved_ms = sum((result.time_ms or 0) * _old_share(result) for result in copies)
-        yield finding(analysis, "kv-cache-copy", "Stop copying the KV cache", text, saved_ms, total.kernels)
+        yield finding(analysis, "kv-cache-copy", "Stop copying the KV cache", text, saved_ms, copies)
     if inside := [result for result in results if _copied_bytes(result)]:
-        total = block(analysis, inside)
         text = (
-            f"Attention takes {cost_in_words(total)}, and {units.size(sum(map(_copied_bytes, inside)))} of the "
-            f"{units.size(total.bytes)} that it moves is the past cache being written out again. "
-            "Bind past and present to one buffer (--share-kv)."
+            f"Attention takes {time_in_words(analysis, inside)}, and {units.size(sum(map(_copied_bytes, inside)))} of "
+            "the "
+            f"{units.size(moved_bytes(inside))} that it moves is the past cache being written out again. "
+            "Bind past and present to one buffer."
         )
         # Only the part of its time that memory explains can go.
         saved_ms = sum(
-            min(result.time_ms or 0, result.verdict.bandwidth_ms or 0) * _copied_bytes(result) / (result.bytes or 1)
+            min(result.time_ms or 0, result.verdict.limits.bandwidth_ms or 0)
+            * _copied_bytes(result)
+            / (result.bytes or 1)
             for result in inside
         )
-        yield finding(analysis, "kv-cache-share", "Share the KV buffer", text, saved_ms, total.kernels)
+        yield finding(
+            analysis, "kv-cache-share", "Share the KV buffer", text, saved_ms, inside, settings={"share_kv": True}
+        )
 
 
 def _old_share(result: KernelResult) -> float:

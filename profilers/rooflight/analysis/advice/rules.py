@@ -3,33 +3,56 @@
 from collections.abc import Callable, Iterable
 
 from rooflight.analysis.advice import (
-    below_roof,
     conversions,
     cpu_fallback,
-    decomposed,
+    denormals,
+    int8_arithmetic,
     kv_cache,
+    listed_weights,
+    nan_guards,
+    padded_channels,
+    reduced_intermediate,
     shape_arithmetic,
+    single_thread,
+    slow_fusion,
+    slow_kernels,
     threads,
+    unfused,
     weight_traffic,
 )
 from rooflight.analysis.advice.finding import Finding
 from rooflight.analysis.results import Analysis
 
-# Each rule, with the least share of the latency that makes it worth telling. A remedy that is one command and
-# keeps the outputs is worth telling early; one that costs accuracy or work, or rests on a roof, must promise more.
-RULES: dict[Callable[[Analysis], Iterable[Finding]], float] = {
-    decomposed.find: 0.01,
+Rule = Callable[[Analysis], Iterable[Finding]]
+
+# Each rule, with the smallest share of the latency that makes it worth showing. A remedy that is one command and keeps
+# the outputs is shown early; one that costs accuracy or work must promise more.
+CAUSES: dict[Rule, float] = {  # these say why particular kernels are slow
+    denormals.find: 0,
+    listed_weights.find: 0,
+    nan_guards.find: 0.01,
+    slow_fusion.find: 0.01,
+    padded_channels.find: 0.02,
+    reduced_intermediate.find: 0.02,
+    single_thread.find: 0.02,
+    unfused.find: 0.01,
     shape_arithmetic.find: 0.02,
     kv_cache.find: 0.02,
     cpu_fallback.find: 0.02,
     conversions.find: 0.02,
-    below_roof.find: 0.05,
-    weight_traffic.find: 0.1,
-    threads.find: 0.1,
 }
+RULES: dict[Rule, float] = {**CAUSES, weight_traffic.find: 0.1, int8_arithmetic.find: 0.1, threads.find: 0.1}
+_MIN_UNEXPLAINED_SHARE = 0.05
 
 
 def advise(analysis: Analysis) -> tuple[Finding, ...]:
-    """Largest first. Findings can overlap, so their times do not add up."""
-    findings = (each for rule, least in RULES.items() for each in rule(analysis) if (each.share or 0) >= least)
-    return tuple(sorted(findings, key=lambda finding: -finding.recoverable_ms))
+    """Gives the findings, largest first. They can overlap, so their times do not add up."""
+    findings: list[Finding] = []
+    explained: set[int] = set()
+    for rule, min_share in RULES.items():
+        for each in rule(analysis):
+            if each.weight >= min_share:
+                findings.append(each)
+                explained.update(each.kernels if rule in CAUSES else ())
+    findings += [each for each in slow_kernels.find(analysis, explained) if each.weight >= _MIN_UNEXPLAINED_SHARE]
+    return tuple(sorted(findings, key=lambda each: -each.weight))

@@ -3,3 +3,12 @@
 CPU, OPENVINO_EP = "CPUExecutionProvider", "OpenVINOExecutionProvider"
 # Session entries.
 NO_FALLBACK, RECORD_ASSIGNMENT = "session.disable_cpu_ep_fallback", "session.record_ep_graph_assignment_info"
+DISABLED_OPTIMIZERS = "optimization.disable_specified_optimizers"  # their names, with semicolons between
+
+# The graph optimiser behind each fused op.
+OPTIMIZER_THAT_MAKES = {
+    "SkipLayerNormalization": "SkipLayerNormFusion",
+    "BiasGelu": "BiasGeluFusion",
+    "FastGelu": "FastGeluFusion",
+    "QuickGelu": "QuickGeluFusion",
+}

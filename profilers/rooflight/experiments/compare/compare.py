@@ -117,8 +117,7 @@ def _condition_warnings(analyses: Sequence[Analysis]) -> Iterator[Diagnostic]:
             )
     for letter, run in runs.items():
         for warning in run.warnings:
-            # A warning that was stored as plain text has no code to rule it out by, so it is passed on too.
-            if isinstance(warning, str) or warning.code == "machine-busy":
+            if warning.code == "machine-busy":
                 yield diagnostic("run-warning", "{side}: {warning}", side=letter, warning=warning)
         for caveat in run.provider.caveats:
             yield diagnostic("provider-caveat", "{side}: {caveat}.", side=letter, caveat=caveat)

@@ -60,7 +60,7 @@ def trial_of(condition: str, times_ms: dict[str, list[float]]) -> Trial:
 
 def conclude(subject: Subject, nbytes: int, verdict: Verdict, trials: tuple[Trial, Trial]) -> Confirmation:
     """The trial that decides is the one whose data lies where it does in the model."""
-    trial = trials[verdict.level in (DRAM, None)]
+    trial = trials[verdict.limits.level in (DRAM, None)]
     confirmed = trial.ratio is not None and trial.ratio <= MOST_RATIO
     tiny = trial.op_ms <= trial.call_ms
     supports = _supports(verdict, confirmed, tiny)

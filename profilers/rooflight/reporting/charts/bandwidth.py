@@ -19,7 +19,7 @@ _LOG_AXIS_FROM = 8  # times the DRAM bandwidth; beyond that, a linear axis would
 
 
 def peak_gbps(block: Block) -> float | None:
-    return block.ceiling_gbps if block.group.gbps and block.bound == "bandwidth" else None
+    return block.ceiling_gbps if block.group.gbps and block.category == "bandwidth" else None
 
 
 def note(block: Block) -> str:
@@ -47,7 +47,7 @@ def draw(view: View) -> go.Figure:
         list(map(frame.block_hover, blocks)),
         {"customdata": [block.members[0].index for block in blocks]},
     )
-    colours = [colour_of(block.bound, view.lens.highlight) for block in blocks]
+    colours = [colour_of(block.category, view.lens.highlight) for block in blocks]
     padding = [""] if rest else []  # as many rows as the time chart has, so that the two line up side by side
     return frame.figure(
         [

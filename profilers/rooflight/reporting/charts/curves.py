@@ -60,9 +60,9 @@ def draw(sweep: Sweep, which: str | None = None) -> go.Figure:
         }
         for curve in data.values()
     ]
-    for bound, name in NAMES.items():
-        if chosen := [(value, block) for value, block in points if block.bound == bound]:
-            marker = {"color": COLOURS[bound], "symbol": SYMBOLS[bound], "size": 12}
+    for category, name in NAMES.items():
+        if chosen := [(value, block) for value, block in points if block.category == category]:
+            marker = {"color": COLOURS[category], "symbol": SYMBOLS[category], "size": 12}
             traces.append(_trace(chosen) | {"mode": "markers", "marker": marker, "name": name})
     values, times = sorted({value for value, _ in points}), [block.group.time_ms or 0 for _, block in points]
     x_axis = frame.log_axis(frame.escape(f"{size} (count)", 60), values[0] / 1.3, values[-1] * 1.15)

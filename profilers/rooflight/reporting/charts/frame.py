@@ -10,6 +10,7 @@ from rooflight import units
 from rooflight.records.ceilings import DRAM, Ceilings, MemoryLevel
 from rooflight.reporting.blocks import Block
 from rooflight.reporting.palette import ACCENT, FAINT, NAMES, NEUTRAL, TRANSPARENT
+from rooflight.reporting.verdicts import evidence, time_split
 
 # Plotly offers to upload a chart unless it is told not to.
 CONFIG = {"displaylogo": False, "showSendToCloud": False, "responsive": True}
@@ -73,13 +74,14 @@ def label(block: Block, width: int = 34) -> str:
 def block_hover(block: Block) -> str:
     """Returns the hover text of a block."""
     group, verdict = block.group, block.group.verdict
-    level = f" in {verdict.level}" if block.bound == "bandwidth" and verdict.level else ""
+    level = f" in {verdict.limits.level}" if block.category == "bandwidth" and verdict.limits.level else ""
     efficiency = "" if verdict.efficiency is None else f", at {units.percent(verdict.efficiency)} of peak"
     return hover(
         group.name,
         block.members[0].kernel.op if len(block.members) == 1 else f"{len(block.members):,} kernels",
         f"{units.ms(group.time_ms)}, {units.percent(group.share)} of kernel time",
-        f"{NAMES[block.bound]}{level}{efficiency}",
+        f"{NAMES[block.category]}{level}{efficiency}",
+        ", ".join(filter(None, [evidence(group), time_split(group)])),
         f"Bytes: {units.size(group.bytes)}; {block.rate}",
         f"Arithmetic: {units.flops(group.flops)}",
         ", ".join(["rotary embedding", *block.flags] if block.is_rotary else block.flags),

@@ -7,7 +7,7 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from rooflight.analysis.results import Bound
+from rooflight.analysis.results import Category
 from rooflight.records.graph import Graph, Node
 from rooflight.reporting.charts import frame
 from rooflight.reporting.palette import COLOURS, FAINT, NEUTRAL, faded, text_colour_on
@@ -54,7 +54,7 @@ def node_positions(nodes: list[Node]) -> dict[str, tuple[float, int]]:
     return found
 
 
-def draw(graph: Graph, names: Sequence[str], bound: Bound) -> go.Figure:
+def draw(graph: Graph, names: Sequence[str], category: Category) -> go.Figure:
     nodes = nearby(graph, names)
     if not nodes:
         return frame.empty("This kernel has no source node: the runtime added it, or the model is not known.")
@@ -71,8 +71,8 @@ def draw(graph: Graph, names: Sequence[str], bound: Bound) -> go.Figure:
             ),
             "showarrow": False,
             "borderpad": 4,
-            "bgcolor": COLOURS[bound] if node.name in names else "#596070",
-            "font": {"size": 12, "color": text_colour_on(bound) if node.name in names else "#ffffff"},
+            "bgcolor": COLOURS[category] if node.name in names else "#596070",
+            "font": {"size": 12, "color": text_colour_on(category) if node.name in names else "#ffffff"},
             "bordercolor": FAINT,
         }
         for node in nodes

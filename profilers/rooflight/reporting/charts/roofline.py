@@ -7,7 +7,7 @@ from typing import Any
 import plotly.graph_objects as go
 
 from rooflight import units
-from rooflight.analysis.results import Bound
+from rooflight.analysis.results import Category
 from rooflight.records.ceilings import DRAM, Ceilings
 from rooflight.reporting.blocks import Block, View
 from rooflight.reporting.charts import frame, labels
@@ -56,7 +56,9 @@ def draw(view: View) -> go.Figure:
     _label_points(data, layout)
     lines = _roof_lines(ceilings, roofs, layout)
     marks = [
-        _marks(view, [p for p in data if p.block.bound == b], b) for b in NAMES if any(p.block.bound == b for p in data)
+        _marks(view, [p for p in data if p.block.category == b], b)
+        for b in NAMES
+        if any(p.block.category == b for p in data)
     ]
     return frame.figure(
         [*lines, *marks, *_rings(data)],
@@ -73,16 +75,16 @@ def _diameter_px(point: Point) -> float:
 
 
 def _symbol(block: Block) -> str:
-    is_hollow = "isolated" in block.timings and block.bound != "unknown"  # a cross has no hollow form
-    return f"{SYMBOLS[block.bound]}-open-dot" if is_hollow else SYMBOLS[block.bound]
+    is_hollow = "isolated" in block.timings and block.category != "unknown"  # a cross has no hollow form
+    return f"{SYMBOLS[block.category]}-open-dot" if is_hollow else SYMBOLS[block.category]
 
 
-def _marks(view: View, data: list[Point], bound: Bound) -> dict[str, Any]:
-    colour = colour_of(bound, view.lens.highlight)
+def _marks(view: View, data: list[Point], category: Category) -> dict[str, Any]:
+    colour = colour_of(category, view.lens.highlight)
     return {
         "type": "scatter",
         "mode": "markers",
-        "name": NAMES[bound],
+        "name": NAMES[category],
         "x": [point.intensity for point in data],
         "y": [point.gflops for point in data],
         "marker": {

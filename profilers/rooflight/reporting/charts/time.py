@@ -6,8 +6,8 @@ from typing import Any
 import plotly.graph_objects as go
 
 from rooflight import units
-from rooflight.analysis.results import Bound
-from rooflight.reporting.blocks import View, time_by_bound
+from rooflight.analysis.results import Category
+from rooflight.reporting.blocks import View, time_by_category
 from rooflight.reporting.charts import frame
 from rooflight.reporting.palette import COLOURS, TRANSPARENT, colour_of
 
@@ -20,7 +20,7 @@ class Row:
     label: str
     hover: str
     note: str
-    times_ms: dict[Bound, float]
+    times_ms: dict[Category, float]
     kernel: int | None  # one of its kernels, by which a click finds it
 
 
@@ -31,13 +31,13 @@ def rows(view: View) -> list[Row]:
             frame.label(block),
             frame.block_hover(block),
             " · ".join([_time_and_share(view, block.group.time_ms), *block.timing_flags]),
-            time_by_bound(block.members),
+            time_by_category(block.members),
             block.members[0].index,
         )
         for block in shown
     ]
     if rest:
-        times = time_by_bound(member for block in rest for member in block.members)
+        times = time_by_category(member for block in rest for member in block.members)
         known = any(block.group.time_ms is not None for block in rest)
         name, amount = f"{len(rest):,} more", _time_and_share(view, sum(times.values()) if known else None)
         found.append(Row(f"<i>{name}</i>", frame.hover(name, amount), amount, times, None))
@@ -51,10 +51,10 @@ def draw(view: View) -> go.Figure:
     ends = [sum(row.times_ms.values()) for row in data]
     right = max(end / max(0.35, 1 - len(row.note) / 50) for end, row in zip(ends, data, strict=True)) or 1
     bars = [
-        _bars(data, [row.times_ms[bound] for row in data], colour_of(bound, view.lens.highlight))
-        | {"name": bound.capitalize()}
-        for bound in COLOURS
-        if any(row.times_ms[bound] for row in data)
+        _bars(data, [row.times_ms[category] for row in data], colour_of(category, view.lens.highlight))
+        | {"name": "Slow kernel" if category == "slow" else category.capitalize()}
+        for category in COLOURS
+        if any(row.times_ms[category] for row in data)
     ]
     # A transparent bar fills each row, so that even the shortest one is easy to point at.
     fill = _bars(data, [right - end for end in ends], TRANSPARENT) | {"showlegend": False}

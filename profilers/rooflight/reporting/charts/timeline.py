@@ -12,7 +12,7 @@ import plotly.graph_objects as go
 
 from rooflight import units
 from rooflight.analysis.results import KernelResult
-from rooflight.reporting.blocks import View, main_bound, time_by_bound
+from rooflight.reporting.blocks import View, main_category, time_by_category
 from rooflight.reporting.charts import frame
 from rooflight.reporting.palette import ACCENT, NAMES, NEUTRAL, colour_of, faded
 
@@ -76,13 +76,13 @@ def draw(view: View) -> go.Figure:
     lanes += [frame.escape(name, 30) for name in devices]
     if rotary:
         lanes.append("<b>rotary embedding</b>")
-    traces, times_ms = [], time_by_bound(view.kernels)
-    for bound, name in NAMES.items():
-        if chosen := [span for span in work if main_bound(span.kernels) == bound]:
+    traces, times_ms = [], time_by_category(view.kernels)
+    for category, name in NAMES.items():
+        if chosen := [span for span in work if main_category(span.kernels) == category]:
             rows = [first_device_row + devices.index(span.lane) for span in chosen]
-            share = units.percent(view.analysis.share(times_ms[bound]))
+            share = units.percent(view.analysis.share(times_ms[category]))
             traces.append(
-                _bars(view, chosen, rows, colour_of(bound, view.lens.highlight))
+                _bars(view, chosen, rows, colour_of(category, view.lens.highlight))
                 | {"name": frame.escape(f"{name} · {share}")}
             )
     if layers:
@@ -138,7 +138,7 @@ def _bars(view: View, data: list[Span], rows: list[int], colour: str | list[str]
             kernel.kernel.op
             + (f", with {units.count(len(span.kernels) - 1, 'shorter kernel')}" if len(span.kernels) > 1 else ""),
             _time_and_share(view, span),
-            NAMES[kernel.verdict.bound],
+            NAMES[kernel.verdict.category],
         )
         for span, kernel in zip(data, slowest, strict=True)
     ]

@@ -70,7 +70,7 @@ def draw(view: View) -> go.Figure:
         return frame.empty("No timed kernels to show.")
     highlight = view.lens.highlight
     text_colours = [
-        text_colour_on(t.block.bound) if t.leaf and (t.block.bound == "bandwidth" or not highlight) else NEUTRAL
+        text_colour_on(t.block.category) if t.leaf and (t.block.category == "bandwidth" or not highlight) else NEUTRAL
         for t in data
     ]
     trace = {
@@ -80,7 +80,9 @@ def draw(view: View) -> go.Figure:
         "labels": [_label(tile) for tile in data],
         "values": [tile.block.group.time_ms if tile.leaf else 0 for tile in data],
         "marker": {
-            "colors": [colour_of(tile.block.bound, highlight) if tile.leaf else faded(NEUTRAL, 0.07) for tile in data],
+            "colors": [
+                colour_of(tile.block.category, highlight) if tile.leaf else faded(NEUTRAL, 0.07) for tile in data
+            ],
             "line": {"width": 0},
             "pad": {"t": 24, "l": 5, "r": 5, "b": 5},
             "cornerradius": 4,

@@ -9,7 +9,20 @@ from rooflight.reporting.charts.timeline import lane_of, starts_ms
 from rooflight.reporting.kernel_rows import kernel_row
 
 # The keys of the kernel row that Perfetto shows when a span is selected.
-_ARGS = {"op", "timing", "bytes", "flops", "gbps", "bound", "efficiency", "compute_dtype", "pattern", "source_nodes"}
+_ARGS = {
+    "op",
+    "timing",
+    "bytes",
+    "flops",
+    "gbps",
+    "bound",
+    "slow_kernel",
+    "evidence",
+    "efficiency",
+    "compute_dtype",
+    "pattern",
+    "source_nodes",
+}
 
 
 def encode(analysis: Analysis) -> bytes:
@@ -31,5 +44,5 @@ def encode(analysis: Analysis) -> bytes:
         )
         place = {"pid": 1, "tid": lanes[lane_of(result)], "ts": start_ns / 1000}
         args = {key: value for key, value in kernel_row(analysis, result).items() if key in _ARGS}
-        events.append({"name": result.kernel.name, "cat": result.verdict.bound, "args": args} | place | extent)
+        events.append({"name": result.kernel.name, "cat": result.verdict.category, "args": args} | place | extent)
     return json.dumps({"traceEvents": events, "displayTimeUnit": "ms"}).encode()

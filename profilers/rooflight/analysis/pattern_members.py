@@ -9,8 +9,8 @@ from rooflight.records.kernel import Kernel
 from rooflight.records.ops import PASSENGER_OPS, PRODUCT_OPS
 
 
-def owners_of(kernels: Sequence[Kernel], matches: Sequence[Match], context: Context) -> list[Match | None]:
-    """The match that each kernel belongs to. A kernel's time is never split between two."""
+def pattern_of_each(kernels: Sequence[Kernel], matches: Sequence[Match], context: Context) -> list[Match | None]:
+    """Gives the match that each kernel belongs to. A kernel's time is never split between two."""
     by_node = {node: match for match in matches if match.form != "inside_attention" for node in match.nodes}
     built_in = {node: match for match in matches if match.form == "inside_attention" for node in match.nodes}
     owners = []
@@ -22,7 +22,7 @@ def owners_of(kernels: Sequence[Kernel], matches: Sequence[Match], context: Cont
 
 
 def _owner(kernel: Kernel, by_node: dict[str, Match], context: Context) -> Match | None:
-    """The match that has most of the kernel's work: its matrix products if it has any, or else half its nodes."""
+    """Gives the match with most of the kernel's work: its matrix products, a fused op, or else half its nodes."""
     if len(kernel.source_nodes) < 2:
         return by_node.get(kernel.source_nodes[0]) if kernel.source_nodes else None
     sources = context.sources(kernel)
@@ -33,6 +33,9 @@ def _owner(kernel: Kernel, by_node: dict[str, Match], context: Context) -> Match
     voters = [by_node[node.name] for node in (products if by_products else work) if node.name in by_node]
     if not voters:
         return None
+    fused = [match for match in voters if match.form == "fused"]
+    if len(fused) == 1 and kernel.timing != "partition":  # such as a LayerNormalization with the Adds before it
+        return fused[0]
     winner, votes = Counter(map(id, voters)).most_common(1)[0]
     return next(match for match in voters if id(match) == winner) if by_products or 2 * votes >= len(work) else None
 

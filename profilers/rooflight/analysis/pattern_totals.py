@@ -1,8 +1,8 @@
-"""Patterns as blocks, each with its own time, bytes and verdict."""
+"""Each kind of pattern's total time and bytes, and its verdict."""
 
 from collections.abc import Sequence
 
-from rooflight.analysis.built_in_rotary import estimated
+from rooflight.analysis.built_in_rotary import estimate_rotary
 from rooflight.analysis.costs.context import Context
 from rooflight.analysis.groups import total
 from rooflight.analysis.patterns.match import Form, Kind, Match
@@ -16,22 +16,31 @@ _TITLES: dict[Kind, str] = {
     "kv_cache_copy": "KV-cache copy",
     "shape_arithmetic": "Shape arithmetic",
 }
-_SPELLED_ONE_WAY = ("kv_cache_copy", "shape_arithmetic")
+_NEVER_FUSED = ("kv_cache_copy", "shape_arithmetic")
+
+_FORMS: dict[Form, str] = {"fused": "fused", "decomposed": "unfused", "inside_attention": "inside attention"}
+_MIN_UNFUSED_KERNELS = 2.5  # a match, on average; OpenVINO runs even a fused layer norm as two
 
 
-def title(kind: Kind, form: Form) -> str:
-    name = _TITLES.get(kind) or kind.replace("_", " ").capitalize()
-    return name if kind in _SPELLED_ONE_WAY else f"{name} ({form.replace('_', ' ')})"
+def pattern_name(kind: Kind) -> str:
+    return _TITLES.get(kind) or kind.replace("_", " ").capitalize()
 
 
-def blocks_of(
+def _label(kind: Kind, form: Form, runs_fused: bool) -> str:
+    """Names a pattern by what ran, which need not be what the model has."""
+    if kind in _NEVER_FUSED:
+        return pattern_name(kind)
+    return f"{pattern_name(kind)} ({'fused by the runtime' if form == 'decomposed' and runs_fused else _FORMS[form]})"
+
+
+def pattern_totals(
     matches: Sequence[Match],
     owners: Sequence[Match | None],
     results: Sequence[KernelResult],
     kernel_ms: float,
     context: Context,
 ) -> tuple[PatternResult, ...]:
-    """One block for each kind and form, longest first."""
+    """Gives one result for each kind and form, slowest first."""
     alike: dict[tuple[Kind, Form], list[Match]] = {}
     for match in matches:
         alike.setdefault((match.kind, match.form), []).append(match)
@@ -39,20 +48,29 @@ def blocks_of(
     for owner, result in zip(owners, results, strict=True):
         if owner and result.counted:
             owned[id(owner)].append(result)
-    blocks = []
+    totals = []
     for (kind, form), found in alike.items():
         members = sorted((result for match in found for result in owned[id(match)]), key=lambda result: result.index)
-        name, estimate = title(kind, form), form == "inside_attention" and not members
-        block = estimated(name, found, results, kernel_ms, context) if estimate else total(name, members, kernel_ms)
-        fusable = form == "decomposed" and kind not in _SPELLED_ONE_WAY
+        moving = [member for member in members if member.bytes != 0 and not member.kernel.added]
+        runs_fused = form != "decomposed" or (
+            kind not in _NEVER_FUSED and 0 < len(moving) < _MIN_UNFUSED_KERNELS * len(found)
+        )
+        name, estimate = _label(kind, form, runs_fused), form == "inside_attention" and not members
+        group = (
+            estimate_rotary(name, found, results, kernel_ms, context) if estimate else total(name, members, kernel_ms)
+        )
+        fusable = form == "decomposed" and kind not in _NEVER_FUSED
         sizes = [_fused_bytes(match, owned[id(match)], context) for match in found if fusable]
         fused_bytes = sum(filter(None, sizes)) if sizes and None not in sizes else None
-        blocks.append(PatternResult(kind, form, tuple(found), block, fused_bytes, estimate))
-    return tuple(sorted(blocks, key=lambda block: -(block.total.time_ms or 0)))
+        totals.append(PatternResult(kind, form, tuple(found), group, fused_bytes, estimate, runs_fused))
+    return tuple(sorted(totals, key=lambda group: -(group.total.time_ms or 0)))
 
 
 def _fused_bytes(match: Match, members: Sequence[KernelResult], context: Context) -> int | None:
-    """Its boundary, once. Where the runtime renamed those values, the boundary of its kernels stands in."""
+    """Counts the bytes that cross its boundary, once.
+
+    Where the runtime renamed those values, the boundary of its kernels stands in.
+    """
     if len(members) == 1:  # the runtime fused it
         return members[0].bytes
     sizes = [context.tensor(name).nbytes for name in {*match.inputs, *match.outputs}]
