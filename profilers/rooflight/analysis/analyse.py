@@ -12,8 +12,10 @@ from rooflight.analysis.costs.precision import compute_dtype, conversion_step, s
 from rooflight.analysis.costs.rules import cost_of
 from rooflight.analysis.dtype_truth import dtype_truth
 from rooflight.analysis.headline import headline
+from rooflight.analysis.labels import labels_of
 from rooflight.analysis.levels import Levels, levels_of
-from rooflight.analysis.modules import modules_of
+from rooflight.analysis.lines import line_to_edit
+from rooflight.analysis.modules import origins_of
 from rooflight.analysis.padding import unpadded_flops
 from rooflight.analysis.pattern_members import pattern_of_each
 from rooflight.analysis.pattern_totals import pattern_totals
@@ -69,13 +71,14 @@ def _kernel_results(run: Run, patterns: Sequence[Match | None], context: Context
     roofline = Roofline(run.ceilings)
     costs = [cost_of(kernel, context) for kernel in run.kernels]
     levels = levels_of(run.kernels, costs, run.ceilings, context.outputs)
-    modules = modules_of(run.kernels, context)
+    origins = origins_of(run.kernels, context)
+    labels = labels_of(run.kernels, origins)
     experiments = {name: experiment for experiment in run.experiments for name in experiment.kernels}
     timed_alone = (kernel for kernel in run.kernels if kernel.samples_ms and kernel.timing not in ("partition", "host"))
     opened_partitions = {name for kernel in timed_alone for name in kernel.partitions}
 
     def result(index: int, cost: Cost, operand_levels: Levels) -> KernelResult:
-        kernel, pattern = run.kernels[index], patterns[index]
+        kernel, pattern, origin = run.kernels[index], patterns[index], origins[index]
         time_ms, spread_ms, unresolved = time_of(kernel)
         dtype = compute_dtype(kernel, cost, context)
         flops_per_call = unpadded_flops(kernel, cost, context)
@@ -103,7 +106,11 @@ def _kernel_results(run: Run, patterns: Sequence[Match | None], context: Context
             verdict=verdict,
             levels=operand_levels[: len(cost.reads) + len(cost.writes)],
             pattern=pattern.kind if pattern else None,
-            module=modules[index],
+            module=origin.module,
+            module_class=origin.module_class,
+            source=line_to_edit(origin.stack),
+            stack=origin.stack,
+            label=labels[index],
             counted=kernel.name not in opened_partitions or kernel.partition == kernel.name,
             experiment=experiment,
         )

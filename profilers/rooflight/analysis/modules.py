@@ -1,35 +1,56 @@
-"""The module of the user's model that a kernel belongs to, from the paths that exporters put in node names."""
+"""Finds the module of the user's model that each kernel belongs to, and the calls that made it."""
 
 import functools
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from rooflight.analysis.costs.context import Context
+from rooflight.records.graph import ROOT_MODULE, Node, Stack
 from rooflight.records.kernel import Kernel
-from rooflight.records.ops import PRODUCT_OPS
+from rooflight.records.ops import PASSENGER_OPS, PRODUCT_OPS
 
 NO_MODULE = "(no module)"
+TOP_LEVEL = "(top level)"
 # layers.3, /3/ and TensorFlow's layer_3 are repeats. conv_1 and conv_2 are different things.
 _INDEX = re.compile(r"(?:(?<=[./])|(?<=layer_)|(?<=block_))\d+(?=[./]|$)")
 
 
-def modules_of(kernels: Sequence[Kernel], context: Context) -> list[str]:
+@dataclass(frozen=True)
+class Origin:
+    """Where in the user's model a kernel comes from."""
+
+    module: str = ""
+    module_class: str = ""
+    stack: Stack = ()
+    node: str = ""  # the source node that does most of its work
+
+
+def origins_of(kernels: Sequence[Kernel], context: Context) -> list[Origin]:
     """A kernel that the runtime added goes with the kernel that it feeds, or else with the one that feeds it."""
-    own = [_module(kernel, context) for kernel in kernels]
-    readers: dict[str, str] = {}
-    writers: dict[str, str] = {}
-    for kernel, module in zip(kernels, own, strict=True):
-        if module:
+    own = [_origin(kernel, context) for kernel in kernels]
+    readers: dict[str, Origin] = {}
+    writers: dict[str, Origin] = {}
+    for kernel, origin in zip(kernels, own, strict=True):
+        if origin.module or origin.stack:
             for tensor in filter(None, kernel.inputs):
-                readers.setdefault(tensor.name, module)
-            writers.update((tensor.name, module) for tensor in kernel.outputs if tensor)
+                readers.setdefault(tensor.name, origin)
+            writers.update((tensor.name, origin) for tensor in kernel.outputs if tensor)
 
-    def neighbour(kernel: Kernel) -> str:
+    def complete(kernel: Kernel, origin: Origin) -> Origin:
+        if origin.module or origin.stack or not kernel.added:
+            return origin
         ends = ((kernel.outputs, readers), (kernel.inputs, writers))
-        return next((by[t.name] for tensors, by in ends for t in tensors if t and t.name and t.name in by), "")
+        neighbours = (by[t.name] for tensors, by in ends for t in tensors if t and t.name and t.name in by)
+        return replace(next(neighbours, origin), node=origin.node)
 
-    return [module or (neighbour(kernel) if kernel.added else "") for kernel, module in zip(kernels, own, strict=True)]
+    return list(map(complete, kernels, own))
+
+
+def module_of(node: Node) -> str:
+    """Runs stored before nodes had a module still have the path that exporters put in a node's name."""
+    return node.module or _path(node.name)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -38,17 +59,59 @@ def folded(module: str) -> str:
     return _INDEX.sub("*", module)
 
 
-def _module(kernel: Kernel, context: Context) -> str:
-    """Where its matrix products are, or else most of its source nodes. A partition gets what they all share."""
+def module_parts(module: str) -> tuple[str, ...]:
+    return tuple(filter(None, module.split("/")))
+
+
+def rolled_up(module: str, depth: int | None) -> str:
+    """Returns the module's ancestor at a depth, or the module itself if it lies no deeper."""
+    if depth is None:
+        return module
+    slashes = depth + 1 if module.startswith("/") else depth
+    return "/".join(module.split("/")[:slashes])
+
+
+def shared_parts(paths: Iterable[Sequence[str]]) -> list[str]:
+    """Returns the parts that all the paths begin with."""
+    shared = []
+    for parts in zip(*paths, strict=False):
+        if len(set(parts)) > 1:
+            break
+        shared.append(parts[0])
+    return shared
+
+
+def _origin(kernel: Kernel, context: Context) -> Origin:
+    nodes = context.sources(kernel)
     if kernel.timing == "partition":
-        paths = [_path(name).split("/") for name in kernel.source_nodes]
-        shared = next((i for i, parts in enumerate(zip(*paths, strict=False)) if len(set(parts)) > 1), None)
-        return "/".join(min(paths, key=len, default=[])[:shared])
-    if len(kernel.source_nodes) < 2:
-        return "" if kernel.added and not kernel.source_nodes else _path((*kernel.source_nodes, kernel.name)[0])
-    main = [node.name for node in context.sources(kernel) if node.op in PRODUCT_OPS] or kernel.source_nodes
-    votes = Counter(filter(None, map(_path, main)))
-    return votes.most_common(1)[0][0] if votes else ""
+        return _shared_origin(nodes, context)
+    if not nodes:  # A trace that was imported without its model has only names.
+        return Origin("" if kernel.added and not kernel.source_nodes else _path((*kernel.source_nodes, kernel.name)[0]))
+    node = nodes[0] if len(nodes) == 1 else _main_node(kernel, nodes)
+    return Origin(module_of(node), node.module_class, context.graph.stack(node), node.name)
+
+
+def _main_node(kernel: Kernel, nodes: Sequence[Node]) -> Node:
+    """Of the nodes that do a fused kernel's work, returns one from the module, then the line, that has the most."""
+    working = (
+        [node for node in nodes if node.op in PRODUCT_OPS]
+        or [node for node in nodes if kernel.op.endswith(node.op)]  # as SkipLayerNormalization and BiasGelu do
+        or [node for node in nodes if node.op not in PASSENGER_OPS]
+        or nodes
+    )
+    per_module = Counter(filter(None, map(module_of, working)))
+    per_stack: Counter[int | None] = Counter(node.stack_index for node in working if node.stack_index is not None)
+    return max(working, key=lambda node: (per_module[module_of(node)], per_stack[node.stack_index]))
+
+
+def _shared_origin(nodes: Sequence[Node], context: Context) -> Origin:
+    """A partition gets the module that holds all its nodes, and a stack only if they all have the same."""
+    module = "/".join(shared_parts(module_of(node).split("/") for node in nodes))
+    if not module and nodes and all(node.module_class for node in nodes):
+        module = ROOT_MODULE
+    module_class = next((node.module_class for node in nodes if node.module == module), "")
+    one_stack = len({node.stack_index for node in nodes}) == 1
+    return Origin(module, module_class, context.graph.stack(nodes[0]) if one_stack else ())
 
 
 def _path(name: str) -> str:

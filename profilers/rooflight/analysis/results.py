@@ -7,6 +7,7 @@ from rooflight.analysis.costs.cost import Cost
 from rooflight.analysis.patterns.match import Form, Kind, Match
 from rooflight.records.diagnostics import Diagnostic
 from rooflight.records.experiment import OpExperiment
+from rooflight.records.graph import Frame, Stack
 from rooflight.records.kernel import ComputeDtype, Kernel
 from rooflight.records.run import Run
 
@@ -78,7 +79,11 @@ class KernelResult:
     verdict: Verdict
     levels: tuple[str | None, ...]  # the memory level of each input, then of each output
     pattern: Kind | None
-    module: str  # "/model/layers.3/self_attn", or "" if the names tell nothing
+    module: str  # "/model/layers.3/self_attn", or "" if the model does not tell
+    module_class: str  # "LlamaAttention", or ""
+    source: Frame | None  # the line of `stack` that a user would edit
+    stack: Stack
+    label: str  # "layers.3.self_attn.q_proj · MatMul"; no two kernels of a run share one
     counted: bool = True  # False for a partition whose members were timed too: they count in its place
     experiment: OpExperiment | None = None
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import onnx
 
+from rooflight.models.origins import Origins, with_modules_from_weights
 from rooflight.models.weights import extent
 from rooflight.records import elements
 from rooflight.records.graph import Body, Dim, Graph, Node, Value
@@ -17,15 +18,19 @@ MAX_ATTRIBUTE_LENGTH = 64  # longer lists, such as a tree ensemble's, are weight
 def describe(model: onnx.ModelProto) -> Graph:
     nodes: list[Node] = []
     values: dict[str, Value] = {}
-    body = _flatten(model.graph, None, nodes, values)
+    origins = Origins()
+    body = _flatten(model.graph, None, nodes, values, origins)
     inputs = tuple(name for name in body.inputs if not values[name].constant)
     # Before IR version 4 every initializer had to be listed, and runtimes take them for constants all the same.
     listed_weights = tuple(name for name in body.inputs if values[name].constant and model.ir_version >= 4)
     opsets = {_domain(opset.domain): opset.version for opset in model.opset_import}
-    return Graph(tuple(nodes), inputs, body.outputs, values, opsets, listed_weights)
+    nodes = with_modules_from_weights(nodes, values)
+    return Graph(tuple(nodes), inputs, body.outputs, values, opsets, listed_weights, origins.stacks())
 
 
-def _flatten(graph: onnx.GraphProto, parent: str | None, nodes: list[Node], values: dict[str, Value]) -> Body:
+def _flatten(
+    graph: onnx.GraphProto, parent: str | None, nodes: list[Node], values: dict[str, Value], origins: Origins
+) -> Body:
     for info in (*graph.value_info, *graph.output, *graph.input):
         values[info.name] = _declared_value(info.type)
     for tensor in graph.initializer:
@@ -38,10 +43,11 @@ def _flatten(graph: onnx.GraphProto, parent: str | None, nodes: list[Node], valu
         if node.op_type == "Constant" and node.attribute and node.output:
             values[node.output[0]] = _constant_node(node.attribute[0])
             continue
-        bodies = {a.name: _flatten(a.g, node.name, nodes, values) for a in node.attribute if a.HasField("g")}
+        bodies = {a.name: _flatten(a.g, node.name, nodes, values, origins) for a in node.attribute if a.HasField("g")}
         attributes = dict(_attribute(a) for a in node.attribute if a.name not in bodies)
         inputs, outputs = tuple(node.input), tuple(node.output)
-        nodes.append(Node(node.name, node.op_type, inputs, outputs, _domain(node.domain), attributes, bodies, parent))
+        domain, origin = _domain(node.domain), origins.read(node)
+        nodes.append(Node(node.name, node.op_type, inputs, outputs, domain, attributes, bodies, parent, *origin))
     return Body(tuple(info.name for info in graph.input), tuple(info.name for info in graph.output))
 
 

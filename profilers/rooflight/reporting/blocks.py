@@ -121,8 +121,11 @@ class View:
 
     def alone(self, index: int) -> Block:
         """Returns a block that holds only the kernel at `index`."""
-        result = self.analysis.kernels[index]
-        return self.block(total(result.kernel.name, [result], self.analysis.kernel_ms))
+        return self.together(self.analysis.kernels[index].label, [index])
+
+    def together(self, name: str, indices: Iterable[int]) -> Block:
+        """Returns a block that holds the kernels at `indices`."""
+        return self.block(total(name, [self.analysis.kernels[index] for index in indices], self.analysis.kernel_ms))
 
     @cached_property
     def _nodes_with_built_in_rotary(self) -> set[str]:

@@ -1,5 +1,7 @@
 """The drawer that opens on a selected kernel or block."""
 
+from collections.abc import Sequence
+
 import streamlit as st
 
 from rooflight import units
@@ -19,17 +21,38 @@ def select(view: View, block: Block | None) -> None:
         st.query_params["op"] = str(max(block.members, key=lambda result: result.time_ms or 0).index)
 
 
+def select_kernels(opened: OpenedRun, name: str, indices: Sequence[int]) -> None:
+    """Selects one kernel, or several under a name, such as those of a module or a line."""
+    view = View(opened.analysis)
+    if len(indices) == 1:
+        select(view, view.alone(indices[0]))
+    elif indices:
+        select(view, view.together(name, indices))
+
+
+def selected_kernels(opened: OpenedRun) -> tuple[int, ...]:
+    """Returns the indices of the selected kernels, or none."""
+    block = _selected_block(opened)
+    return block.group.kernels if block else ()
+
+
 def selection_number() -> int:
     """Returns a number for charts' and tables' keys. A new key clears a selection, so an op can be clicked again."""
     return int(st.session_state.get("round", 0))
 
 
 def show_if_selected(opened: OpenedRun) -> None:
-    """Opens the drawer. The URL names a block's slowest kernel, so a reload opens that one, with its experiment."""
+    if block := _selected_block(opened):
+        _drawer(opened, block)
+
+
+def _selected_block(opened: OpenedRun) -> Block | None:
+    """The URL names a block's slowest kernel, so a reload selects that one, with its experiment."""
     asked = st.query_params.get("op")
     if result := next((each for each in opened.analysis.kernels if str(each.index) == asked), None):
         run_id, block = st.session_state.get("selected", (None, None))
-        _drawer(opened, block if run_id == opened.run.id else View(opened.analysis).alone(result.index))
+        return block if run_id == opened.run.id else View(opened.analysis).alone(result.index)
+    return None
 
 
 def _close() -> None:

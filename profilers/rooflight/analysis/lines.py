@@ -1,0 +1,33 @@
+"""Chooses the line of a stack that a user would edit."""
+
+import functools
+import re
+
+from rooflight.records.graph import Frame, Stack
+
+_FORWARDS_ARGUMENTS = re.compile(r"(?:return |\w+ = )?[\w.]+\((?:\w+, )*\*\w+, \*\*\w+\)")
+_RETURNS_ONE_CALL = re.compile(r"return [\w.]+\(\w+\)")
+
+
+@functools.lru_cache(maxsize=1024)
+def line_to_edit(stack: Stack) -> Frame | None:
+    """Returns the innermost frame that is neither PyTorch's nor a wrapper's.
+
+    A model made only of PyTorch's own layers has no such frame, and gets the innermost `forward`.
+    """
+    own = [frame for frame in stack if is_model_code(frame)]
+    working = [frame for frame in own if not _is_wrapper(frame)]
+    candidates = working or own or [frame for frame in stack if frame.function == "forward"]
+    return candidates[-1] if candidates else None
+
+
+def is_model_code(frame: Frame) -> bool:
+    """Tells a model's code from PyTorch's own, and from the code that PyTorch generates while it traces."""
+    return frame.package != "torch" and not frame.file.startswith("<eval_with_key>")
+
+
+def _is_wrapper(frame: Frame) -> bool:
+    """A wrapper only hands its arguments on. A `return f(x)` counts as one in a library, but not in the user's code."""
+    if _FORWARDS_ARGUMENTS.fullmatch(frame.code):
+        return True
+    return bool(frame.package and _RETURNS_ONE_CALL.fullmatch(frame.code))
