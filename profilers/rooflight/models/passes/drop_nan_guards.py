@@ -2,8 +2,8 @@
 
 import onnx_ir as ir
 
-from rooflight.models.passes.constants import operand, producer
 from rooflight.models.passes.mask_bounds import MaskBounds
+from rooflight.models.passes.queries import operand, producer
 
 
 class DropNanGuardsPass(ir.passes.InPlacePass):

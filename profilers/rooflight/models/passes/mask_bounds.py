@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import onnx_ir as ir
 
-from rooflight.models.passes.constants import axes_of, constant_array, constant_number, operand
+from rooflight.models.passes.queries import axes_of, constant_array, constant_number, is_last_axis, operand
 
 MAX_SCORE = 1e4  # the size of a product of activations; with float16's lowest number as a mask, it overflows
 MAX_DEPTH = 64
@@ -45,9 +45,11 @@ class MaskBounds:
 
     def no_row_is_wholly_masked(self, softmax: ir.Node) -> bool:
         scores = operand(softmax, 0)
-        axis = softmax.attributes.get_int("axis", -1)
-        is_over_last_axis = axis == -1 or (scores.shape is not None and axis == scores.shape.rank() - 1)
+        is_over_last_axis = is_last_axis(softmax.attributes.get_int("axis", -1), scores)
         return all(map(math.isfinite, self._bounds(scores, is_over_last_axis, MAX_DEPTH)))
+
+    def is_all_zeros(self, mask: ir.Value) -> bool:
+        return self._bounds(mask, False, MAX_DEPTH).is_zero
 
     def _bounds(self, value: ir.Value, first_column: bool, depth: int) -> Bounds:
         """Bounds all of the value, or only the elements at index 0 of its last axis."""

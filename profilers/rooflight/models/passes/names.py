@@ -27,3 +27,9 @@ def defined_values(graph: ir.Graph) -> list[ir.Value]:
     """Returns the graph's inputs, initializers and named node outputs, without those of its subgraphs."""
     outputs = (value for node in graph for value in node.outputs if value.name)
     return list(dict.fromkeys([*graph.inputs, *graph.initializers.values(), *outputs]))
+
+
+def name_beside(node: ir.Node, op_type: str) -> str:
+    """Returns a name for a new node in the same module as `node`."""
+    module, slash, _ = (node.name or "").rpartition("/")
+    return f"{module}{slash}{op_type}"

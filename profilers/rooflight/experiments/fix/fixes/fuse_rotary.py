@@ -1,4 +1,4 @@
-"""Replaces each decomposed rotary embedding with the fused op."""
+"""Replaces each unfused rotary embedding with the fused op."""
 
 from functools import partial
 
@@ -9,22 +9,33 @@ ID = "fuse-rotary"
 
 
 def variants(subject: Subject) -> Variants:
-    prepared, provider = subject.prepared, subject.context.provider
-    standard = min(prepared.model.graph.opsets.get("", 0), provider.max_opset or STANDARD_OPSET) >= STANDARD_OPSET
-    may_pass_rest = standard or provider.partial_contrib_rotary
-    exact = fuse(prepared.model, standard, may_pass_rest)
+    exact = fuse_for_provider(subject)
+    if exact.left and not exact.fused:
+        raise NotApplicable("rotary-not-fusable", "{reasons}", reasons=" ".join(_left_unfused(exact)))
     if not exact.fused:
-        raise NotApplicable(" ".join(_left(exact)) or "The model has no decomposed rotary embedding.")
+        raise NotApplicable("no-unfused-rotary", "The model has no unfused rotary embedding.")
     found: Variants = {}
-    if exact.unproven and prepared.plan.has_given_values:  # guessed values would say nothing of the real tables
-        hopeful = fuse(prepared.model, standard, may_pass_rest, assume_equal_halves=True)
-        found["fused, assuming equal halves"] = partial(_candidate, subject, hopeful, standard, assumed=True)
-    return found | {"fused": partial(_candidate, subject, exact, standard, assumed=False)}
+    if exact.unproven and subject.prepared.plan.has_given_values:  # Guessed values say nothing of the real tables.
+        single_pass = fuse_for_provider(subject, assume_equal_halves=True)
+        found["fused, assuming equal halves"] = partial(_candidate, subject, single_pass, assumed=True)
+    return found | {"fused": partial(_candidate, subject, exact, assumed=False)}
 
 
-def _candidate(subject: Subject, fusion: Fusion, standard: bool, assumed: bool) -> Candidate:
-    op = "RotaryEmbedding" if standard else "com.microsoft.RotaryEmbedding"
-    change, notes = f"{fusion.fused} fused into {op}", _left(fusion)
+def fuse_for_provider(subject: Subject, assume_equal_halves: bool = False) -> Fusion:
+    """Fuses the rotary embeddings into the form of the op that the subject's provider can run."""
+    standard = _uses_standard_op(subject)
+    may_pass_rest = standard or subject.context.provider.partial_contrib_rotary
+    return fuse(subject.prepared.model, standard, may_pass_rest, assume_equal_halves)
+
+
+def _uses_standard_op(subject: Subject) -> bool:
+    opset = subject.prepared.model.graph.opsets.get("", 0)
+    return min(opset, subject.context.provider.max_opset or STANDARD_OPSET) >= STANDARD_OPSET
+
+
+def _candidate(subject: Subject, fusion: Fusion, assumed: bool) -> Candidate:
+    op = "RotaryEmbedding" if _uses_standard_op(subject) else "com.microsoft.RotaryEmbedding"
+    change, notes = f"{fusion.fused} fused into {op}", _left_unfused(fusion)
     if assumed:
         change += ", assuming equal halves"
         notes.append(
@@ -40,5 +51,5 @@ def _candidate(subject: Subject, fusion: Fusion, standard: bool, assumed: bool) 
     return Candidate(on_proto(subject, fusion.model), change, tuple(notes))
 
 
-def _left(fusion: Fusion) -> list[str]:
-    return [f"{count} left decomposed: {reason}." for reason, count in fusion.left.items()]
+def _left_unfused(fusion: Fusion) -> list[str]:
+    return [f"{count} left unfused: {reason}." for reason, count in fusion.left.items()]

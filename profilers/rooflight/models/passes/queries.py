@@ -1,5 +1,6 @@
-"""Reads the constants and the producers of onnx-ir values."""
+"""Answers what passes ask about onnx-ir values: their producers, consumers, sizes and constants."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import onnx_ir as ir
@@ -45,3 +46,26 @@ def axes_of(node: ir.Node) -> list[int] | None:
         return list(node.attributes["axes"].as_ints())
     axes = constant_array(node.inputs[1]) if len(node.inputs) > 1 else None
     return None if axes is None else [int(axis) for axis in axes.flat]
+
+
+def only_consumer(value: ir.Value, *op_types: str) -> ir.Node | None:
+    """Returns the node that reads the value, if nothing else does and it is one of these standard ops."""
+    consumers = value.consumers()
+    if len(consumers) != 1 or value.is_graph_output():
+        return None
+    (node,) = consumers
+    return node if node.op_type in op_types and not node.domain and node.graph is value.graph else None
+
+
+def both_orders(node: ir.Node) -> list[tuple[ir.Value, ir.Value]]:
+    """Returns the two operands of a commutative op, in each order."""
+    return [(operand(node, 0), operand(node, 1)), (operand(node, 1), operand(node, 0))]
+
+
+def dims(value: ir.Value) -> tuple[Hashable, ...]:
+    """Returns each size as a number, a name, or a token that equals nothing. With an unknown rank there are none."""
+    return tuple(dim if isinstance(dim, int) else dim.value or object() for dim in value.shape or ())
+
+
+def is_last_axis(axis: int | None, value: ir.Value) -> bool:
+    return axis == -1 or axis == len(dims(value)) - 1
