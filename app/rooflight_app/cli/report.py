@@ -9,6 +9,8 @@ from rich.text import Text
 from rooflight import units
 from rooflight.api.runs import NotSaved, OpenedRun
 from rooflight.records.ceilings import MemoryLevel
+from rooflight.reporting.blocks import Block, View
+from rooflight.reporting.facts import kernel_shapes, lines_hint, shape
 from rooflight.reporting.findings import locations
 from rooflight.reporting.reproduce import suggested_command
 from rooflight.reporting.summary import summarise
@@ -17,7 +19,6 @@ from rooflight_app.cli.output import print_json, print_table, print_warnings, pr
 
 if TYPE_CHECKING:
     from rooflight.api.types import Analysis, Finding, Group, Grouping, PatternResult
-    from rooflight.records.run import Run
 
 _COLOURS = {
     "bandwidth": "bold dark_orange",
@@ -27,7 +28,7 @@ _COLOURS = {
     "unknown": "dim",
 }
 _HEADINGS = ("time>", "share>", "bytes>", "GB/s>", "limit>", "% of peak>")
-MAX_INPUTS_SHOWN = 4
+MAX_TENSORS_SHOWN = 4
 
 
 @contextmanager
@@ -40,7 +41,7 @@ def printing_unsaved_run(as_json: bool) -> Iterator[None]:
         raise
 
 
-def print_run(opened: OpenedRun, as_json: bool, by: "Grouping" = "op", top: int = 10) -> None:
+def print_run(opened: OpenedRun, as_json: bool, by: "Grouping" = "op", top: int = 10, depth: int | None = None) -> None:
     analysis, findings = opened.analysis, opened.findings
     if as_json:
         print_json(summarise(analysis, findings))
@@ -49,11 +50,14 @@ def print_run(opened: OpenedRun, as_json: bool, by: "Grouping" = "op", top: int 
     say()
     for label, fact in _facts(analysis):
         say(f"{label:<9}{fact}")
-    if by != "kernel":
-        _print_groups(f"By {by}", opened.groups(by), top, with_counts=True)
-    _print_groups("Slowest kernels", opened.groups("kernel"), top)
+    if by == "line" and (hint := lines_hint(analysis)):
+        say()
+        say(hint, "yellow")
+    elif by != "kernel":
+        _print_groups(opened, by, top, depth)
+    _print_groups(opened, "kernel", top)
     _print_patterns(analysis.patterns)
-    _print_findings(analysis.run, findings)
+    _print_findings(analysis, findings)
     print_warnings(analysis.warnings)
 
 
@@ -77,8 +81,9 @@ def _facts(analysis: "Analysis") -> Iterator[tuple[str, str]]:
         )
     if run.inputs:
         inputs = [f"{i.name} {'x'.join(map(str, i.shape)) or 'scalar'} ({i.origin})" for i in run.inputs]
-        rest = f", and {len(inputs) - MAX_INPUTS_SHOWN} more" if len(inputs) > MAX_INPUTS_SHOWN else ""
-        yield "Inputs", ", ".join(inputs[:MAX_INPUTS_SHOWN]) + rest
+        yield "Inputs", _first_few(inputs)
+    if analysis.outputs:
+        yield "Outputs", _first_few([f"{each.name} {shape(each.shape).replace('×', 'x')}" for each in analysis.outputs])
     if (decoding := run.decoding) and latency.median:
         rate = units.number(decoding.batch * decoding.new_tokens / latency.median * 1000)
         yield (
@@ -107,6 +112,11 @@ def _facts(analysis: "Analysis") -> Iterator[tuple[str, str]]:
     yield "Run", run.id
 
 
+def _first_few(tensors: Sequence[str]) -> str:
+    rest = f", and {len(tensors) - MAX_TENSORS_SHOWN} more" if len(tensors) > MAX_TENSORS_SHOWN else ""
+    return ", ".join(tensors[:MAX_TENSORS_SHOWN]) + rest
+
+
 def _rates(level: MemoryLevel) -> str:
     return units.gbps(level.gbps) + (f" (writing {units.number(level.write_gbps)})" if level.write_gbps else "")
 
@@ -125,15 +135,30 @@ def _print_patterns(patterns: Sequence["PatternResult"]) -> None:
     print_table("Patterns", ("", "count>", *_HEADINGS, "bytes if fused>", "its kernels"), rows)
 
 
-def _print_groups(title: str, groups: Sequence["Group"], top: int, with_counts: bool = False) -> None:
-    slowest = sorted(groups, key=lambda group: -(group.time_ms or 0))[:top]
-    if len(groups) > top:
-        title += f" ({top} of {len(groups):,})"
-    if with_counts:
-        rows = ((group.name, str(len(group.kernels)), *_figures(group)) for group in slowest)
-        print_table(title, ("", "kernels>", *_HEADINGS), rows)
+def _print_groups(opened: OpenedRun, by: "Grouping", top: int, depth: int | None = None) -> None:
+    groups = opened.groups(by, depth)
+    blocks = map(View(opened.analysis).block, groups[:top])
+    shown = f" ({top} of {len(groups):,})" if len(groups) > top else ""
+    if by == "kernel":
+        rows = ((_name(block, by), *_figures(block.group)) for block in blocks)
+        print_table(f"Slowest kernels{shown}", ("", *_HEADINGS), rows)
     else:
-        print_table(title, ("", *_HEADINGS), ((group.name, *_figures(group)) for group in slowest))
+        rows = ((_name(block, by), str(len(block.members)), *_figures(block.group)) for block in blocks)
+        print_table(f"By {by}{shown}", ("", "kernels>", *_HEADINGS), rows)
+
+
+def _name(block: Block, by: "Grouping") -> Text:
+    """Names a row. A module is followed by its class, a line by its code, and a kernel by its name and shapes."""
+    name, kernel = styled(block.group.name), block.members[0].kernel
+    if by == "module" and block.module_class:
+        return Text(" ").join([name, styled(block.module_class, "dim")])
+    if by == "line" and block.code:
+        return Text("\n  ").join([name, styled(block.code, "dim")])
+    if by == "kernel":
+        own_name = "" if kernel.name == block.group.name else kernel.name  # `confirm --kernel` takes it
+        if details := "  ".join(filter(None, [own_name, kernel_shapes(kernel)])):
+            return Text("\n  ").join([name, styled(details, "dim")])
+    return name
 
 
 def _figures(group: "Group") -> tuple[str | Text, ...]:
@@ -143,7 +168,7 @@ def _figures(group: "Group") -> tuple[str | Text, ...]:
     return *times, units.size(group.bytes), units.number(group.gbps), limit, units.percent(verdict.efficiency)
 
 
-def _print_findings(run: "Run", findings: Sequence["Finding"]) -> None:
+def _print_findings(analysis: "Analysis", findings: Sequence["Finding"]) -> None:
     """Prints no table, so that a command stays on one line and can be pasted."""
     if findings:
         say()
@@ -157,7 +182,7 @@ def _print_findings(run: "Run", findings: Sequence["Finding"]) -> None:
         say()
         say(f"{number}. {finding.title}{gain}", "bold")
         say(finding.text)
-        for name, text in locations(finding).items():
+        for name, text in locations(finding, analysis).items():
             say(f"{name}: {text}", "dim")
-        if command := suggested_command(run, finding):
+        if command := suggested_command(analysis.run, finding):
             print(f"Try: {printable(command)}")

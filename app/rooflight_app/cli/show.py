@@ -4,12 +4,19 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from rooflight.errors import RooflightError
 from rooflight_app.cli.options import AsJson, DramGbps, Gflops, Save, StoredRun
 
 
 def show(
     run: StoredRun,
-    by: Annotated[Literal["op", "pattern", "module", "kernel"], Option(help="How to group the kernels.")] = "op",
+    by: Annotated[
+        Literal["op", "pattern", "module", "line", "kernel"], Option(help="How to group the kernels.")
+    ] = "op",
+    depth: Annotated[
+        int | None,
+        Option(min=1, metavar="N", help="With --by module, sum all that lies beneath the modules at this depth."),
+    ] = None,
     top: Annotated[int, Option(min=1, metavar="N", help="Rows in each table.")] = 10,
     as_json: AsJson = False,
 ) -> None:
@@ -17,7 +24,11 @@ def show(
     from rooflight.api import runs
     from rooflight_app.cli.report import print_run
 
-    print_run(runs.open_run(run), as_json, by, top)
+    if depth is not None and by != "module":
+        raise RooflightError(
+            "depth-without-module", "Only modules have a depth. Add --by module, or leave out --depth."
+        )
+    print_run(runs.open_run(run), as_json, by, top, depth)
 
 
 def export(

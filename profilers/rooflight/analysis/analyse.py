@@ -53,6 +53,7 @@ def analyse(stored: Run) -> Analysis:
         latency=latency,
         kernels=results,
         patterns=pattern_totals(matches, patterns, results, kernel_ms, context),
+        outputs=tuple(map(context.tensor, run.graph.outputs)),
         kernel_ms=kernel_ms,
         unattributed_ms=latency.median - kernel_ms if timed and latency.median is not None else None,
         category_shares=category_shares,

@@ -1,15 +1,17 @@
-"""Kernels summed into groups: by op, by pattern or by module."""
+"""Kernels summed into groups: by op, by pattern, by module or by source line."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from rooflight.analysis.modules import NO_MODULE, folded
+from rooflight.analysis.modules import NO_MODULE, TOP_LEVEL, folded, module_parts, rolled_up
 from rooflight.analysis.results import Analysis, Category, Group, KernelResult
 from rooflight.analysis.roofline import billions_per_second
 from rooflight.analysis.verdict import combine
+from rooflight.records.graph import ROOT_MODULE
 
-Grouping = Literal["kernel", "op", "pattern", "module"]
+Grouping = Literal["kernel", "op", "pattern", "module", "line"]
+NO_LINE = "(no line)"
 
 # A group's figure stands while the members that lack it hold no more than this part of the group's time.
 _NEGLIGIBLE = 0.01
@@ -24,17 +26,21 @@ class Branch:
     total: Group  # named by its whole path
 
 
-def group_by(analysis: Analysis, grouping: Grouping, indices: Iterable[int] | None = None) -> list[Group]:
+def group_by(
+    analysis: Analysis, grouping: Grouping, indices: Iterable[int] | None = None, depth: int | None = None
+) -> list[Group]:
     """Groups the kernels, slowest first.
 
     Each kernel is in one group; by pattern, a kernel that is in no pattern goes by its op.
+    By module, `depth` sums everything beneath the modules at that depth.
     """
     in_pattern = {i: each.total.name for each in analysis.patterns if not each.estimate for i in each.total.kernels}
     keys: dict[Grouping, Callable[[KernelResult], str]] = {
-        "kernel": lambda result: result.kernel.name,
+        "kernel": lambda result: result.label,
         "op": lambda result: result.kernel.op,
         "pattern": lambda result: in_pattern.get(result.index, result.kernel.op),
-        "module": lambda result: folded(result.module) or NO_MODULE,
+        "module": lambda result: module_name(rolled_up(result.module, depth)),
+        "line": lambda result: result.source.location if result.source else NO_LINE,
     }
     members: dict[str, list[KernelResult]] = {}
     for result in _chosen(analysis, indices):
@@ -43,16 +49,21 @@ def group_by(analysis: Analysis, grouping: Grouping, indices: Iterable[int] | No
     return sorted(groups, key=lambda group: -(group.time_ms or 0))
 
 
+def module_name(module: str) -> str:
+    """Names the group of a module, which its repeats share."""
+    return TOP_LEVEL if module == ROOT_MODULE else folded(module) or NO_MODULE
+
+
 def module_tree(analysis: Analysis, indices: Iterable[int] | None = None, depth: int = 8) -> list[Branch]:
     """For a treemap: parents come before their children, and a parent's time includes theirs."""
     members: dict[tuple[str, ...], list[KernelResult]] = {}
     for result in _chosen(analysis, indices):
-        parts = tuple(filter(None, folded(result.module).split("/")))[:depth] or (NO_MODULE,)
+        parts = module_parts(folded(result.module))[:depth] or (module_name(result.module),)
         for end in range(1, len(parts) + 1):
             members.setdefault(parts[:end], []).append(result)
 
     def path(parts: tuple[str, ...]) -> str:
-        return "".join(part if part == NO_MODULE else f"/{part}" for part in parts)
+        return "".join(part if part in (NO_MODULE, TOP_LEVEL) else f"/{part}" for part in parts)
 
     return [
         Branch(path(parts[:-1]), parts[-1], total(path(parts), results, analysis.kernel_ms))

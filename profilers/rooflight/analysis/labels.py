@@ -12,13 +12,18 @@ SEPARATOR = " · "
 def labels_of(kernels: Sequence[Kernel], origins: Sequence[Origin]) -> list[str]:
     """Labels each kernel by its module and op. Those that share both are numbered in the order in which they run."""
     modules = short_module_names(origin.module for origin in origins)
-    labels = [_label(kernel, origin, modules[origin.module]) for kernel, origin in zip(kernels, origins, strict=True)]
-    kernels_per_label = Counter(labels)
+    pairs = zip(kernels, origins, strict=True)
+    return number_repeats([_label(kernel, origin, modules[origin.module]) for kernel, origin in pairs])
+
+
+def number_repeats(labels: Sequence[str]) -> list[str]:
+    """Appends #1, #2 and so on to the labels that occur more than once."""
+    occurrences = Counter(labels)
     seen: Counter[str] = Counter()
     numbered = []
     for label in labels:
         seen[label] += 1
-        numbered.append(label if kernels_per_label[label] == 1 else f"{label} #{seen[label]}")
+        numbered.append(label if occurrences[label] == 1 else f"{label} #{seen[label]}")
     return numbered
 
 

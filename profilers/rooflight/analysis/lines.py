@@ -15,13 +15,21 @@ def line_to_edit(stack: Stack) -> Frame | None:
 
     A model made only of PyTorch's own layers has no such frame, and gets the innermost `forward`.
     """
-    own = [frame for frame in stack if is_model_code(frame)]
+    own = [frame for frame in stack if _is_model_code(frame)]
     working = [frame for frame in own if not _is_wrapper(frame)]
     candidates = working or own or [frame for frame in stack if frame.function == "forward"]
     return candidates[-1] if candidates else None
 
 
-def is_model_code(frame: Frame) -> bool:
+@functools.lru_cache(maxsize=1024)
+def callers(stack: Stack) -> Stack:
+    """Returns the frames of the model's own code that lead to the line to edit, outermost first."""
+    line = line_to_edit(stack)
+    outer = stack[: len(stack) - 1 - stack[::-1].index(line)] if line else ()
+    return tuple(frame for frame in outer if _is_model_code(frame) and not _is_wrapper(frame))
+
+
+def _is_model_code(frame: Frame) -> bool:
     """Tells a model's code from PyTorch's own, and from the code that PyTorch generates while it traces."""
     return frame.package != "torch" and not frame.file.startswith("<eval_with_key>")
 

@@ -8,7 +8,7 @@ from rooflight.analysis.patterns.match import Form, Kind, Match
 from rooflight.records.diagnostics import Diagnostic
 from rooflight.records.experiment import OpExperiment
 from rooflight.records.graph import Frame, Stack
-from rooflight.records.kernel import ComputeDtype, Kernel
+from rooflight.records.kernel import ComputeDtype, Kernel, Tensor
 from rooflight.records.run import Run
 
 Bound = Literal["bandwidth", "compute", "overhead", "unknown"]
@@ -123,6 +123,7 @@ class Analysis:
     latency: Latency
     kernels: tuple[KernelResult, ...]
     patterns: tuple[PatternResult, ...]
+    outputs: tuple[Tensor, ...]  # the model's, with the shapes that they had in this run
     kernel_ms: float  # the sum of the known kernel times
     unattributed_ms: float | None  # latency minus `kernel_ms`; may be negative
     category_shares: dict[Category, float]  # of `kernel_ms`, as are the next two

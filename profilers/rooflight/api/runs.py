@@ -42,9 +42,9 @@ class OpenedRun:
     def sources(self) -> SourceFiles:
         return SourceFiles(self.run.spec, self.other_sources)
 
-    def groups(self, by: Grouping) -> Sequence[Group]:
-        """Sums the kernels by op, pattern or module, slowest first."""
-        return group_by(self.analysis, by)
+    def groups(self, by: Grouping, depth: int | None = None) -> Sequence[Group]:
+        """Sums the kernels by op, pattern, module or line, slowest first. `depth` rolls modules up."""
+        return group_by(self.analysis, by, depth=depth)
 
 
 class NotSaved(RooflightError):

@@ -13,6 +13,7 @@ from rooflight.records.graph import ROOT_MODULE, Node, Stack, Value
 _SCOPES_KEY = "pkg.torch.onnx.name_scopes"
 _CLASSES_KEY = "pkg.torch.onnx.class_hierarchy"
 _STACK_KEY = "pkg.torch.onnx.stack_trace"
+_NO_SCOPE = "_empty_nn_module_stack_from_metadata_hook"  # PyTorch's placeholder, on the nodes that read input sizes
 _QUOTED = re.compile(r"'([^']*)'|\"([^\"]*)\"")
 _DOT_BEFORE_NAME = re.compile(r"\.(?!\d+(?:\.|$))")
 _PARAMETER = re.compile(r"([\w.]+)\.(?:weight|bias|gamma|beta)(?:_\w+)?")
@@ -76,7 +77,8 @@ def _module_path(dotted: str) -> str:
 def _innermost(listed: str) -> str:
     """Returns the innermost module's item from the `repr` of a list, whose last item stands for the op."""
     items = _QUOTED.findall(listed)
-    return "".join(items[-2]) if len(items) > 1 else ""
+    item = "".join(items[-2]) if len(items) > 1 else ""
+    return "" if item == _NO_SCOPE else item
 
 
 def _text(value: str | bytes) -> str:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from rooflight import units
-from rooflight.analysis.groups import Grouping, group_by, total
+from rooflight.analysis.groups import Grouping, group_by, module_name, total
 from rooflight.analysis.results import ABOVE_PEAK, Analysis, Category, Group, KernelResult
+from rooflight.records.graph import Frame
 from rooflight.reporting.palette import COLOURS
 
 MARKS_PER_ROW = 100
@@ -22,6 +23,7 @@ class Lens:
     categories: tuple[Category, ...] = ()  # keep only kernels with one of these verdicts
     highlight: bool = False  # fade everything that is not bandwidth-bound
     rows: int = 12  # how many rows a bar chart shows; the remaining blocks are summed into one
+    depth: int | None = None  # by module, sum everything beneath the modules at this depth
 
     @property
     def marks(self) -> int:
@@ -49,6 +51,22 @@ class Block:
     def is_named_rotary(self) -> bool:
         """Whether the name already says "rotary", so that a label need not repeat it."""
         return "rotary" in self.group.name.casefold()
+
+    @property
+    def code(self) -> str:
+        """The text of the source line that all its kernels share, if they do."""
+        line = self.line
+        return line.code if line else ""
+
+    @property
+    def line(self) -> Frame | None:
+        first = self.members[0].source
+        return first if all(member.source == first for member in self.members) else None
+
+    @property
+    def module_class(self) -> str:
+        """The class of the module that it is named after, if it is a module that has kernels of its own."""
+        return next((each.module_class for each in self.members if module_name(each.module) == self.group.name), "")
 
     @cached_property
     def timings(self) -> set[str]:
@@ -101,7 +119,7 @@ class View:
     @cached_property
     def blocks(self) -> list[Block]:
         """The blocks, sorted with the slowest first."""
-        groups = group_by(self.analysis, self.lens.by, [kernel.index for kernel in self.kernels])
+        groups = group_by(self.analysis, self.lens.by, [kernel.index for kernel in self.kernels], self.lens.depth)
         return list(map(self.block, groups))
 
     def top(self) -> tuple[list[Block], list[Block]]:
@@ -150,7 +168,7 @@ def main_category(kernels: Iterable[KernelResult]) -> Category:
 
 def _matches_search(result: KernelResult, words: list[str]) -> bool:
     kernel = result.kernel
-    text = " ".join(
-        (kernel.name, kernel.op, kernel.provider, result.module, result.pattern or "", *kernel.source_nodes)
-    )
+    line = f"{result.source.location} {result.source.code}" if result.source else ""
+    origin = (result.label, result.module, result.module_class, line, *kernel.source_nodes)
+    text = " ".join((kernel.name, kernel.op, kernel.provider, result.pattern or "", *origin))
     return all(word in text.casefold() for word in words)

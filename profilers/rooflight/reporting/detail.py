@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from rooflight import units
-from rooflight.analysis.results import Analysis, KernelResult
+from rooflight.analysis.results import Analysis, KernelResult, PatternResult
+from rooflight.analysis.verdict import BANDWIDTH_RATIO, SLOW_RATIO
 from rooflight.experiments.confirm.results import Confirmation
 from rooflight.reporting.blocks import Block
 from rooflight.reporting.facts import Row, shape
@@ -19,6 +20,11 @@ _TIMING_DESCRIPTIONS = {
     "host": "only the time to enqueue it, so it has no GB/s",
 }
 _MAX_SOURCE_NODES = 12
+HOW_TO_READ_LIMITS = (
+    f"Each bar below the first is the shortest time that its limit allows. A kernel within {BANDWIDTH_RATIO:g}× of "
+    f"a streaming kernel is bandwidth-bound, and one beyond {SLOW_RATIO:g}× of every limit is a slow kernel. "
+    "In between, the FLOP peak, the dispatch overhead or an experiment decides."
+)
 
 
 class Bar(NamedTuple):
@@ -42,6 +48,7 @@ def limits(block: Block) -> list[Bar]:
     return [
         Bar("Measured", block.group.time_ms, NEUTRAL),
         Bar("Bytes ÷ bandwidth", verdict.limits.bandwidth_ms, COLOURS["bandwidth"]),
+        Bar("A streaming kernel", verdict.limits.memory_ms, faded(COLOURS["bandwidth"], 0.7)),
         Bar("The same from DRAM", verdict.limits.dram_ms, faded(COLOURS["bandwidth"], 0.45)),
         Bar("FLOPs ÷ peak", verdict.limits.compute_ms, COLOURS["compute"]),
         Bar("Dispatch overhead", verdict.limits.overhead_ms, COLOURS["overhead"]),
@@ -55,6 +62,23 @@ def trials(confirmation: Confirmation) -> list[Bar]:
         for trial in confirmation.trials
         for name, time_ms, colour in (("Op", trial.op_ms, NEUTRAL), ("Copy", trial.copy_ms, COLOURS["bandwidth"]))
     ]
+
+
+def pattern_shown_by(analysis: Analysis, block: Block) -> PatternResult | None:
+    """Returns the pattern whose row this block is, or None for a block of another kind."""
+    return next((each for each in analysis.patterns if not each.estimate and each.total.name == block.group.name), None)
+
+
+def subject(analysis: Analysis, block: Block, member: KernelResult) -> tuple[list[KernelResult], str]:
+    """Returns the kernels that an experiment on a selection replays, and a phrase that names them.
+
+    For a pattern's row they are the instance that holds the chosen member. For any other, the member alone.
+    """
+    if pattern := pattern_shown_by(analysis, block):
+        kernels = occurrence(analysis, member)
+        size = units.count(len(kernels), "kernel")
+        return kernels, f"one instance of {pattern.total.name}, with {size}: the one that holds {member.label}"
+    return [member], f"one kernel: {member.label}"
 
 
 def occurrence(analysis: Analysis, result: KernelResult) -> list[KernelResult]:
@@ -76,6 +100,8 @@ def kernel_facts(result: KernelResult) -> Row:
     found = {
         "Kernel": kernel.name,
         "Op": f"{kernel.op} on {kernel.provider}" + (f", in {partition}" if partition else ""),
+        "Module": f"{result.module} ({result.module_class})" if result.module_class else result.module,
+        "Line": f"{result.source.location}\n{result.source.code}".strip() if result.source else "",
         "Time": f"{time}; {_TIMING_DESCRIPTIONS[kernel.timing]}",
         "Calls": f"{kernel.calls:g} per inference" if kernel.calls != 1 else "",
         "Dtype": f"stored {result.stored_dtype or units.UNKNOWN}, computed in {result.compute_dtype}",
@@ -89,6 +115,19 @@ def kernel_facts(result: KernelResult) -> Row:
         "Note": kernel.note or "",
     }
     return {name: text for name, text in found.items() if text}
+
+
+def stack(result: KernelResult) -> list[Row]:
+    """Returns a table row for each call that led to a kernel, outermost first. An arrow marks the line to edit."""
+    return [
+        {
+            "": "→" if frame == result.source else "",
+            "Called from": frame.location,
+            "In": frame.function,
+            "Code": frame.code,
+        }
+        for frame in result.stack
+    ]
 
 
 def operands(result: KernelResult) -> list[Row]:

@@ -7,10 +7,13 @@ from rooflight.analysis.headline import describe
 from rooflight.analysis.results import Analysis
 from rooflight.analysis.warnings import fell_back
 from rooflight.records.ceilings import Ceilings, MemoryLevel
+from rooflight.records.diagnostics import setting_name
+from rooflight.records.kernel import Kernel, Tensor
 from rooflight.records.run import Decoding, InputInfo, Run
 from rooflight.reporting.verdicts import time_split, verdict_label
 
 Row = dict[str, str]
+_MAX_SHAPES = 3
 
 
 def title(run: Run) -> str:
@@ -40,6 +43,30 @@ def phase(decoding: Decoding) -> str:
 
 def shape(dims: tuple[int, ...] | None) -> str:
     return units.UNKNOWN if dims is None else "×".join(map(str, dims)) or "scalar"
+
+
+def kernel_shapes(kernel: Kernel) -> str:
+    """Returns "1×8×576, 576×1536 → 1×8×1536". Scalars and small constants, such as axes, are left out."""
+
+    def listed(tensors: Iterable[Tensor | None]) -> str:
+        shapes = [shape(each.shape) for each in tensors if each and each.shape != () and each.data is None]
+        return ", ".join([*shapes[:_MAX_SHAPES], "…"] if len(shapes) > _MAX_SHAPES else shapes)
+
+    inputs, outputs = listed(kernel.inputs), listed(kernel.outputs)
+    return f"{inputs} → {outputs}".strip() if outputs else inputs
+
+
+def lines_hint(analysis: Analysis) -> str:
+    """Says how to get source lines, or nothing if the run has them."""
+    graph = analysis.run.graph
+    if graph.stacks:
+        return ""
+    if analysis.run.imported_from and not graph.nodes:
+        return f"A trace holds no source lines. Import it again with its model ({setting_name('--model')})."
+    return (
+        "This run has no source lines. PyTorch records them when you export with "
+        "torch.onnx.export(..., dynamo=True). Profile that file before any tool strips its metadata."
+    )
 
 
 def sections(analysis: Analysis) -> dict[str, Row]:
@@ -96,6 +123,13 @@ def inputs(infos: Iterable[InputInfo]) -> list[Row]:
     ]
 
 
+def outputs(analysis: Analysis) -> list[Row]:
+    return [
+        {"Output": each.name, "Dtype": each.dtype or units.UNKNOWN, "Shape": shape(each.shape)}
+        for each in analysis.outputs
+    ]
+
+
 def patterns(analysis: Analysis) -> list[Row]:
     return [
         {
@@ -128,7 +162,7 @@ def off_device(analysis: Analysis) -> list[Row]:
     results = [each for each in analysis.kernels if each.kernel.added == "copy" or fell_back(analysis, each)]
     return [
         {
-            "Kernel": result.kernel.name,
+            "Kernel": result.label,
             "What": "host-device copy" if result.kernel.added == "copy" else f"{result.kernel.op} on the CPU",
             "Time": units.ms(result.time_ms) + (" (enqueue or wait)" if result.kernel.timing == "host" else ""),
             "Bytes": units.size(result.bytes),

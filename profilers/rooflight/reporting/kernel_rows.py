@@ -3,7 +3,16 @@
 from typing import TypedDict
 
 from rooflight.analysis.results import Analysis, KernelResult
-from rooflight.records.kernel import Kernel
+from rooflight.records.graph import Frame
+from rooflight.records.kernel import Kernel, Tensor
+
+Shapes = list[list[int] | None]  # one for each operand; None for one that is omitted or of unknown shape
+
+
+class SourceLine(TypedDict):
+    file: str
+    line: int
+    code: str
 
 
 class KernelRow(TypedDict):
@@ -36,6 +45,11 @@ class KernelRow(TypedDict):
     slow_kernel: bool
     evidence: str
     executed_flops: int | None
+    label: str
+    module_class: str | None
+    source: SourceLine | None
+    input_shapes: Shapes
+    output_shapes: Shapes
 
 
 def kernel_rows(analysis: Analysis) -> list[KernelRow]:
@@ -78,7 +92,20 @@ def kernel_row(analysis: Analysis, result: KernelResult) -> KernelRow:
         slow_kernel=result.verdict.slow_kernel,
         evidence=result.verdict.evidence,
         executed_flops=result.executed_flops,
+        label=result.label,
+        module_class=result.module_class or None,
+        source=source_line(result.source) if result.source else None,
+        input_shapes=_shapes(kernel.inputs),
+        output_shapes=_shapes(kernel.outputs),
     )
+
+
+def source_line(frame: Frame) -> SourceLine:
+    return SourceLine(file=frame.file, line=frame.line, code=frame.code)
+
+
+def _shapes(tensors: tuple[Tensor | None, ...]) -> Shapes:
+    return [list(tensor.shape) if tensor and tensor.shape is not None else None for tensor in tensors]
 
 
 def partition_label(kernel: Kernel) -> str | None:

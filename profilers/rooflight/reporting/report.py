@@ -61,6 +61,13 @@ class Report(Displayable):
         return tables.patterns(self._analysis)
 
     @property
+    def lines(self) -> "pd.DataFrame":
+        """A DataFrame with one row for each source line that the exporter recorded, by file and in order."""
+        from rooflight.reporting import tables
+
+        return tables.lines(self._analysis)
+
+    @property
     def findings(self) -> "pd.DataFrame":
         """A DataFrame of what would make the model faster, with the largest gain first."""
         from rooflight.reporting import tables
@@ -75,13 +82,16 @@ class Report(Displayable):
         """
         return summarise(self._analysis, self._findings)
 
-    def figure(self, name: str, *, by: Grouping = "pattern", rows: int = Lens.rows) -> "go.Figure":
+    def figure(
+        self, name: str, *, by: Grouping = "pattern", rows: int = Lens.rows, depth: int | None = None
+    ) -> "go.Figure":
         """Draws one chart of the run.
 
         Args:
             name: "time", "bandwidth", "roofline", "modules", "timeline", "latency" or "memory".
-            by: How the first three charts group kernels: "pattern", "op", "module" or "kernel".
+            by: How the first three charts group kernels: "pattern", "op", "module", "line" or "kernel".
             rows: How many bars to show before the rest are summed. The other charts show more detail as it grows.
+            depth: With `by="module"`, sums everything beneath the modules at this depth. The outermost is 1.
 
         Returns:
             A Plotly figure.
@@ -98,7 +108,8 @@ class Report(Displayable):
                 name=by,
                 suggestion=suggest(by, get_args(Grouping)),
             )
-        return find_chart(RUN_CHARTS, name).draw(View(self._analysis, Lens(by=by, rows=max(1, rows))))
+        lens = Lens(by=by, rows=max(1, rows), depth=None if depth is None else max(1, depth))
+        return find_chart(RUN_CHARTS, name).draw(View(self._analysis, lens))
 
     def save(self, path: str | Path) -> None:
         """Writes the run to a file that `rooflight.load` opens on any machine.
@@ -135,6 +146,9 @@ class Report(Displayable):
         return f"<Report of {run.model.name} on {run.provider.used}, {run.spec.dtype}: {latency}>"
 
     def _repr_html_(self) -> str:
-        from rooflight.reporting import panels
+        from rooflight.reporting import panels, source_view
 
-        return panels.styled(panels.overview(self._analysis, self._findings))
+        parts = [panels.overview(self._analysis, self._findings)]
+        if self._analysis.run.graph.stacks:
+            parts.append(panels.panel("disclosure", "Time by source line", source_view.source_panel(self._analysis)))
+        return panels.styled(*parts)

@@ -10,9 +10,11 @@ from typing import Any
 import msgspec
 
 from rooflight.analysis.advice.finding import Finding
+from rooflight.analysis.line_profile import LineResult, line_profile
 from rooflight.analysis.results import Analysis, PatternResult
 from rooflight.experiments.compare.results import Cell, Change, Comparison, Sweep
-from rooflight.reporting.kernel_rows import kernel_rows, partition_rows
+from rooflight.reporting.findings import lines_of
+from rooflight.reporting.kernel_rows import kernel_rows, partition_rows, source_line
 from rooflight.reporting.reproduce import suggested_command
 
 Json = dict[str, Any]
@@ -27,6 +29,10 @@ def summarise(analysis: Analysis, findings: Sequence[Finding]) -> Json:
         "provider": {**_fields(provider), "caveats": list(provider.caveats)},
         "dtype": _dtype(analysis),
         "inputs": [{**_fields(info), "shape": list(info.shape)} for info in run.inputs],
+        "outputs": [
+            {"name": each.name, "dtype": each.dtype, "shape": None if each.shape is None else list(each.shape)}
+            for each in analysis.outputs
+        ],
         "decoding": run.decoding and _fields(run.decoding),
         "runs": len(run.latencies_ms),
         "latency_ms": asdict(analysis.latency),
@@ -45,6 +51,7 @@ def summarise(analysis: Analysis, findings: Sequence[Finding]) -> Json:
         "kernels": kernel_rows(analysis),
         "partitions": partition_rows(analysis),
         "patterns": [pattern_row(pattern) for pattern in analysis.patterns],
+        "lines": line_rows(analysis),
         "findings": [finding_row(analysis, finding) for finding in findings],
         "warnings": [str(warning) for warning in analysis.warnings],
     }
@@ -119,6 +126,27 @@ def finding_row(analysis: Analysis, finding: Finding) -> Json:
         "command": suggested_command(analysis.run, finding),
         "nodes": list(finding.nodes),
         "shapes": list(finding.shapes),
+        "lines": [source_line(line) for line in lines_of(finding, analysis)],
+    }
+
+
+def line_rows(analysis: Analysis) -> list[Json]:
+    """Returns the rows of the source view: each file's recorded lines, in order."""
+    return [_line_row(line) for lines in line_profile(analysis).values() for line in lines]
+
+
+def _line_row(line: LineResult) -> Json:
+    own = line.own
+    return {
+        **source_line(line.frame),
+        "kernels": len(own.kernels) if own else 0,
+        "time_ms": own and own.time_ms,
+        "share": own and own.share,
+        "bytes": own and own.bytes,
+        "bound": own and own.verdict.bound,
+        "slow_kernel": bool(own and own.verdict.slow_kernel),
+        "time_ms_with_calls": line.with_calls and line.with_calls.time_ms,
+        "fused_into": [frame.location for frame in line.fused_into],
     }
 
 

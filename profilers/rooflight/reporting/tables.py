@@ -11,9 +11,9 @@ from rooflight.analysis.advice.finding import Finding
 from rooflight.analysis.results import Analysis
 from rooflight.experiments.compare.results import Comparison, Side, Sweep
 from rooflight.reporting.blocks import Block
-from rooflight.reporting.facts import Row
-from rooflight.reporting.kernel_rows import KernelRow, kernel_rows
-from rooflight.reporting.summary import cell_row, finding_row, pattern_row
+from rooflight.reporting.facts import Row, kernel_shapes
+from rooflight.reporting.kernel_rows import KernelRow, Shapes, SourceLine, kernel_rows
+from rooflight.reporting.summary import cell_row, finding_row, line_rows, pattern_row
 from rooflight.reporting.verdicts import evidence, verdict_label
 
 _STR, _FLOAT, _INT = "str", "float64", "Int64"  # Int64 is the integer type that allows missing values
@@ -25,6 +25,8 @@ _PANDAS_DTYPES: dict[object, str] = {
     int | None: _INT,
     bool: "bool",
     list[str]: "object",
+    Shapes: "object",
+    SourceLine | None: "object",
 }
 _KERNEL_COLUMNS = {name: _PANDAS_DTYPES[hint] for name, hint in get_type_hints(KernelRow).items()}
 _PATTERN_COLUMNS = {
@@ -52,6 +54,20 @@ _FINDING_COLUMNS = {
     "command": _STR,
     "nodes": "object",
     "shapes": "object",
+    "lines": "object",
+}
+_LINE_COLUMNS = {
+    "file": _STR,
+    "line": _INT,
+    "code": _STR,
+    "kernels": _INT,
+    "time_ms": _FLOAT,
+    "share": _FLOAT,
+    "bytes": _INT,
+    "bound": _STR,
+    "slow_kernel": "bool",
+    "time_ms_with_calls": _FLOAT,
+    "fused_into": "object",
 }
 _CELL_COLUMNS = {
     "name": _STR,
@@ -76,6 +92,10 @@ def kernels(analysis: Analysis) -> pd.DataFrame:
 
 def patterns(analysis: Analysis) -> pd.DataFrame:
     return _from_records(map(pattern_row, analysis.patterns), _PATTERN_COLUMNS)
+
+
+def lines(analysis: Analysis) -> pd.DataFrame:
+    return _from_records(line_rows(analysis), _LINE_COLUMNS)
 
 
 def findings(analysis: Analysis, found: Iterable[Finding]) -> pd.DataFrame:
@@ -139,6 +159,7 @@ def sortable(blocks: Iterable[Block]) -> pd.DataFrame:
         "Evidence": _STR,
     }
     columns |= {"% of peak": _FLOAT, "GB/s": _FLOAT, "MB": _FLOAT, "MFLOP": _FLOAT, "Computed in": _STR, "Notes": _STR}
+    columns |= {"Shapes": _STR, "Class": _STR, "Line": _STR, "Code": _STR}
     rows = (
         (
             block.group.name,
@@ -154,18 +175,25 @@ def sortable(blocks: Iterable[Block]) -> pd.DataFrame:
             _millions(block.group.flops),
             _short_list(member.compute_dtype for member in block.members),
             _notes(block),
+            _shapes(block),
+            block.module_class,
+            block.line.location if block.line else "",
+            block.code,
         )
         for block in blocks
     )
-    return _from_tuples(rows, columns)
+    table = _from_tuples(rows, columns)
+    return table.drop(columns=[name for name in ("Class", "Line", "Code") if not table[name].any()])
 
 
 def formatted(blocks: Iterable[Block]) -> list[Row]:
     """Lists blocks with every figure formatted as text."""
-    return [
+    rows = [
         {
             "Name": block.group.name,
             "Op": _short_list(member.kernel.op for member in block.members),
+            "Shapes": _shapes(block),
+            "Line": block.line.location if block.line else "",
             "Time": units.ms(block.group.time_ms),
             "Share": units.percent(block.group.share),
             "Verdict": verdict_label(block.group),
@@ -176,6 +204,8 @@ def formatted(blocks: Iterable[Block]) -> list[Row]:
         }
         for block in blocks
     ]
+    filled = {name for row in rows for name, text in row.items() if text}
+    return [{name: text for name, text in row.items() if name in filled} for row in rows]
 
 
 def _from_records(rows: Iterable[Mapping[str, object]], columns: dict[str, str]) -> pd.DataFrame:
@@ -198,6 +228,13 @@ def _short_list(names: Iterable[str]) -> str:
     distinct = list(dict.fromkeys(names))
     shown = ", ".join(distinct[:2])
     return f"{shown} +{len(distinct) - 2}" if len(distinct) > 2 else shown
+
+
+def _shapes(block: Block) -> str:
+    """Returns the shapes of its slowest kernel, and counts the other distinct ones."""
+    slowest_first = sorted(block.members, key=lambda member: -(member.time_ms or 0))
+    first, *others = dict.fromkeys(kernel_shapes(member.kernel) for member in slowest_first)
+    return f"{first} +{len(others)}" if others else first
 
 
 def _notes(block: Block) -> str:

@@ -1,6 +1,7 @@
 """A run's charts and table, with the controls that group, filter and select in them."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -8,7 +9,7 @@ import streamlit as st
 from rooflight import units
 from rooflight.api.runs import OpenedRun
 from rooflight.api.types import Grouping
-from rooflight.reporting import facts, reproduce, tables, tiles
+from rooflight.reporting import facts, reproduce, source_view, tables, tiles
 from rooflight.reporting.blocks import Block, Lens, View
 from rooflight.reporting.charts import bandwidth, latency, memory, roofline, time, timeline, treemap
 from rooflight.reporting.charts.catalogue import Chart
@@ -18,9 +19,18 @@ from rooflight_app.workbench.parts import op_detail, ui
 
 Point = dict[str, Any]
 _ROWS = {12: "Top 12", 40: "Top 40", 150: "Top 150"}
-_GROUPINGS: dict[Grouping, str] = {"pattern": "Pattern", "op": "Op type", "module": "Module", "kernel": "Kernel"}
+_GROUPINGS: dict[Grouping, str] = {
+    "pattern": "Pattern",
+    "op": "Op type",
+    "module": "Module",
+    "line": "Line",
+    "kernel": "Kernel",
+}
+_SECOND_COLUMNS: dict[Grouping, str] = {"module": "Class", "line": "Code", "kernel": "Shapes"}
 _COLUMNS = {
-    "Name": st.column_config.TextColumn(width=225),
+    "Shapes": st.column_config.TextColumn(width=220),
+    "Code": st.column_config.TextColumn(width=320),
+    "Name": st.column_config.TextColumn(width=290),
     "Op": st.column_config.TextColumn(width=130),
     "Time (ms)": st.column_config.NumberColumn(format="%.3f"),
     "Share": st.column_config.ProgressColumn(
@@ -39,6 +49,7 @@ def show(opened: OpenedRun) -> None:
     screens: dict[str, Callable[[View], None]] = {
         "Ops": _ops,
         "Modules": _modules,
+        "Source": partial(_source, opened),
         "Timeline": _timeline,
         "Latency": _latency,
         "Memory": _memory,
@@ -70,6 +81,11 @@ def _controls(grouped: bool) -> Lens:
             format_func=_GROUPINGS.__getitem__,
             **unlabelled,
         )
+        depth = None
+        if grouped and by == "module":
+            depth = st.number_input(
+                "Depth", min_value=1, value=None, key="depth", placeholder="Any depth", width=150, **unlabelled
+            )
         rows = st.selectbox("Rows", list(_ROWS), format_func=_ROWS.__getitem__, key="rows", width=110, **unlabelled)
         categories = st.multiselect(
             "Verdicts", list(COLOURS), key="categories", placeholder="All verdicts", width=210, wrap=False, **unlabelled
@@ -83,7 +99,7 @@ def _controls(grouped: bool) -> Lens:
             **unlabelled,
         )
         highlight = st.toggle("Highlight bandwidth-bound", key="highlight", persist_state="session")
-    return Lens(by, search or "", tuple(categories), highlight, rows)
+    return Lens(by, search or "", tuple(categories), highlight, rows, depth)
 
 
 def _chart(kind: Chart[View], view: View, find: Callable[[Point], Block | None]) -> None:
@@ -122,10 +138,38 @@ def _ops(view: View) -> None:
         key=key,
         hide_index=True,
         column_config=_COLUMNS,
+        column_order=_column_order(list(table), view.lens.by),
         placeholder=units.UNKNOWN,
         on_select=picked,
         selection_mode="single-cell",
     )
+
+
+def _column_order(columns: list[str], by: Grouping) -> list[str]:
+    """Moves the column that says most about a row's name next to it."""
+    second = _SECOND_COLUMNS.get(by)
+    return sorted(columns, key=lambda name: name not in ("Name", second))
+
+
+def _source(opened: OpenedRun, view: View) -> None:
+    def picked() -> None:
+        op_detail.select(view, lines.get(st.session_state[key]))
+
+    blocks = view_of(opened, Lens(by="line")).blocks
+    lines = {f"{units.percent(each.group.share)} · {each.group.name} {each.code}": each for each in blocks if each.line}
+    if lines:
+        ui.panel("section", source_view.TITLE, source_view.HOW_TO_READ)
+        key = f"line {op_detail.selection_number()}"
+        st.selectbox(
+            "Line",
+            list(lines),
+            None,
+            key=key,
+            on_change=picked,
+            placeholder="Open a line's kernels",
+            label_visibility="collapsed",
+        )
+    st.html(str(source_view.source_panel(opened.analysis)))
 
 
 def _modules(view: View) -> None:
@@ -167,6 +211,7 @@ def _details(view: View) -> None:
     for topic, rows in (
         ("Patterns", facts.patterns(view.analysis)),
         ("Inputs", facts.inputs(view.analysis.run.inputs)),
+        ("Outputs", facts.outputs(view.analysis)),
     ):
         if rows:
             ui.panel("section", topic)

@@ -64,7 +64,7 @@ def draw(view: View) -> go.Figure:
         shapes=list(map(_level_line, levels)),
         annotations=_level_labels(levels, x_axis),
         xaxis=x_axis | {"fixedrange": True, "showgrid": False},
-        yaxis=frame.rows_axis([*map(frame.label, blocks), *padding]),
+        yaxis=frame.rows_axis([*frame.distinct_labels(blocks), *padding]),
         yaxis2=frame.rows_axis([*map(note, blocks), *padding])
         | {"overlaying": "y", "side": "right", "tickmode": "array"},
     )

@@ -7,14 +7,18 @@ from typing import Any
 import plotly.graph_objects as go
 
 from rooflight import units
+from rooflight.analysis.labels import SEPARATOR, number_repeats
 from rooflight.records.ceilings import DRAM, Ceilings, MemoryLevel
 from rooflight.reporting.blocks import Block
+from rooflight.reporting.facts import kernel_shapes
 from rooflight.reporting.palette import ACCENT, FAINT, NAMES, NEUTRAL, TRANSPARENT
 from rooflight.reporting.verdicts import evidence, time_split
 
 # Plotly offers to upload a chart unless it is told not to.
 CONFIG = {"displaylogo": False, "showSendToCloud": False, "responsive": True}
 ROW_PX = 28
+LABEL_LENGTH = 40
+MAX_LABEL_LENGTH = 64  # labels that would look the same grow up to this
 
 # Plotly reads tags and entities, MathJax reads $, templates read %, and Streamlit swaps some #colours.
 _ENTITIES = {ord(sign): f"&#{ord(sign)};" for sign in "&<>$%#"} | {ord("\n"): " ", ord("\r"): " "}
@@ -51,21 +55,37 @@ def empty(reason: str) -> go.Figure:
 
 
 def escape(text: str, width: int | None = None) -> str:
-    """Escapes text so that Plotly shows it literally.
+    """Escapes text so that Plotly shows it literally, and shortens it to `width`."""
+    return (_shorten(text, width) if width else text).translate(_ENTITIES)
 
-    Text longer than `width` loses its middle, because the end of a node's name is the most informative part.
-    """
-    if width and len(text) > width:
-        text = f"{text[: width // 4]}…{text[-(width - width // 4 - 1) :]}"
-    return text.translate(_ENTITIES)
+
+def _shorten(text: str, width: int) -> str:
+    """A kernel's label keeps its layer and its op. Other text keeps its end, which tells most in a path."""
+    if len(text) <= width:
+        return text
+    _, separator, op = text.rpartition(SEPARATOR)
+    tail = len(separator + op) if separator and len(op) < width * 0.6 else width - width // 4 - 1
+    return f"{text[: width - tail - 1]}…{text[-tail:]}"
 
 
 def hover(title: str, *lines: str) -> str:
     return "<br>".join([f"<b>{escape(title, 110)}</b>", *(escape(line, 140) for line in lines if line)])
 
 
-def label(block: Block, width: int = 34) -> str:
-    name = escape(block.group.name, width)
+def label(block: Block) -> str:
+    return distinct_labels([block])[0]
+
+
+def distinct_labels(blocks: Sequence[Block]) -> list[str]:
+    """Labels the blocks of one chart, as briefly as still tells them apart."""
+    for width in range(LABEL_LENGTH, MAX_LABEL_LENGTH + 1, 4):
+        names = [_shorten(block.group.name, width) for block in blocks]
+        if len(set(names)) == len(names):
+            break
+    return [_mark_rotary(block, escape(name)) for block, name in zip(blocks, number_repeats(names), strict=True)]
+
+
+def _mark_rotary(block: Block, name: str) -> str:
     if block.is_rotary:
         return f"<b>{name}</b>" if block.is_named_rotary else f"{name} <b>· rotary</b>"
     return f"{name} <b>· includes rotary</b>" if block.contains_rotary else name
@@ -78,7 +98,8 @@ def block_hover(block: Block) -> str:
     efficiency = "" if verdict.efficiency is None else f", at {units.percent(verdict.efficiency)} of peak"
     return hover(
         group.name,
-        block.members[0].kernel.op if len(block.members) == 1 else f"{len(block.members):,} kernels",
+        kernel_shapes(block.members[0].kernel) if len(block.members) == 1 else f"{len(block.members):,} kernels",
+        block.code,
         f"{units.ms(group.time_ms)}, {units.percent(group.share)} of kernel time",
         f"{NAMES[block.category]}{level}{efficiency}",
         ", ".join(filter(None, [evidence(group), time_split(group)])),

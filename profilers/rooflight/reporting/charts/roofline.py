@@ -163,13 +163,14 @@ def _label_points(data: list[Point], layout: LabelLayout) -> None:
     for point in data[: 4 * _MAX_LABELS]:
         layout.reserve(point.intensity, point.gflops, _diameter_px(point) / 2)
     rotary = [point for point in data if point.block.is_rotary][:1]
-    for point in [*rotary, *(point for point in data[:_MAX_LABELS] if point not in rotary)]:
+    labelled = [*rotary, *(point for point in data[:_MAX_LABELS] if point not in rotary)]
+    for point, label in zip(labelled, frame.distinct_labels([point.block for point in labelled]), strict=True):
         spot, gap = (
             [(point.intensity, point.gflops)],
             _diameter_px(point) * (0.75 if point.block.is_above_peak else 0.5) + 2,
         )
         layout.place(
-            frame.label(point.block, 32),
+            label,
             spot,
             [labels.BELOW, labels.RIGHT, labels.LEFT, labels.ABOVE],
             gap_px=gap,

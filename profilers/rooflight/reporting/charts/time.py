@@ -28,13 +28,13 @@ def rows(view: View) -> list[Row]:
     shown, rest = view.top()
     found = [
         Row(
-            frame.label(block),
+            label,
             frame.block_hover(block),
             " · ".join([_time_and_share(view, block.group.time_ms), *block.timing_flags]),
             time_by_category(block.members),
             block.members[0].index,
         )
-        for block in shown
+        for block, label in zip(shown, frame.distinct_labels(shown), strict=True)
     ]
     if rest:
         times = time_by_category(member for block in rest for member in block.members)

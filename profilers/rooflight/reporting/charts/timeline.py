@@ -134,7 +134,7 @@ def _bars(view: View, data: list[Span], rows: list[int], colour: str | list[str]
     slowest = [max(span.kernels, key=lambda kernel: kernel.time_ms or 0) for span in data]
     hovers = [
         frame.hover(
-            kernel.kernel.name,
+            kernel.label,
             kernel.kernel.op
             + (f", with {units.count(len(span.kernels) - 1, 'shorter kernel')}" if len(span.kernels) > 1 else ""),
             _time_and_share(view, span),

@@ -22,6 +22,9 @@ _ARGS = {
     "compute_dtype",
     "pattern",
     "source_nodes",
+    "label",
+    "module",
+    "source",
 }
 
 

@@ -7,7 +7,7 @@ from plotly.offline import get_plotlyjs
 
 from rooflight.analysis.advice.rules import advise
 from rooflight.analysis.results import Analysis
-from rooflight.reporting import facts, panels, reproduce, tables
+from rooflight.reporting import facts, panels, reproduce, source_view, tables
 from rooflight.reporting.blocks import Lens, View
 from rooflight.reporting.charts.catalogue import RUN_CHARTS
 from rooflight.reporting.charts.frame import CONFIG
@@ -29,13 +29,16 @@ def encode(analysis: Analysis) -> bytes:
             panel=panels.panel,
             overview=panels.overview(analysis, advise(analysis)),
             charts=charts,
+            views=[(source_view.TITLE, source_view.HOW_TO_READ, source_view.source_panel(analysis))],
             sections=facts.sections(analysis),
             command=reproduce.command(run),
             python_call=reproduce.python_call(run),
             tables={
                 "Inputs": facts.inputs(run.inputs),
+                "Outputs": facts.outputs(analysis),
                 "Copies and CPU fallbacks": facts.off_device(analysis),
                 "Patterns and op types": tables.formatted(view.blocks),
+                "Modules": tables.formatted(View(analysis, Lens(by="module")).blocks),
                 "Kernels": tables.formatted(View(analysis, Lens(by="kernel")).blocks),
             },
         )
