@@ -15,6 +15,6 @@ def test_the_example_runs_from_rotary_embedding_to_its_fix(tmp_path):
     shown = [output.data for cell in notebook.cells for output in cell.get("outputs", ()) if "data" in output]
     pages = "".join(each.get("text/html", "") for each in shown)
     charts = [each["application/vnd.plotly.v1+json"] for each in shown if "application/vnd.plotly.v1+json" in each]
-    assert "Rotary embedding (decomposed)" in pages and "against A" in pages and "cells measured" in pages
+    assert "Rotary embedding (unfused)" in pages and "against A" in pages and "cells measured" in pages
     assert len(charts) >= 7  # three of the report, two of the comparison, and the sweep's
     assert (tmp_path / "rope-fixed.onnx").exists() and (tmp_path / "rope-fixed.html").exists()
