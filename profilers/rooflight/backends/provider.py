@@ -14,8 +14,9 @@ from rooflight.records.diagnostics import Diagnostic, diagnostic
 from rooflight.records.kernel import Timing
 from rooflight.records.spec import RunSpec
 
-_SESSION_KEYS = ("session.", "optimization.", "ep.", "mlas.")  # options that ONNX Runtime takes per session
-_IO_BINDING = "io_binding"
+SESSION_PREFIXES = ("session.", "optimization.", "ep.", "mlas.")  # options that ONNX Runtime takes per session
+IO_BINDING = "io_binding"
+_DISABLED_OPTIMIZERS = "optimization.disable_specified_optimizers"
 _SYSTEMS = {"linux": "Linux", "win32": "Windows", "darwin": "macOS"}
 
 
@@ -27,6 +28,7 @@ class Backend:
     shares_kv_buffers: bool  # it can bind a decoder's past and present to one buffer
     follows_linked_weights: bool  # it reads external weights through a symlink
     fuses_elementwise: bool  # it makes one pass of a chain of element-wise ops, even with optimisation off
+    session_entries: tuple[str, ...] = ()  # those that it is known to read
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Provider:
     int8_per_tensor: bool = False  # its int8 kernels want one scale a tensor, not one a channel
     partial_contrib_rotary: bool = True  # its com.microsoft.RotaryEmbedding can rotate only part of each head
     runs_onnxruntime_fusions: bool = False  # it has kernels for com.microsoft's fused ops, such as MultiHeadAttention
+    option_names: tuple[str, ...] | None = None  # the options that it reads, if it ignores others in silence
     needs: str = ""  # the hardware and drivers, in words
     systems: tuple[str, ...] = tuple(_SYSTEMS)  # that it has wheels for
     wheels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # with their requirements; the default first
@@ -94,8 +97,10 @@ def base_target(spec: RunSpec, name: str, **defaults: str) -> Target:
     """Makes a target with the request's common settings. The user's options override `defaults`."""
     python = spec.python and os.path.abspath(shutil.which(spec.python) or Path(spec.python).expanduser())  # noqa: PTH100
     options = {**defaults, **spec.options}
-    resident = is_on(options.pop(_IO_BINDING, "0"))
-    config = {key: options.pop(key) for key in list(options) if key.startswith(_SESSION_KEYS)}
+    resident = is_on(options.pop(IO_BINDING, "0"))
+    config = {key: options.pop(key) for key in list(options) if key.startswith(SESSION_PREFIXES)}
+    if _DISABLED_OPTIMIZERS in config:  # The runtime splits at semicolons, and would ignore a list with commas.
+        config[_DISABLED_OPTIMIZERS] = ";".join(config[_DISABLED_OPTIMIZERS].replace(",", " ").split())
     return Target(
         name=name,
         options=options,

@@ -1,5 +1,6 @@
 """What ONNX Runtime can do, whichever the provider."""
 
+from rooflight.backends.onnxruntime.session_entries import SESSION_ENTRIES
 from rooflight.backends.provider import Backend
 
 BACKEND = Backend(
@@ -9,4 +10,5 @@ BACKEND = Backend(
     shares_kv_buffers=True,
     follows_linked_weights=True,
     fuses_elementwise=False,
+    session_entries=SESSION_ENTRIES,
 )

@@ -15,6 +15,7 @@ from rooflight.execution.worker.task import Job
 _WARM_UP_RUNS, _MAX_RUNS, _BUDGET_S = 2, 30, 3.0
 _MIN_EVENT_S = 5e-6  # tracing a node takes longer than this, which bounds the events of a Loop
 _CALIBRATION_RUNS = 12
+_DENORMALS_AS_ZERO = "session.set_denormal_as_zero"
 _TURN_S, _MAX_TURNS = 0.35, 8
 
 
@@ -24,7 +25,10 @@ class Tracing:
         self._job, self._task = job, task
         self._wanted = min(task.runs or _MAX_RUNS, _MAX_RUNS)
         self._counts: list[bool] = []  # for each traced run, whether it is past the warm-up
-        plain = Target(threads=task.session.target.threads, optimization="none")
+        target = task.session.target
+        # A process's first session decides how the calling thread treats denormals, and this one is the first.
+        denormals = {key: value for key, value in target.config.items() if key == _DENORMALS_AS_ZERO}
+        plain = Target(threads=target.threads, optimization="none", config=denormals)
         self._chain = OrtSession(plain, task.chain, job.folder / "calibration")
         self._chain.bind({"t0": np.ones(1, np.float32)}, {})
         timing.repeat(self._chain.run, 2, 0)

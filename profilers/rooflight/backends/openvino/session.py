@@ -10,7 +10,7 @@ import openvino as ov
 from numpy.typing import NDArray
 
 from rooflight.backends.openvino.tasks import Layer
-from rooflight.errors import RooflightError
+from rooflight.errors import RooflightError, suggest
 from rooflight.execution.worker.session import SessionInfo
 from rooflight.execution.worker.target import Target
 from rooflight.execution.worker.values import NARROW, Value, element_name, raw_dtype
@@ -37,7 +37,11 @@ class OpenVinoSession:
         began = time.perf_counter()
         read = self._core.read_model(str(model))
         self.load_ms = (time.perf_counter() - began) * 1000
-        self._compiled = self._core.compile_model(read, target.name, properties)
+        try:
+            self._compiled = self._core.compile_model(read, target.name, properties)
+        except RuntimeError as error:
+            self._refuse_unknown_property(target, error)
+            raise
         self._request = self._compiled.create_infer_request()
         self.compile_ms = (time.perf_counter() - began) * 1000 - self.load_ms
 
@@ -91,6 +95,19 @@ class OpenVinoSession:
     def layers(self) -> list[Layer]:
         """The executed graph. Its shapes are those of the last run."""
         return [_layer(op) for op in self._compiled.get_runtime_model().get_ordered_ops()]
+
+    def _refuse_unknown_property(self, target: Target, error: RuntimeError) -> None:
+        """Names the property that the device refused. It takes some that it does not list, so it is asked first."""
+        supported = self._core.get_property(self._device, "SUPPORTED_PROPERTIES")
+        for key in target.options:
+            if key not in supported and key in str(error):
+                raise RooflightError(
+                    "no-such-option",
+                    "OpenVINO's {device} has no property '{key}'. {suggestion}",
+                    device=self._device,
+                    key=key,
+                    suggestion=suggest(key, [name for name, access in supported.items() if access != "RO"]),
+                ) from error
 
     def _full_name(self, device: str) -> str:
         return str(self._core.get_property(device, "FULL_DEVICE_NAME")).strip()

@@ -26,5 +26,6 @@ PROVIDER = Provider(
     CPU,
     is_fallback=True,
     runs_onnxruntime_fusions=True,
+    option_names=(),
     is_cpu=lambda device: True,
 )

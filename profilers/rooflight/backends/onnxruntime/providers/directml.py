@@ -26,6 +26,13 @@ PROVIDER = Provider(
     max_opset=21,
     int8_per_tensor=True,
     runs_onnxruntime_fusions=True,
+    option_names=(
+        "device_id",
+        "device_filter",
+        "performance_preference",
+        "disable_metacommands",
+        "enable_graph_capture",
+    ),
     needs="Windows and a Direct3D 12 adapter",
     systems=("win32",),
     no_fallback_entries={NO_FALLBACK: "1"},

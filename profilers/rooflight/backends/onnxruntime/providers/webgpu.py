@@ -11,6 +11,21 @@ from rooflight.records.spec import RunSpec
 
 _NAME = "WebGpuExecutionProvider"
 _SOFTWARE = "software"
+_OPTIONS = (
+    "preferredLayout",
+    "enableGraphCapture",
+    "dawnBackendType",
+    "powerPreference",
+    "deviceId",
+    "storageBufferCacheMode",
+    "uniformBufferCacheMode",
+    "queryResolveBufferCacheMode",
+    "defaultBufferCacheMode",
+    "validationMode",
+    "forceCpuNodeNames",
+    "enablePIXCapture",
+    "preserveDevice",
+)
 
 
 def _target(spec: RunSpec) -> Target:
@@ -28,6 +43,7 @@ PROVIDER = Provider(
     _NAME,
     "host",
     runs_onnxruntime_fusions=True,
+    option_names=_OPTIONS,
     needs=f"a GPU with Vulkan, Metal or Direct3D 12, or a software Vulkan driver and --device {_SOFTWARE}",
     no_fallback_entries={NO_FALLBACK: "1"},
     wheels={
