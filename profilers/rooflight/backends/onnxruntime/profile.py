@@ -12,6 +12,7 @@ from rooflight.backends.onnxruntime.tasks import Profile, Profiled
 from rooflight.backends.onnxruntime.trace.device_events import join_device_events, loose_kernels
 from rooflight.backends.onnxruntime.trace.events import decode_events, parse_trace, split
 from rooflight.backends.onnxruntime.trace.kernels import build_kernels, calibrate
+from rooflight.backends.options import option_warnings
 from rooflight.backends.registry import our_name
 from rooflight.models.describe import describe
 from rooflight.models.prepared import PreparedModel
@@ -81,7 +82,11 @@ def trace_model(
         Startup(trace.load_ms, trace.compile_ms, result.first_run_ms),
         result.one_session_bytes or reply.peak_memory_bytes,
         result.outputs,
-        (*busy_warnings(reply), *([] if trace.inferences else [_TOO_MANY_EVENTS])),
+        (
+            *option_warnings(context.provider, context.spec.options),
+            *busy_warnings(reply),
+            *([] if trace.inferences else [_TOO_MANY_EVENTS]),
+        ),
     )
     return observation, result
 

@@ -4,6 +4,7 @@ from rooflight.backends.context import ExecutionContext
 from rooflight.backends.observation import Observation, busy_warnings, provider_info
 from rooflight.backends.openvino.counters import build_kernels
 from rooflight.backends.openvino.tasks import Profile
+from rooflight.backends.options import option_warnings
 from rooflight.models.prepared import PreparedModel
 from rooflight.records.run import Startup
 
@@ -18,5 +19,5 @@ def observe(prepared: PreparedModel, context: ExecutionContext, keep_outputs: bo
         Startup(timed.load_ms, timed.compile_ms, timed.first_run_ms),
         reply.peak_memory_bytes,
         timed.outputs,
-        busy_warnings(reply),
+        (*option_warnings(context.provider, context.spec.options), *busy_warnings(reply)),
     )

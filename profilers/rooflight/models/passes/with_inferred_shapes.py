@@ -31,7 +31,8 @@ class WithInferredShapesPass(ir.passes.InPlacePass):
         for value in _values(model):
             if (found := inferred.get(value.name or "")) and value.producer():
                 value.type = value.type or ir.serde.deserialize_type_proto_for_type(found)
-                value.shape = ir.serde.deserialize_type_proto_for_shape(found) or value.shape
+                if found.tensor_type.HasField("shape"):
+                    value.shape = ir.serde.deserialize_type_proto_for_shape(found)
         results = [each(model) for each in self._passes]
         for value in _values(model):
             if value.shape is not None and value.producer():

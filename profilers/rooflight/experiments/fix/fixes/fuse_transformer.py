@@ -14,6 +14,7 @@ from rooflight.models.passes.drop_nan_guards import DropNanGuardsPass
 from rooflight.models.passes.fuse_attention import FuseAttentionPass
 from rooflight.models.passes.fuse_norms import LAYER_NORM, RMS_NORM, FuseNormsPass
 from rooflight.models.passes.fuse_skip_norms import FuseSkipNormsPass
+from rooflight.models.passes.read_sizes_before_transposes import ReadSizesBeforeTransposesPass
 from rooflight.models.passes.remove_idle_casts import RemoveIdleCastsPass
 from rooflight.models.passes.select_token_early import SelectTokenEarlyPass
 from rooflight.models.passes.with_inferred_shapes import WithInferredShapesPass
@@ -38,7 +39,9 @@ def variants(subject: Subject) -> Variants:
         raise NotApplicable("nothing-to-fuse", "The model has no unfused attention, layer norm or RMS norm.")
     if not provider.runs_onnxruntime_fusions and not subject.asked_for:
         raise NotApplicable(
-            "provider-fuses-itself", "{provider} is not known to run ONNX Runtime's fused ops.", provider=provider.title
+            "provider-lacks-fused-ops",
+            "{provider} is not known to run ONNX Runtime's fused ops.",
+            provider=provider.title,
         )
     start = _Start(model.proto, 0, unfused.count("attention"))
     # Alone, a fused rotary embedding may gain too little to be measured, and then it was not kept.
@@ -53,7 +56,15 @@ def variants(subject: Subject) -> Variants:
 def _candidate(subject: Subject, start: _Start, with_residuals: bool) -> Candidate:
     guards, norms, attention = DropNanGuardsPass(), FuseNormsPass(), FuseAttentionPass()
     token, residuals = SelectTokenEarlyPass(), FuseSkipNormsPass()
-    passes = [RemoveIdleCastsPass(), guards, norms, attention, token, *([residuals] if with_residuals else [])]
+    passes = [
+        RemoveIdleCastsPass(),
+        guards,
+        norms,
+        attention,
+        ReadSizesBeforeTransposesPass(),
+        token,
+        *([residuals] if with_residuals else []),
+    ]
     changed = apply_passes(start.model, subject.prepared.model.folder, WithInferredShapesPass(*passes))
     if with_residuals and not residuals.fused:
         raise NotApplicable("no-residual-norm", "No norm follows a residual Add.")
