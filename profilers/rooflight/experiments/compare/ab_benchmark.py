@@ -1,5 +1,6 @@
 """Measures several models now, interleaved, so that the machine's drift falls on all alike."""
 
+import math
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -13,7 +14,7 @@ from rooflight.execution.worker.ab_benchmark import TakeTurns
 from rooflight.execution.worker.session import SessionSpec
 from rooflight.experiments.compare.compare import check_count, compare_runs
 from rooflight.experiments.compare.results import Change, Comparison
-from rooflight.experiments.compare.significance import LEAST_DIFFERENCE, between_turns
+from rooflight.experiments.compare.significance import LEAST_DIFFERENCE, Turns, between_turns
 from rooflight.experiments.profile import measure
 from rooflight.measure.prepare import open_context, prepare
 from rooflight.records.spec import RunSpec
@@ -44,10 +45,10 @@ def race(specs: Sequence[RunSpec], control: Control) -> list[Change]:
         return ab_benchmark(sessions, context.executor)
 
 
-def ab_benchmark(sessions: Sequence[SessionSpec], executor: Executor) -> list[Change]:
+def ab_benchmark(sessions: Sequence[SessionSpec], executor: Executor, seconds: float = math.inf) -> list[Change]:
     """Sets each session's latency against the first one's. An undecided result gets more rounds.
 
-    Every round has fresh processes, because each process has a speed of its own.
+    Every round has fresh processes, because each process has a speed of its own. No round starts after `seconds`.
     """
     rounds_by_side: list[list[list[float]]] = [[] for _ in sessions]
     began = time.monotonic()
@@ -56,11 +57,18 @@ def ab_benchmark(sessions: Sequence[SessionSpec], executor: Executor) -> list[Ch
             for rounds, medians_ms in zip(rounds_by_side, run_round(sessions, executor), strict=True):
                 rounds.append(medians_ms)
             baseline, *others = rounds_by_side
-            if len(baseline) >= MIN_ROUNDS:
-                changes = [between_turns(baseline, rounds) for rounds in others]
-                out_of_budget = len(baseline) == MAX_ROUNDS or time.monotonic() - began > MORE_ROUNDS_WITHIN_S
-                if out_of_budget or not any(map(_is_undecided, changes)):
-                    return changes
+            changes = [_compare(baseline, rounds) for rounds in others]
+            elapsed_s = time.monotonic() - began
+            out_of_budget = len(baseline) == MAX_ROUNDS or elapsed_s > MORE_ROUNDS_WITHIN_S
+            is_final = len(baseline) >= MIN_ROUNDS and (out_of_budget or not any(map(_is_undecided, changes)))
+            if is_final or elapsed_s > seconds:
+                return changes
+
+
+def screen(sessions: Sequence[SessionSpec], executor: Executor, turns: int = TURNS) -> list[Change]:
+    """Sets each session's latency against the first one's in one round, which is enough to rank them."""
+    baseline, *others = run_round(sessions, executor, turns)
+    return [_compare([baseline], [medians_ms]) for medians_ms in others]
 
 
 def run_round(sessions: Sequence[SessionSpec], executor: Executor, turns: int = TURNS) -> list[list[float]]:
@@ -80,6 +88,13 @@ def run_round(sessions: Sequence[SessionSpec], executor: Executor, turns: int = 
                 if side not in results and not task.is_running():
                     results[side] = task.wait().result
     return [results[side] for side in sides]
+
+
+def _compare(before: Turns, after: Turns) -> Change:
+    """With fewer than `MIN_ROUNDS` rounds, each turn is an observation, and a fixed allowance covers the process."""
+    if len(before) < MIN_ROUNDS:
+        before, after = ([[time_ms] for turns in side for time_ms in turns] for side in (before, after))
+    return between_turns(before, after)
 
 
 def _is_undecided(change: Change) -> bool:

@@ -1,4 +1,4 @@
-"""What a fix is: a module with an `ID`, and a function `variants` from a `Subject` to the changes worth trying."""
+"""What a rewrite is: a module with an `ID`, and a function `variants` from a `Subject` to the changes worth trying."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -30,7 +30,8 @@ class Subject:
 class Candidate:
     prepared: PreparedModel
     change: str  # what was done, in a few words
-    notes: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # what the result assumes; they go into the report's headline
+    computes_in: str | None = None  # "fp16" or "bf16", which some providers must be told of
 
 
 # By name. Each is made only when called, and the trial keeps the fastest.
