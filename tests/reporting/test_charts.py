@@ -47,7 +47,7 @@ def test_the_rest_is_summed_and_rotary_embedding_keeps_its_row():
     rows = time.rows(view_of([*others, rope()], rows=5))
     assert [row.label for row in rows[4:]] == ["Op15", "<b>Rotary embedding (fused)</b>", "<i>15 more</i>"]
     assert sum(rows[-1].times_ms.values()) == pytest.approx(120)  # 1 + 2 + ... + 15
-    assert "rotary" in time.rows(view_of([rope("node")], by="kernel"))[0].label
+    assert time.rows(view_of([rope("node")], by="kernel"))[0].label == "<b>node · RotaryEmbedding</b>"
 
 
 def test_bandwidth_is_bytes_over_time_beside_its_ceiling():

@@ -86,6 +86,17 @@ def test_without_metadata_a_module_comes_from_the_name_or_the_weights():
     assert [each.module for each in graph.nodes] == ["/layer1.0/conv1", "/head/fc", "/head/fc", "", "/tail/scale"]
 
 
+def test_a_convolution_with_its_batch_norms_metadata_keeps_its_own_module_and_the_view_says_so():
+    norm = (f"{SITE}/torch/nn/modules/batchnorm.py", 210, "return F.batch_norm(")
+    conv = traced(node("Conv", "x stem.conv.weight", "y"), ("/a/net.py", 9, "y = self.bn(y)"), norm)
+    conv.metadata_props.add(key="pkg.torch.onnx.name_scopes", value="['', 'stem', 'stem.bn', 'batch_norm']")
+    conv.metadata_props.add(key="pkg.torch.onnx.class_hierarchy", value="['Net', 'Stem', 'nn.BatchNorm2d', 'aten.op']")
+    graph = graph_of(conv, weights=[weight("stem.conv.weight", 2)])
+    analysis = analyse(synthetic_run([kernel("Conv_y", "Conv")], graph=graph))
+    assert (analysis.kernels[0].module, analysis.kernels[0].module_class) == ("/stem/conv", "")
+    assert "the time of net.py:9 is that of the convolution" in source_panel(analysis)
+
+
 @pytest.fixture
 def fused():
     """The product on line 1 took in the sum on line 2. Line 3 has two kernels, and a Cast was added before them."""

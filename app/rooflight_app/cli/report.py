@@ -10,7 +10,7 @@ from rooflight import units
 from rooflight.api.runs import NotSaved, OpenedRun
 from rooflight.records.ceilings import MemoryLevel
 from rooflight.reporting.blocks import Block, View
-from rooflight.reporting.facts import kernel_shapes, lines_hint, shape
+from rooflight.reporting.facts import kernel_shapes, line_notes, lines_hint, shape
 from rooflight.reporting.findings import locations
 from rooflight.reporting.reproduce import suggested_command
 from rooflight.reporting.summary import summarise
@@ -50,9 +50,8 @@ def print_run(opened: OpenedRun, as_json: bool, by: "Grouping" = "op", top: int 
     say()
     for label, fact in _facts(analysis):
         say(f"{label:<9}{fact}")
-    if by == "line" and (hint := lines_hint(analysis)):
-        say()
-        say(hint, "yellow")
+    if by == "line":
+        _print_lines(opened, top)
     elif by != "kernel":
         _print_groups(opened, by, top, depth)
     _print_groups(opened, "kernel", top)
@@ -133,6 +132,16 @@ def _print_patterns(patterns: Sequence["PatternResult"]) -> None:
         for each in patterns
     )
     print_table("Patterns", ("", "count>", *_HEADINGS, "bytes if fused>", "its kernels"), rows)
+
+
+def _print_lines(opened: OpenedRun, top: int) -> None:
+    if hint := lines_hint(opened.analysis):
+        say()
+        say(hint, "yellow")
+        return
+    _print_groups(opened, "line", top)
+    for note in line_notes(opened.analysis):
+        say(note, "dim")
 
 
 def _print_groups(opened: OpenedRun, by: "Grouping", top: int, depth: int | None = None) -> None:

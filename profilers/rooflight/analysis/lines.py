@@ -1,9 +1,10 @@
-"""Chooses the line of a stack that a user would edit."""
+"""Reads stacks: the line that a user would edit, and the lines that call it."""
 
 import functools
 import re
 
-from rooflight.records.graph import Frame, Stack
+from rooflight.records.graph import Frame, Graph, Stack
+from rooflight.records.ops import PRODUCT_OPS
 
 _FORWARDS_ARGUMENTS = re.compile(r"(?:return |\w+ = )?[\w.]+\((?:\w+, )*\*\w+, \*\*\w+\)")
 _RETURNS_ONE_CALL = re.compile(r"return [\w.]+\(\w+\)")
@@ -27,6 +28,13 @@ def callers(stack: Stack) -> Stack:
     line = line_to_edit(stack)
     outer = stack[: len(stack) - 1 - stack[::-1].index(line)] if line else ()
     return tuple(frame for frame in outer if _is_model_code(frame) and not _is_wrapper(frame))
+
+
+def folded_batch_norm_lines(graph: Graph) -> list[Frame]:
+    """Returns the lines that call a batch norm, but whose node is the layer that the exporter folded it into."""
+    stacks = dict.fromkeys(graph.stack(node) for node in graph.nodes if node.op in PRODUCT_OPS)
+    norms = (each for each in stacks if each and each[-1].package == "torch" and each[-1].file.endswith("batchnorm.py"))
+    return list(dict.fromkeys(filter(None, map(line_to_edit, norms))))
 
 
 def _is_model_code(frame: Frame) -> bool:

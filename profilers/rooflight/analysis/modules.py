@@ -26,26 +26,24 @@ class Origin:
     stack: Stack = ()
     node: str = ""  # the source node that does most of its work
 
+    @property
+    def is_known(self) -> bool:
+        return bool(self.module or self.stack)
+
 
 def origins_of(kernels: Sequence[Kernel], context: Context) -> list[Origin]:
-    """A kernel that the runtime added goes with the kernel that it feeds, or else with the one that feeds it."""
-    own = [_origin(kernel, context) for kernel in kernels]
-    readers: dict[str, Origin] = {}
-    writers: dict[str, Origin] = {}
-    for kernel, origin in zip(kernels, own, strict=True):
-        if origin.module or origin.stack:
-            for tensor in filter(None, kernel.inputs):
-                readers.setdefault(tensor.name, origin)
-            writers.update((tensor.name, origin) for tensor in kernel.outputs if tensor)
-
-    def complete(kernel: Kernel, origin: Origin) -> Origin:
-        if origin.module or origin.stack or not kernel.added:
-            return origin
-        ends = ((kernel.outputs, readers), (kernel.inputs, writers))
-        neighbours = (by[t.name] for tensors, by in ends for t in tensors if t and t.name and t.name in by)
-        return replace(next(neighbours, origin), node=origin.node)
-
-    return list(map(complete, kernels, own))
+    """A kernel that the runtime made up goes with the kernel that it feeds, or else with the one that feeds it."""
+    origins = [_origin(kernel, context) for kernel in kernels]
+    for backwards in (True, False):
+        by_tensor: dict[str, Origin] = {}
+        for index, kernel in sorted(enumerate(kernels), key=lambda item: item[0], reverse=backwards):
+            towards, away = (kernel.outputs, kernel.inputs) if backwards else (kernel.inputs, kernel.outputs)
+            if not origins[index].is_known and _is_made_up(kernel, context):
+                neighbours = (by_tensor[tensor.name] for tensor in towards if tensor and tensor.name in by_tensor)
+                origins[index] = replace(next(neighbours, origins[index]), node=origins[index].node)
+            if origins[index].is_known:
+                by_tensor.update((tensor.name, origins[index]) for tensor in away if tensor and tensor.name)
+    return origins
 
 
 def module_of(node: Node) -> str:
@@ -79,6 +77,13 @@ def shared_parts(paths: Iterable[Sequence[str]]) -> list[str]:
             break
         shared.append(parts[0])
     return shared
+
+
+def _is_made_up(kernel: Kernel, context: Context) -> bool:
+    """Tells whether no node of the model stands for the kernel, as with a cast or a step of a node that was split."""
+    if kernel.added:
+        return True
+    return bool(context.graph.nodes) and not kernel.source_nodes and kernel.timing != "partition"
 
 
 def _origin(kernel: Kernel, context: Context) -> Origin:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from rooflight.models.stack_traces import parse_stack_trace, without_folders
 from rooflight.records.graph import ROOT_MODULE, Node, Stack, Value
+from rooflight.records.ops import PRODUCT_OPS
 
 _SCOPES_KEY = "pkg.torch.onnx.name_scopes"
 _CLASSES_KEY = "pkg.torch.onnx.class_hierarchy"
@@ -57,7 +58,9 @@ def with_modules_from_weights(nodes: Sequence[Node], values: dict[str, Value]) -
     modules: dict[str, str] = {}  # by the node's name
     bias_modules: dict[str, str] = {}  # by the value that the bias is added to
     for node in nodes:
-        weights = () if node.module else (name for name in node.inputs if name in values and values[name].constant)
+        if node.module and not _took_in_batch_norm(node):
+            continue
+        weights = (name for name in node.inputs if name in values and values[name].constant)
         if parameter := next(filter(None, (_PARAMETER.fullmatch(_text(name)) for name in weights)), None):
             modules[node.name] = _module_path(parameter[1])
             if node.op == "Add":
@@ -66,7 +69,14 @@ def with_modules_from_weights(nodes: Sequence[Node], values: dict[str, Value]) -
         # Exporters transpose a linear layer's weight, which loses its name. The bias keeps its own.
         if node.op == "MatMul" and not node.module and node.outputs and node.outputs[0] in bias_modules:
             modules.setdefault(node.name, bias_modules[node.outputs[0]])
-    return [replace(node, module=modules[node.name]) if node.name in modules else node for node in nodes]
+    return [
+        replace(node, module=modules[node.name], module_class="") if node.name in modules else node for node in nodes
+    ]
+
+
+def _took_in_batch_norm(node: Node) -> bool:
+    """PyTorch folds a batch norm into the layer before it, and gives the result the batch norm's metadata."""
+    return node.op in PRODUCT_OPS and node.module_class.startswith("BatchNorm")
 
 
 def _module_path(dotted: str) -> str:

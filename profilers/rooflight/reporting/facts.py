@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from rooflight import units
 from rooflight.analysis.headline import describe
+from rooflight.analysis.lines import folded_batch_norm_lines
 from rooflight.analysis.results import Analysis
 from rooflight.analysis.warnings import fell_back
 from rooflight.records.ceilings import Ceilings, MemoryLevel
@@ -67,6 +68,21 @@ def lines_hint(analysis: Analysis) -> str:
         "This run has no source lines. PyTorch records them when you export with "
         "torch.onnx.export(..., dynamo=True). Profile that file before any tool strips its metadata."
     )
+
+
+def line_notes(analysis: Analysis) -> list[str]:
+    """Returns what a reader must know beside the times of source lines."""
+    counted = [result for result in analysis.kernels if result.counted]
+    notes = []
+    if rest := [result for result in counted if not result.source]:
+        share = analysis.share(sum(result.time_ms or 0 for result in rest))
+        notes.append(f"Without a line: {units.count(len(rest), 'kernel')}, {units.percent(share)} of kernel time.")
+    if lines := folded_batch_norm_lines(analysis.run.graph):
+        notes.append(
+            "The exporter folded batch norms into the layers before them, and recorded only the norms' lines. "
+            f"So the time of {', '.join(line.location for line in lines)} is that of the convolution or linear layer."
+        )
+    return notes
 
 
 def sections(analysis: Analysis) -> dict[str, Row]:

@@ -7,7 +7,7 @@ from markupsafe import Markup
 from rooflight import units
 from rooflight.analysis.line_profile import LineResult, line_profile, own_time_ms
 from rooflight.analysis.results import Analysis, Category
-from rooflight.reporting.facts import lines_hint
+from rooflight.reporting.facts import line_notes, lines_hint
 from rooflight.reporting.panels import panel
 from rooflight.reporting.verdicts import verdict_label
 
@@ -49,7 +49,7 @@ def source_panel(analysis: Analysis) -> Markup:
         File(name, _file_note(analysis, lines), [_line(line, slowest_ms) for line in lines])
         for name, lines in profile.items()
     ]
-    return panel("source", files, _without_line(analysis))
+    return panel("source", files, line_notes(analysis))
 
 
 def _file_note(analysis: Analysis, lines: list[LineResult]) -> str:
@@ -80,11 +80,3 @@ def _note(line: LineResult) -> str:
         return "" if line.with_calls else "no kernel of its own"
     places = (f"line {each.line}" if each.file == line.frame.file else each.location for each in line.fused_into)
     return f"{'partly fused' if line.with_calls else 'fused'} into {', '.join(places)}"
-
-
-def _without_line(analysis: Analysis) -> str:
-    rest = [result for result in analysis.kernels if result.counted and not result.source]
-    if not rest:
-        return ""
-    share = analysis.share(sum(result.time_ms or 0 for result in rest))
-    return f"Without a line: {units.count(len(rest), 'kernel')}, {units.percent(share)} of kernel time."
