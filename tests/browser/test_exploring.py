@@ -70,9 +70,9 @@ def test_grouping_search_and_every_view(page):
     show(page, run_of([add("/enc/sum"), matmul("/dec/product")]))
     choose(page, "Kernel")
     bars = page.get_by_role("figure", name="Time per op")
-    expect(bars).to_contain_text("/enc/sum")
+    expect(bars).to_contain_text("enc · Add")
     page.get_by_placeholder("Search names and ops").fill("product")
-    expect(bars).not_to_contain_text("/enc/sum")
+    expect(bars).not_to_contain_text("enc · Add")
     for tab, text in (("Latency", "median 7.40 ms"), ("Memory", "Peak:"), ("Run details", "Start-up")):
         page.get_by_role("tab", name=tab).click()
         expect(page.get_by_text(text).first).to_be_visible()

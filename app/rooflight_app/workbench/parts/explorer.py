@@ -28,7 +28,7 @@ _GROUPINGS: dict[Grouping, str] = {
 }
 _SECOND_COLUMNS: dict[Grouping, str] = {"module": "Class", "line": "Code", "kernel": "Shapes"}
 _COLUMNS = {
-    "Shapes": st.column_config.TextColumn(width=220),
+    "Shapes": st.column_config.TextColumn(width=270),
     "Code": st.column_config.TextColumn(width=320),
     "Name": st.column_config.TextColumn(width=290),
     "Op": st.column_config.TextColumn(width=130),
@@ -59,7 +59,7 @@ def show(opened: OpenedRun) -> None:
     for tab, screen in zip(tabs, screens.values(), strict=True):
         if tab.open:
             with tab, ui.failures():
-                lens = _controls(grouped=screen is _ops) if screen in (_ops, _modules, _timeline) else Lens()
+                lens = _controls(opened, grouped=screen is _ops) if screen in (_ops, _modules, _timeline) else Lens()
                 screen(view_of(opened, lens))
     with st.container(gap="xsmall"):
         ui.panel("section", "Reproduce this run")
@@ -68,7 +68,7 @@ def show(opened: OpenedRun) -> None:
     op_detail.show_if_selected(opened)
 
 
-def _controls(grouped: bool) -> Lens:
+def _controls(opened: OpenedRun, grouped: bool) -> Lens:
     unlabelled: dict[str, Any] = {"label_visibility": "collapsed", "persist_state": "session"}
     with st.container(horizontal=True, vertical_alignment="center"):
         by = st.segmented_control(
@@ -81,11 +81,7 @@ def _controls(grouped: bool) -> Lens:
             format_func=_GROUPINGS.__getitem__,
             **unlabelled,
         )
-        depth = None
-        if grouped and by == "module":
-            depth = st.number_input(
-                "Depth", min_value=1, value=None, key="depth", placeholder="Any depth", width=150, **unlabelled
-            )
+        depth = _depth(opened) if grouped and by == "module" else None
         rows = st.selectbox("Rows", list(_ROWS), format_func=_ROWS.__getitem__, key="rows", width=110, **unlabelled)
         categories = st.multiselect(
             "Verdicts", list(COLOURS), key="categories", placeholder="All verdicts", width=210, wrap=False, **unlabelled
@@ -100,6 +96,12 @@ def _controls(grouped: bool) -> Lens:
         )
         highlight = st.toggle("Highlight bandwidth-bound", key="highlight", persist_state="session")
     return Lens(by, search or "", tuple(categories), highlight, rows, depth)
+
+
+def _depth(opened: OpenedRun) -> int | None:
+    deepest = max((result.module.count("/") for result in opened.analysis.kernels), default=0)
+    depths = {"Any depth": None} | {f"Depth {depth}": depth for depth in range(1, deepest + 1)}
+    return depths[st.selectbox("Depth", list(depths), key="depth", width=125, label_visibility="collapsed")]
 
 
 def _chart(kind: Chart[View], view: View, find: Callable[[Point], Block | None]) -> None:

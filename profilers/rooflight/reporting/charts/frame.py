@@ -65,7 +65,7 @@ def _shorten(text: str, width: int) -> str:
         return text
     _, separator, op = text.rpartition(SEPARATOR)
     tail = len(separator + op) if separator and len(op) < width * 0.6 else width - width // 4 - 1
-    return f"{text[: width - tail - 1]}…{text[-tail:]}"
+    return f"{text[: width - tail - 1].rstrip('.')}…{text[-tail:]}"
 
 
 def hover(title: str, *lines: str) -> str:
