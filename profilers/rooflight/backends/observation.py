@@ -6,10 +6,12 @@ from pathlib import Path
 
 from rooflight.backends.context import ExecutionContext
 from rooflight.execution.executor import Reply
+from rooflight.execution.worker.memory_use import FirstRun
 from rooflight.execution.worker.session import SessionInfo
 from rooflight.models.prepared import PreparedModel
 from rooflight.records.diagnostics import Diagnostic, diagnostic
 from rooflight.records.kernel import Kernel
+from rooflight.records.memory import Arena, Memory
 from rooflight.records.run import ProviderInfo, Startup
 
 
@@ -20,6 +22,7 @@ class Observation:
     kernels: tuple[Kernel, ...]
     startup: Startup
     peak_memory_bytes: int
+    memory: Memory
     outputs: Path | None  # only if they were asked for
     warnings: tuple[Diagnostic, ...] = ()
 
@@ -34,6 +37,10 @@ def observe(prepared: PreparedModel, context: ExecutionContext, keep_outputs: bo
 def provider_info(context: ExecutionContext, info: SessionInfo) -> ProviderInfo:
     caveats = (*info.caveats, *context.provider.caveats(context.target))
     return ProviderInfo(context.spec.provider, context.provider.name, info.device, info.runtime, info.threads, caveats)
+
+
+def memory_record(first: FirstRun, untraced: bool, arena: Arena | None = None) -> Memory:
+    return Memory(first.bytes_before or None, first.bytes_after or None, untraced, arena)
 
 
 def busy_warnings(reply: Reply[object]) -> tuple[Diagnostic, ...]:

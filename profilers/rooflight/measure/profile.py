@@ -53,5 +53,6 @@ def _as_run(
         environment=machine.environment(),
         startup=observation.startup,
         peak_memory_bytes=observation.peak_memory_bytes,
+        memory=observation.memory,
         warnings=(*prepared.plan.warnings, *observation.warnings),
     )

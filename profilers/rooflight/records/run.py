@@ -12,6 +12,7 @@ from rooflight.records.diagnostics import Diagnostic
 from rooflight.records.experiment import OpExperiment
 from rooflight.records.graph import Graph
 from rooflight.records.kernel import Kernel
+from rooflight.records.memory import Memory
 from rooflight.records.spec import Phase, RunSpec
 
 
@@ -125,4 +126,5 @@ class Run(Record, frozen=True):
     experiments: tuple[OpExperiment, ...] = ()
     denormal_weights: dict[str, float] = msgspec.field(default_factory=dict)  # the share of each that is denormal
     peak_memory_bytes: int | None = None  # of the worker
+    memory: Memory = Memory()
     warnings: tuple[Diagnostic, ...] = ()

@@ -1,25 +1,28 @@
 """Profiles a model on ONNX Runtime, through its trace."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
 
 from onnx import parser
 
 from rooflight import limits
 from rooflight.backends.context import ExecutionContext
-from rooflight.backends.observation import Observation, busy_warnings, provider_info
+from rooflight.backends.observation import Observation, busy_warnings, memory_record, provider_info
 from rooflight.backends.onnxruntime.names import CPU
 from rooflight.backends.onnxruntime.tasks import Profile, Profiled
 from rooflight.backends.onnxruntime.trace.device_events import join_device_events, loose_kernels
-from rooflight.backends.onnxruntime.trace.events import decode_events, parse_trace, split
+from rooflight.backends.onnxruntime.trace.events import Trace, decode_events, parse_trace, split
 from rooflight.backends.onnxruntime.trace.kernels import build_kernels, calibrate
+from rooflight.backends.onnxruntime.trace.memory_events import read_arena
 from rooflight.backends.options import option_warnings
 from rooflight.backends.registry import our_name
+from rooflight.execution.worker.memory_use import MeasureMemory
 from rooflight.models.describe import describe
 from rooflight.models.prepared import PreparedModel
 from rooflight.models.skeleton import read_skeleton
 from rooflight.models.weights import weight_bytes
 from rooflight.records.diagnostics import diagnostic
-from rooflight.records.kernel import Tensor, Timing
+from rooflight.records.kernel import Kernel, Tensor, Timing
 from rooflight.records.run import Startup
 
 _CHAIN_NODES = 150
@@ -55,7 +58,7 @@ def trace_model(
         timed=timed,
         executed=executed,
         nodes=None if has_loops else max(1, len(nodes)),
-        may_load_twice=timed and not has_loops and _is_cheap_to_load(prepared, context),
+        load_twice=timed and _is_cheap_to_load(prepared, context),
         event_budget=_EVENT_BUDGET,
         chain=chain,
         keep_outputs=keep_outputs,
@@ -63,6 +66,34 @@ def trace_model(
     reply = context.run(task)
     result = reply.result
     context.control.report("Reading the trace")
+    first, peak_bytes = result.first_run, result.plain_peak_bytes
+    with ThreadPoolExecutor(1) as pool:
+        reading = pool.submit(_read_trace, result, prepared, context)
+        if timed and executed and peak_bytes is None:
+            # Writing out the graph keeps a second copy of some weights, so the worker's memory is not a user's.
+            # Nothing is being timed now, and another worker can measure it while the trace is read.
+            first, peak_bytes = context.run(MeasureMemory(task.session)).result
+        trace, kernels = reading.result()
+    observation = Observation(
+        provider_info(context, result.info),
+        tuple(result.latencies_ms),
+        kernels,
+        Startup(trace.load_ms, trace.compile_ms, result.first_run.time_ms),
+        peak_bytes or reply.peak_memory_bytes,
+        memory_record(first, untraced=bool(peak_bytes), arena=read_arena(trace.inferences, context.target.name)),
+        result.outputs,
+        (
+            *option_warnings(context.provider, context.spec.options),
+            *busy_warnings(reply),
+            *([] if trace.inferences else [_TOO_MANY_EVENTS]),
+        ),
+    )
+    return observation, result
+
+
+def _read_trace(
+    result: Profiled, prepared: PreparedModel, context: ExecutionContext
+) -> tuple[Trace, tuple[Kernel, ...]]:
     calibration = parse_trace(result.calibration.trace.read_bytes())
     events = decode_events(result.trace.read_bytes())
     loose = [] if context.target.name == CPU else join_device_events(events)
@@ -75,20 +106,7 @@ def trace_model(
         _inputs_as_planned(prepared),
         calibrate(calibration.inferences[2:], result.calibration.untraced_ms),
     )
-    observation = Observation(
-        provider_info(context, result.info),
-        tuple(result.latencies_ms),
-        (*kernels, *loose_kernels(loose, trace.inferences, kept, context.provider.name)),
-        Startup(trace.load_ms, trace.compile_ms, result.first_run_ms),
-        result.one_session_bytes or reply.peak_memory_bytes,
-        result.outputs,
-        (
-            *option_warnings(context.provider, context.spec.options),
-            *busy_warnings(reply),
-            *([] if trace.inferences else [_TOO_MANY_EVENTS]),
-        ),
-    )
-    return observation, result
+    return trace, (*kernels, *loose_kernels(loose, trace.inferences, kept, context.provider.name))
 
 
 def _calibration_chain() -> bytes:

@@ -2,16 +2,20 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from rooflight.execution.worker import timing
 from rooflight.execution.worker.memory import peak_memory_bytes
+from rooflight.execution.worker.memory_use import FirstRun, measure_first_run
 from rooflight.execution.worker.outputs import save_outputs
-from rooflight.execution.worker.session import SessionInfo, SessionSpec, first_run
+from rooflight.execution.worker.session import SessionInfo, SessionSpec
 from rooflight.execution.worker.target import Target
 from rooflight.execution.worker.task import Job, Task
 
-# A second session pays where timing lasts long enough to drift, and a run is short enough to take turns.
+if TYPE_CHECKING:
+    from rooflight.backends.onnxruntime.session import OrtSession
+
+# Taking turns pays where timing lasts long enough to drift, and a run is short.
 _DRIFTS_IN_S, _SLOWEST_TURN_S = 0.4, 0.25
 _USUAL_RUNS = 100
 _EXECUTED = "run.onnx"
@@ -33,10 +37,20 @@ class Profiled:
     calibration: Calibration
     executed: Path | None  # the optimised graph
     assignment: list[tuple[str, list[str]]]  # each group of nodes that a provider took
-    first_run_ms: float
+    first_run: FirstRun
     latencies_ms: list[float]
     outputs: Path | None
-    one_session_bytes: int | None  # the peak memory before a second session was opened, if one was
+    plain_peak_bytes: int | None  # the peak memory of an untraced session, if one was opened first
+
+
+@dataclass(frozen=True)
+class _Plain:
+    """What an untraced session has shown before the traced one is opened."""
+
+    first_run: FirstRun
+    peak_bytes: int
+    latencies_ms: list[float]
+    session: "OrtSession | None"  # still open if it is yet to be timed
 
 
 @dataclass(frozen=True)
@@ -48,7 +62,7 @@ class Profile(Task[Profiled]):
     timed: bool  # without it, there are no untraced runs
     executed: Literal["structure", "whole"] | None  # how much of the optimised graph to write out
     nodes: int | None  # the events in a run; unknown for a model with loops
-    may_load_twice: bool
+    load_twice: bool  # latency and memory come from a session of their own
     event_budget: int
     chain: Path  # the model for the calibration
     keep_outputs: bool
@@ -57,26 +71,23 @@ class Profile(Task[Profiled]):
         from rooflight.backends.onnxruntime.session import WEIGHTS, OrtSession
         from rooflight.backends.onnxruntime.tracing import Tracing
 
-        target, model = self.session.target, self.session.model
         job.report("Loading the model")
         tracing = Tracing(job, self)
+        # The plain session comes first, so that the process's memory is what a user's would be.
+        plain = self._start_plain(job) if self.load_twice else None
         executed = job.folder / _EXECUTED if self.executed else None
-        session = OrtSession(target, model, job.folder / "trace", executed)
+        session = OrtSession(self.session.target, self.session.model, job.folder / "trace", executed)
         if self.executed == "structure":  # delete the weights before the system writes them out during our timing
             (job.folder / WEIGHTS).unlink(missing_ok=True)
-        job.report("Running the model")
-        first_run_ms = timing.time_ms(lambda: first_run(session, self.session))
-        run_s = tracing.warm_up_s(session) if self.may_load_twice and first_run_ms < 1000 else 0
-        one_session_bytes = None
-        if _DRIFTS_IN_S / (self.runs or _USUAL_RUNS) < run_s < _SLOWEST_TURN_S:
-            one_session_bytes, untraced = peak_memory_bytes(), OrtSession(target, model)
-            first_run(untraced, self.session)
-            latencies_ms = tracing.trace_interleaved(session, untraced, run_s)
-            calibration, trace = tracing.calibrate(), session.end_trace()
+        first = measure_first_run(job, session, self.session)
+        if plain and plain.session:
+            latencies_ms = tracing.trace_interleaved(session, plain.session, tracing.warm_up_s(session))
         else:
-            tracing.trace_at_once(session, first_run_ms / 1000)
-            calibration, trace = tracing.calibrate(), session.end_trace()
-            latencies_ms = timing.time_inferences(session.run, self.runs, job.report) if self.timed else []
+            tracing.trace_at_once(session, first.time_ms / 1000)
+            latencies_ms = plain.latencies_ms if plain else []
+        calibration, trace = tracing.calibrate(), session.end_trace()
+        if self.timed and not plain:
+            latencies_ms = timing.time_inferences(session.run, self.runs, job.report)
         return Profiled(
             info=session.describe(),
             trace=trace,
@@ -84,11 +95,23 @@ class Profile(Task[Profiled]):
             calibration=calibration,
             executed=executed,
             assignment=session.assignment(),
-            first_run_ms=first_run_ms,
+            first_run=plain.first_run if plain else first,
             latencies_ms=latencies_ms,
             outputs=save_outputs(job, session, 1)[0] if self.keep_outputs else None,
-            one_session_bytes=one_session_bytes,
+            plain_peak_bytes=plain.peak_bytes if plain else None,
         )
+
+    def _start_plain(self, job: Job) -> _Plain:
+        """Opens an untraced session. It is timed at once and closed, unless it should take turns with the tracer."""
+        from rooflight.backends.onnxruntime.session import OrtSession
+
+        session = OrtSession(self.session.target, self.session.model)
+        first = measure_first_run(job, session, self.session)
+        run_s = timing.time_ms(session.run) / 1000 if self.nodes and first.time_ms < 1000 else 0
+        if _DRIFTS_IN_S / (self.runs or _USUAL_RUNS) < run_s < _SLOWEST_TURN_S:
+            return _Plain(first, peak_memory_bytes(), [], session)
+        latencies_ms = timing.time_inferences(session.run, self.runs, job.report)
+        return _Plain(first, peak_memory_bytes(), latencies_ms, None)
 
 
 @dataclass(frozen=True)

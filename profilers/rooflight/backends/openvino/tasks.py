@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rooflight.execution.worker import timing
+from rooflight.execution.worker.memory import peak_memory_bytes
+from rooflight.execution.worker.memory_use import FirstRun, measure_first_run
 from rooflight.execution.worker.outputs import save_outputs
 from rooflight.execution.worker.session import SessionInfo, SessionSpec, first_run
 from rooflight.execution.worker.task import Job, Task
@@ -39,8 +41,9 @@ class Timed:
     info: SessionInfo
     load_ms: float
     compile_ms: float
-    first_run_ms: float
+    first_run: FirstRun
     latencies_ms: list[float]
+    peak_bytes: int  # before the model is compiled again, with counters
     outputs: Path | None
 
 
@@ -64,11 +67,11 @@ class Profile(Task[tuple[Timed, Counted]]):
 
         job.report("Compiling the model")
         session = OpenVinoSession(self.session.target, self.session.model)
-        job.report("Running the model")
-        first_run_ms = timing.time_ms(lambda: first_run(session, self.session))
+        first = measure_first_run(job, session, self.session)
         latencies_ms = timing.time_inferences(session.run, self.runs, job.report)
+        peak_bytes = peak_memory_bytes()
         outputs = save_outputs(job, session, 1)[0] if self.keep_outputs else None
-        return Timed(session.describe(), session.load_ms, session.compile_ms, first_run_ms, latencies_ms, outputs)
+        return Timed(session.describe(), session.load_ms, session.compile_ms, first, latencies_ms, peak_bytes, outputs)
 
     def _count(self, job: Job) -> Counted:
         """Reads the counters after 2, 4, 8... runs.

@@ -27,6 +27,11 @@ class Arguments(msgspec.Struct, gc=False):
     parent_ort_event_name: str = ""  # this field and the next two describe an OpenVINO layer
     ov_node_type: str = ""
     ov_status: str = ""
+    mem_bytes_in_use: str | int = 0  # this field and the rest describe the arena, after the node has run
+    mem_in_use_delta: str | int = 0
+    mem_in_use_peak: str | int = 0
+    mem_arena_held: str | int = 0
+    mem_arena_held_delta: str | int = 0
 
 
 class Event(msgspec.Struct, gc=False):
