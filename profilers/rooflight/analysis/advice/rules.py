@@ -9,6 +9,7 @@ from rooflight.analysis.advice import (
     int8_arithmetic,
     kv_cache,
     listed_weights,
+    memory_arena,
     nan_guards,
     padded_channels,
     reduced_intermediate,
@@ -41,7 +42,13 @@ CAUSES: dict[Rule, float] = {  # these say why particular kernels are slow
     cpu_fallback.find: 0.02,
     conversions.find: 0.02,
 }
-RULES: dict[Rule, float] = {**CAUSES, weight_traffic.find: 0.1, int8_arithmetic.find: 0.1, threads.find: 0.1}
+RULES: dict[Rule, float] = {
+    **CAUSES,
+    weight_traffic.find: 0.1,
+    int8_arithmetic.find: 0.1,
+    threads.find: 0.1,
+    memory_arena.find: 0,
+}
 _MIN_UNEXPLAINED_SHARE = 0.05
 
 

@@ -1,27 +1,49 @@
 """Charts the memory of live activations over one inference."""
 
 import math
+from typing import Any
 
 import plotly.graph_objects as go
 
 from rooflight import units
-from rooflight.analysis.memory import live_activations
+from rooflight.analysis.memory import live_activations, measured_in_use
 from rooflight.reporting.blocks import View
 from rooflight.reporting.charts import frame
-from rooflight.reporting.palette import ACCENT, faded
+from rooflight.reporting.palette import ACCENT, BETTER, faded
 
 TITLE = "Live activations"
 HOW_TO_READ = (
-    "The minimum memory that inputs and outputs need while each kernel runs, not counting weights or scratch buffers."
+    "Modelled: the least memory that inputs and outputs need while each kernel runs, without weights or scratch "
+    "buffers. Measured, where the runtime reports it: what its arena has in use, which leaves out the model's inputs."
 )
 
 
 def steps(view: View) -> dict[int, int]:
-    """Returns live bytes by kernel index. A long run keeps the maximum of each stretch, so that no peak is lost."""
-    live = live_activations(view.analysis)
-    stride = max(1, math.ceil(len(live) / view.lens.marks))
-    highest = (max(range(i, min(i + stride, len(live))), key=live.__getitem__) for i in range(0, len(live), stride))
-    return {index: live[index] for index in highest}
+    """Returns the modelled live bytes by kernel index."""
+    return _thinned(dict(enumerate(live_activations(view.analysis))), view.lens.marks)
+
+
+def _thinned(curve: dict[int, int], marks: int) -> dict[int, int]:
+    """A long run keeps the maximum of each stretch, so that no peak is lost."""
+    indices, stride = list(curve), max(1, math.ceil(len(curve) / marks))
+    highest = (max(indices[i : i + stride], key=curve.__getitem__) for i in range(0, len(indices), stride))
+    return {index: curve[index] for index in highest}
+
+
+def _curve(view: View, data: dict[int, int], name: str, colour: str) -> dict[str, Any]:
+    kernels = view.analysis.kernels
+    return {
+        "type": "scatter",
+        "name": name,
+        "mode": "lines+markers",
+        "x": [index + 1 for index in data],
+        "y": [nbytes / 1e6 for nbytes in data.values()],
+        "line": {"color": colour, "width": 1.5, "shape": "hvh"},
+        "marker": {"size": 6 if len(data) < 60 else 1},
+        "hovertext": [frame.hover(kernels[i].label, f"{name}: {units.size(nbytes)}") for i, nbytes in data.items()],
+        "hoverinfo": "text",
+        "customdata": list(data),
+    }
 
 
 def draw(view: View) -> go.Figure:
@@ -29,24 +51,17 @@ def draw(view: View) -> go.Figure:
     if not data:
         return frame.empty("Live memory is unknown: this run does not name its tensors.")
     peak = max(data, key=data.__getitem__)
-    trace = {
-        "type": "scatter",
-        "mode": "lines+markers",
-        "x": [index + 1 for index in data],
-        "y": [nbytes / 1e6 for nbytes in data.values()],
-        "fill": "tozeroy",
-        "fillcolor": faded(ACCENT, 0.2),
-        "line": {"color": ACCENT, "width": 1.5, "shape": "hvh"},
-        "marker": {"size": 6 if len(data) < 60 else 1},
-        "hovertext": [frame.hover(kernels[i].kernel.name, f"{units.size(nbytes)} live") for i, nbytes in data.items()],
-        "hoverinfo": "text",
-        "customdata": list(data),
-    }
+    traces = [_curve(view, data, "Modelled", ACCENT) | {"fill": "tozeroy", "fillcolor": faded(ACCENT, 0.2)}]
+    measured = _thinned(measured_in_use(view.analysis), view.lens.marks)
+    if measured:
+        traces.append(_curve(view, measured, "Measured", BETTER))
+    top_mb = max([data[peak], *measured.values()]) / 1e6
     text = f"Peak: {units.size(data[peak])} at {frame.escape(kernels[peak].kernel.op, 30)}"
     side = "right" if peak > len(kernels) / 2 else "left"
     return frame.figure(
-        [trace],
+        traces,
         360,
+        showlegend=bool(measured),
         annotations=[
             {
                 "text": text,
@@ -58,5 +73,5 @@ def draw(view: View) -> go.Figure:
             }
         ],
         xaxis={"title": {"text": "Kernel, in order of execution (number)"}, "showgrid": False},
-        yaxis={"title": {"text": "Live activations (MB)"}, "range": [0, data[peak] / 1e6 * 1.15]},
+        yaxis={"title": {"text": "Live activations (MB)"}, "range": [0, top_mb * 1.15]},
     )
