@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from rooflight.analysis.connected import connected
 from rooflight.analysis.modules import folded, module_parts
 from rooflight.analysis.results import Analysis, KernelResult
 from rooflight.records.kernel import Tensor
@@ -13,9 +14,12 @@ from rooflight.records.kernel import Tensor
 INPUT, OUTPUT = -1, -2  # These are the ends of edges that cross a module's boundary.
 MAX_CHILDREN = 48  # A module with more is divided into stretches of consecutive steps.
 _STRETCH = 24
+SMALL_OPS = "Small ops"
+_NEGLIGIBLE_SHARE = 0.0005  # This is of the time of the module that a kernel is in.
+_MIN_GATHERED = 3
 _MIN_SIMILARITY = 0.6  # Two layers are repeats if they share this part of their kernels.
 
-Kind = Literal["module", "kernel", "stretch", "shapes"]
+Kind = Literal["module", "kernel", "ops"]  # "ops" are several of a module's children, gathered to save room
 Repeats = list[list[KernelResult]]  # It holds a node's kernels in each repeat of the layers that it stands for.
 
 
@@ -53,7 +57,7 @@ class _Part:
 def module_graph(analysis: Analysis) -> GraphNode:
     """Builds the tree. Each counted kernel is in exactly one leaf."""
     counted = [result for result in analysis.kernels if result.counted]
-    return _Builder(counted, analysis.run.graph.outputs).module(_Part(analysis.run.model.name, "module", [counted]), 0)
+    return _Builder(analysis).module(_Part(analysis.run.model.name, "module", [counted]), 0)
 
 
 def activations(tensors: Sequence[Tensor | None]) -> Iterator[Tensor]:
@@ -62,9 +66,12 @@ def activations(tensors: Sequence[Tensor | None]) -> Iterator[Tensor]:
 
 
 class _Builder:
-    def __init__(self, kernels: Sequence[KernelResult], outputs: Sequence[str]) -> None:
+    def __init__(self, analysis: Analysis) -> None:
+        kernels = [result for result in analysis.kernels if result.counted]
+        patterns = (pattern.total for pattern in analysis.patterns if not pattern.estimate)
+        self._pattern_names = {index: group.name for group in patterns for index in group.kernels}
         self._paths = {result.index: module_parts(result.module) for result in kernels}
-        self._outputs = frozenset(outputs)
+        self._outputs = frozenset(analysis.run.graph.outputs)
         self._writers = {tensor.name: each for each in kernels for tensor in activations(each.kernel.outputs)}
         self._readers: dict[str, list[KernelResult]] = {}
         for result in kernels:
@@ -74,20 +81,38 @@ class _Builder:
     def module(self, part: _Part, depth: int) -> GraphNode:
         """Builds a module whose path has `depth` names. A module with only one child is merged with it."""
         parts = self._split(part.kernels, depth)
-        shapes = [each for each in parts if each.kind == "kernel" and all(map(_computes_shapes, each.members))]
-        if not 1 < len(shapes) < len(parts):
-            shapes = []
-        set_aside = set(map(id, shapes))
-        children = [self._node(each, depth) for each in parts if id(each) not in set_aside]
-        children.sort(key=_position)
-        if shapes:
-            children.append(self._group("Shape arithmetic", "shapes", [self._node(p, depth) for p in shapes], part))
-        if depth and len(children) == 1 and children[0].repeats == 1:
-            only = children[0]
-            named_by_op = only.kind == "kernel" and parts[0].kind == "kernel"
-            label = part.label if named_by_op else f"{part.label}.{only.label}"
+        if depth and len(parts) == 1 and parts[0].repeats == 1:
+            only = self._node(parts[0], depth)
+            label = part.label if parts[0].kind == "kernel" else f"{part.label}.{only.label}"
             return replace(only, label=label, repeats=part.repeats)
-        return replace(self._group(part.label, "module", children, part), repeats=part.repeats)
+        modules = [self._node(each, depth) for each in parts if each.kind == "module"]
+        kernels = sorted((self._node(each, depth) for each in parts if each.kind == "kernel"), key=_position)
+        children = [*modules, *self._gather(kernels, part, len(parts))]
+        return replace(self._group(part.label, "module", sorted(children, key=_position), part), repeats=part.repeats)
+
+    def _gather(self, kernels: Sequence[GraphNode], within: _Part, siblings: int) -> Iterator[GraphNode]:
+        """Joins a module's own kernels that make up one pattern, or that feed each other and take next to no time."""
+        negligible_ms = _NEGLIGIBLE_SHARE * sum(result.time_ms or 0 for result in within.members)
+
+        def name_of(node: GraphNode) -> str | None:
+            if pattern := self._pattern_names.get(node.members[0].index):
+                return pattern
+            is_small = all(result.time_ms is not None for result in node.members) and _time_ms(node) < negligible_ms
+            return SMALL_OPS if is_small else None
+
+        def links(node: GraphNode) -> list[Hashable]:
+            first, name = node.members[0], name_of(node)
+            if name is None:
+                return []
+            if _computes_shapes(first):  # It is scattered all over a module, and is gathered all the same.
+                return [name]
+            return [(name, tensor.name) for tensor in activations((*first.kernel.inputs, *first.kernel.outputs))]
+
+        for nodes in connected(kernels, links):
+            if _MIN_GATHERED <= len(nodes) < siblings:
+                yield self._group(name_of(nodes[0]) or "", "ops", nodes, within)
+            else:
+                yield from nodes
 
     def _node(self, part: _Part, depth: int) -> GraphNode:
         return GraphNode(part.label, "kernel", part.members) if part.kind == "kernel" else self.module(part, depth + 1)
@@ -134,7 +159,7 @@ class _Builder:
         if len(children) > MAX_CHILDREN:
             children = self._stretches(children, 0, within)
         members = tuple(result for child in children for result in child.members)
-        return GraphNode(label, kind, members, 1, tuple(children), self._edges(children, within, kind == "shapes"))
+        return GraphNode(label, kind, members, 1, tuple(children), self._edges(children, within))
 
     def _stretches(self, steps: Sequence[GraphNode], start: int, within: _Part) -> list[GraphNode]:
         """Divides many siblings into at most `_STRETCH` groups, and those again until each is small enough."""
@@ -145,11 +170,15 @@ class _Builder:
             label = f"Steps {first + 1:,}–{first + len(inside):,}"
             if len(inside) > MAX_CHILDREN:
                 inside = self._stretches(inside, first, within)
-            groups.append(self._group(label, "stretch", inside, within) if len(inside) > 1 else inside[0])
+            groups.append(self._group(label, "ops", inside, within) if len(inside) > 1 else inside[0])
         return groups
 
-    def _edges(self, children: Sequence[GraphNode], within: _Part, with_shapes: bool) -> tuple[Edge, ...]:
-        """Finds the edges inside each repeat. A tensor that goes on to the next repeat is an output, and an input."""
+    def _edges(self, children: Sequence[GraphNode], within: _Part) -> tuple[Edge, ...]:
+        """Finds the edges inside each repeat. A tensor that goes on to the next repeat is an output, and an input.
+
+        Shapes are used everywhere, so their edges are left out unless the children are all shape arithmetic.
+        """
+        with_shapes = all(_computes_shapes(result) for child in children for result in child.members)
         child_of = {each.index: position for position, child in enumerate(children) for each in child.members}
         largest: dict[tuple[int, int], Tensor] = {}
 
@@ -177,6 +206,10 @@ class _Builder:
 
 def _computes_shapes(result: KernelResult) -> bool:
     return result.pattern == "shape_arithmetic"
+
+
+def _time_ms(node: GraphNode) -> float:
+    return sum(result.time_ms or 0 for result in node.members)
 
 
 def _role(result: KernelResult) -> Hashable:

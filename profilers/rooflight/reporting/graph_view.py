@@ -14,7 +14,7 @@ from rooflight.analysis.module_graph import Edge, GraphNode, module_graph
 from rooflight.analysis.results import Analysis, KernelResult
 from rooflight.records.kernel import Tensor
 from rooflight.reporting import palette, panels
-from rooflight.reporting.blocks import Block, View
+from rooflight.reporting.blocks import View
 from rooflight.reporting.charts import treemap
 from rooflight.reporting.verdicts import time_split, verdict_label
 
@@ -69,13 +69,6 @@ def graph_data(analysis: Analysis, errors: Mapping[str, float] | None = None) ->
     }
 
 
-def selected_block(view: View, name: str, indices: Sequence[int]) -> Block | None:
-    """Makes a block of the kernels that the renderer reports as selected."""
-    wanted = set(indices)
-    members = [result for result in view.analysis.kernels if result.index in wanted]
-    return view.block(total(name, members, view.analysis.kernel_ms)) if members else None
-
-
 def describe_tensor(tensor: Tensor) -> str:
     """Formats a tensor's type and shape: "float32 1×128×384"."""
     shape = "of unknown shape" if tensor.shape is None else "×".join(map(str, tensor.shape)) or "scalar"
@@ -90,11 +83,12 @@ def _node(node: GraphNode, analysis: Analysis, errors: Mapping[str, float]) -> d
     names = (name for result in node.members for name in result.kernel.source_nodes)
     error = max((errors[name] for name in names if name in errors), default=None)
     facts = {
-        "Time": f"{units.ms(group.time_ms)} ({units.percent(group.share)} of kernel time)",
+        "Time": units.ms(group.time_ms),
+        "Share": f"{units.percent(group.share)} of all",
         "Kernels": f"{len(node.members):,}",
         "Verdict": time_split(group) or verdict_label(group),
         "Moves": units.size(group.bytes),
-        "Bandwidth": units.gbps(group.gbps),
+        "Bandwidth": units.gbps(group.gbps) if group.bytes != 0 else "moves no data",
         "Provider": ", ".join(by_provider),
     }
     if error is not None:
@@ -120,7 +114,7 @@ def _node(node: GraphNode, analysis: Analysis, errors: Mapping[str, float]) -> d
 
 
 def _note(node: GraphNode) -> str:
-    if node.kind == "stretch":
+    if node.kind == "ops":
         return _slowest_ops(node.members)
     if node.kind != "kernel":
         return units.count(len(node.members), "kernel")

@@ -18,7 +18,8 @@ def memory_panel(analysis: Analysis) -> Markup:
     """Renders every memory figure of a run. The curve is the chart in charts/memory.py."""
     peak, panel = find_peak(analysis), panels.panel
     parts = [
-        panel("section", "Memory", _how_measured(analysis)) + panel("tiles", _process_tiles(analysis)),
+        panel("section", "Memory", _how_measured(analysis)),
+        panel("tiles", _process_tiles(analysis)),
         panel("tiles", _tensor_tiles(analysis, peak)),
     ]
     if peak:

@@ -1,12 +1,12 @@
 """The graph view, as a Streamlit component that shares its selection with the charts."""
 
+from functools import lru_cache
 from typing import Any
 
 import streamlit as st
 
 from rooflight.api.runs import OpenedRun
 from rooflight.reporting import graph_view
-from rooflight.reporting.blocks import View
 from rooflight_app.workbench.parts import op_detail, ui
 
 # Streamlit calls this again whenever the data changes. The graph is kept, so that its open module stays open.
@@ -22,27 +22,31 @@ export default function ({ data, parentElement: host, setTriggerValue }) {
 }
 """
 _KEY = "graph"
+_Errors = tuple[tuple[str, float], ...]  # It holds the name and the quantization error of each node.
 
 
 def show(opened: OpenedRun) -> None:
     def picked() -> None:
         if choice := st.session_state[_KEY].get("picked"):
-            view = View(opened.analysis)
-            op_detail.select(view, graph_view.selected_block(view, choice["name"], choice["kernels"]))
+            op_detail.select_kernels(opened, choice["name"], choice["kernels"])
 
     ui.panel("section", graph_view.TITLE, graph_view.HOW_TO_READ)
+    errors = _layer_errors(opened)
+    data = {
+        "id": f"{opened.run.id} {hash(errors)}",
+        "graph": _graph(opened, errors),
+        "selected": op_detail.selected_kernels(opened),
+    }
     component = st.components.v2.component(
         "rooflight_graph", css=graph_view.asset("graph.css"), js=graph_view.renderer() + _COMPONENT
     )
-    data = {"id": opened.run.id, "graph": _graph(opened.run.id, opened), "selected": _selected(opened)}
     component(key=_KEY, data=data, on_picked_change=picked)
 
 
-def _selected(opened: OpenedRun) -> list[int]:
-    run_id, block = st.session_state.get("selected", (None, None))
-    return list(block.group.kernels) if run_id == opened.run.id else []
+def _layer_errors(opened: OpenedRun) -> _Errors:
+    return ()
 
 
-@st.cache_resource(max_entries=4, show_spinner=False)
-def _graph(run_id: str, _opened: OpenedRun) -> dict[str, Any]:
-    return graph_view.graph_data(_opened.analysis)
+@lru_cache(maxsize=4)
+def _graph(opened: OpenedRun, errors: _Errors) -> dict[str, Any]:
+    return graph_view.graph_data(opened.analysis, dict(errors))

@@ -14,7 +14,7 @@ from rooflight.reporting.palette import ACCENT, BETTER, faded
 TITLE = "Live activations"
 HOW_TO_READ = (
     "Modelled: the least memory that inputs and outputs need while each kernel runs, without weights or scratch "
-    "buffers. Measured, where the runtime reports it: what its arena has in use, which leaves out the model's inputs."
+    "buffers. Measured, where the runtime reports it: what its arena has in use, in rounded-up blocks, without inputs."
 )
 
 
@@ -56,7 +56,7 @@ def draw(view: View) -> go.Figure:
     if measured:
         traces.append(_curve(view, measured, "Measured", BETTER))
     top_mb = max([data[peak], *measured.values()]) / 1e6
-    text = f"Peak: {units.size(data[peak])} at {frame.escape(kernels[peak].kernel.op, 30)}"
+    text = f"Peak: {units.size(data[peak])} modelled, at {frame.escape(kernels[peak].kernel.op, 30)}"
     side = "right" if peak > len(kernels) / 2 else "left"
     return frame.figure(
         traces,
@@ -66,7 +66,7 @@ def draw(view: View) -> go.Figure:
             {
                 "text": text,
                 "x": peak + 1,
-                "y": data[peak] / 1e6,
+                "y": top_mb,
                 "xanchor": side,
                 "yanchor": "bottom",
                 "showarrow": False,

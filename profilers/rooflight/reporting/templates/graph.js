@@ -1,7 +1,7 @@
 // Draws the data of reporting/graph_view.py in `host`, one module at a time, and calls `onSelect` with the indices of
 // the kernels that the user selects. Text from the model is only ever added as text nodes.
 function mountGraph(host, data, onSelect) {
-  const BOX = { width: 184, height: 50 }, END = { width: 70, height: 20 };
+  const BOX = { minWidth: 116, maxWidth: 250, height: 50, padding: 9 }, END = { width: 70, height: 20 };
   const INPUT = -1, OUTPUT = -2, MAX_RANKED = 7, MIN_SCALE = 0.8;
   const SVG_TAGS = new Set(["svg", "g", "path", "rect", "text", "title", "marker"]);
   const modes = { time: "Time", verdict: "Verdict", provider: "Provider" };
@@ -111,12 +111,20 @@ function mountGraph(host, data, onSelect) {
     return shown;
   }
 
+  const badgeOf = (node) => [node.repeats > 1 ? `×${node.repeats}` : "", node.children.length ? "›" : ""].join(" ").trim();
+
+  function boxFor(node) {
+    const top = textWidth(`${node.label}   ${badgeOf(node)}`, 600, 13);
+    const bottom = Math.min(160, textWidth(`${node.note}    ${node.time}`, 400, 12));
+    const width = Math.ceil(Math.max(top, bottom)) + 2 * BOX.padding;
+    return { node, width: Math.max(BOX.minWidth, Math.min(BOX.maxWidth, width)), height: BOX.height };
+  }
+
   function drawNode(box) {
-    const { node, width, height } = box, { parts, opacity } = paint(node), pad = 9;
-    const outline = (name, shift = 0) => element("rect", { class: name, x: shift, y: -shift, width, height, rx: 7 });
+    const { node, width, height } = box, { parts, opacity } = paint(node), pad = BOX.padding;
+    const outline = (name, shift = 0) => element("rect", { class: name, x: shift, y: shift, width, height, rx: 7 });
     const text = (name, x, y, content) => element("text", { class: name, x, y }, content);
-    const badge = [node.repeats > 1 ? `×${node.repeats}` : "", node.children.length ? "›" : ""].join(" ").trim();
-    const figure = figureOf(node);
+    const badge = badgeOf(node), figure = figureOf(node);
     const state = isSelected(node) ? "selected" : countSelected(node) ? "holds-selection" : "";
     const fill = outline("rg-fill");
     Object.assign(fill.style, { fill: parts[0][0], fillOpacity: opacity });
@@ -160,13 +168,13 @@ function mountGraph(host, data, onSelect) {
   let edges = [];
   function drawCanvas() {
     const ends = { [INPUT]: { ...END, isInput: true }, [OUTPUT]: { ...END, isOutput: true } };
-    const inner = level.children.map((node) => ({ ...BOX, node }));
+    const inner = level.children.map(boxFor);
     edges = level.edges.map((edge) => ({ ...edge, from: inner[edge.source] ?? ends[INPUT], to: inner[edge.target] ?? ends[OUTPUT] }));
     const ifUsed = (end) => (edges.some((edge) => edge.from === end || edge.to === end) ? [end] : []);
     boxes = [...ifUsed(ends[INPUT]), ...inner, ...ifUsed(ends[OUTPUT])];
     if (!boxes.length) return canvas.replaceChildren(element("p", { class: "rg-soft" }, "This run has no kernels."));
     const room = canvas.clientWidth || 800;
-    const { width, height } = layOut(boxes, edges, Math.max(2, Math.floor(room / (BOX.width + 28))));
+    const { width, height } = layOut(boxes, edges, room);
     const scale = Math.max(MIN_SCALE, Math.min(1, room / width));
     for (const box of boxes) box.element = box.node ? drawNode(box) : drawEnd(box);
     for (const edge of edges) edge.element = drawEdge(edge);

@@ -1,7 +1,7 @@
 // Lays out one level of the graph in rows, so that data flows downwards.
 // It takes boxes ({width, height, isInput, isOutput}) and edges ({from, to, bytes}, whose ends are boxes). It gives each
-// box its centre (x, y) and each edge its `points`, and returns the size of the drawing.
-function layOut(boxes, edges, maxPerRow) {
+// box its centre (x, y) and each edge its `points`, and returns the size of the drawing, which it tries to keep within `room`.
+function layOut(boxes, edges, room) {
   const ROW_GAP = 26, BOX_GAP = 16, LANE_WIDTH = 2, LANE_GAP = 9, MARGIN = 14, SWEEPS = 8;
 
   // Modules may feed each other. The largest tensors go downwards, and an edge that would close a cycle goes up.
@@ -22,18 +22,19 @@ function layOut(boxes, edges, maxPerRow) {
 
   // A box goes in the first row below its parents that has room. Then side branches move down to where they are used.
   function assignRows() {
-    const counts = [], placed = [];
+    const taken = [], placed = [];
+    const isFull = (row, box) => taken[row] > 0 && taken[row] + box.width > room - 2 * MARGIN - 4 * LANE_GAP;
     const firstRow = boxes.some((box) => box.isInput) ? 1 : 0;
     function put(box, row) {
       box.row = row;
-      counts[row] = (counts[row] ?? 0) + 1;
+      taken[row] = (taken[row] ?? 0) + box.width + BOX_GAP;
     }
     function place(box) {
       if (box.row !== undefined) return;
       box.parents.forEach(place);
       let row = box.isInput ? 0 : Math.max(firstRow, ...box.parents.map((parent) => parent.row + 1));
-      if (box.isOutput) row = counts.length;
-      while (counts[row] >= maxPerRow) row++;
+      if (box.isOutput) row = taken.length;
+      while (isFull(row, box)) row++;
       put(box, row);
       placed.push(box);
     }
@@ -43,8 +44,8 @@ function layOut(boxes, edges, maxPerRow) {
       if (box.isInput || !users.length || box.parents.length > box.kids.length) continue;
       if (box.parents.length === box.kids.length && box.parents.some((parent) => !parent.isInput)) continue;
       let row = Math.min(...users.map((kid) => kid.row)) - 1;
-      while (row > box.row && counts[row] >= maxPerRow) row--;
-      counts[box.row]--;
+      while (row > box.row && isFull(row, box)) row--;
+      taken[box.row] -= box.width + BOX_GAP;
       put(box, row);
     }
     const used = [...new Set(boxes.map((box) => box.row))].sort((a, b) => a - b);
@@ -80,7 +81,7 @@ function layOut(boxes, edges, maxPerRow) {
       const left = row[i - 1];
       if (left) offset += (left.width + item.width) / 2 + (left.isLane && item.isLane ? LANE_GAP : BOX_GAP);
       item.offset = offset;
-      const weight = item.isLane ? 2 : 1;
+      const weight = item.isLane ? 0.1 : 1;
       let block = { items: [item], weight, shift: item.wish - offset };
       while (blocks.length && blocks.at(-1).shift > block.shift) {
         const last = blocks.pop(), sum = last.weight + block.weight;
@@ -89,12 +90,22 @@ function layOut(boxes, edges, maxPerRow) {
       }
       blocks.push(block);
     });
-    for (const block of blocks) for (const item of block.items) item.x = block.shift + item.offset;
+    const limit = room / 2 - MARGIN;
+    const lowest = row[0].width / 2 - limit, highest = limit - offset - row.at(-1).width / 2;
+    for (const { items, shift } of blocks) {
+      const inside = lowest > highest ? (lowest + highest) / 2 : Math.max(lowest, Math.min(highest, shift));
+      for (const item of items) item.x = inside + item.offset;
+    }
   }
 
   // Sweeps down and up, moving each item towards its neighbours. That undoes most crossings.
   function assignColumns(rows) {
     const meanX = (items) => items.reduce((sum, item) => sum + item.x, 0) / items.length;
+    // Once the order is settled, boxes line up with boxes and lanes with lanes, so that both run straight.
+    function guides(item) {
+      const all = [...item.above, ...item.below], alike = all.filter((other) => other.isLane === item.isLane);
+      return alike.length ? alike : all;
+    }
     for (const row of rows) {
       for (const item of row) item.wish = 0;
       pack(row);
@@ -103,8 +114,8 @@ function layOut(boxes, edges, maxPerRow) {
       const reorders = sweep < SWEEPS, goesDown = sweep % 2 === 0;
       for (const row of goesDown ? rows : [...rows].reverse()) {
         for (const item of row) {
-          const neighbours = reorders ? (goesDown ? item.above : item.below) : [...item.above, ...item.below];
-          item.wish = neighbours.length ? meanX(neighbours) : item.x;
+          const neighbours = reorders ? (goesDown ? item.above : item.below) : guides(item);
+          item.wish = meanX(neighbours.length ? neighbours : item.above.length || item.below.length ? [item] : row);
         }
         if (reorders) row.sort((a, b) => a.wish - b.wish);
         pack(row);
