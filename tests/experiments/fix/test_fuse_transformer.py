@@ -129,6 +129,18 @@ def test_a_classifier_s_last_products_run_for_its_token_alone(every_token_is_rea
     assert_same_outputs(proto, changed)
 
 
+def test_keras_s_form_of_layer_norm_is_fused(tmp_path):
+    g = Sketch()
+    mean = g("ReduceMean", "x", axes=[2])
+    centered = g("Sub", "x", mean)
+    variance = g("ReduceMean", g("Mul", centered, centered), axes=[2])
+    scale = g("Mul", g("Reciprocal", g("Sqrt", g("Add", variance, 0.01))), parameter(g, WIDTH))
+    proto = g.model(INPUTS, g("Add", g("Mul", "x", scale), g("Sub", parameter(g, WIDTH), g("Mul", mean, scale))))
+    changed, _ = rewritten(fuse_transformer, proto, tmp_path)
+    assert ops(changed) == {"LayerNormalization": 1}
+    assert_same_outputs(proto, changed)
+
+
 def test_a_decoder_with_a_cache_and_rotary_embeddings_is_fused(tmp_path):
     proto = onnx.load(open_model("sample:llama-decoder").path)
     changed, _ = rewritten(fuse_transformer, proto, tmp_path)

@@ -7,7 +7,10 @@ from rooflight.models.passes.queries import operand, producer
 
 
 class DropNanGuardsPass(ir.passes.InPlacePass):
-    """Drops each guard whose softmax can have no wholly masked row, and counts those that it drops and keeps."""
+    """Drops each guard whose softmax can have no wholly masked row, and counts those that it drops and keeps.
+
+    It needs types, to know where a sum overflows.
+    """
 
     def __init__(self) -> None:
         super().__init__()

@@ -1,6 +1,7 @@
 """Replaces unfused RMS norms and layer norms over the last axis with single ops."""
 
 from collections import Counter
+from dataclasses import dataclass
 
 import numpy as np
 import onnx_ir as ir
@@ -24,6 +25,21 @@ LAYER_NORM, RMS_NORM = "LayerNormalization", "SimplifiedLayerNormalization"
 _DTYPES = (ir.DataType.FLOAT, ir.DataType.FLOAT16)
 
 
+@dataclass(frozen=True)
+class _Norm:
+    op_type: str
+    x: ir.Value
+    weight: ir.Value | None
+    bias: ir.Value | None
+    epsilon: float
+    output: ir.Value
+
+    @property
+    def dtype(self) -> ir.DataType:
+        assert self.x.dtype is not None
+        return self.x.dtype
+
+
 class FuseNormsPass(ir.passes.InPlacePass):
     """Fuses x / sqrt(mean(x²) + epsilon) with the centering, weight and bias around it. It needs shapes."""
 
@@ -35,39 +51,75 @@ class FuseNormsPass(ir.passes.InPlacePass):
         names = UniqueNames(model)
         for graph in list(model.graphs()):
             builder = NodeBuilder(model, graph, names, "/norm")
-            for node in [node for node in graph if node.op_type in ("Mul", "Div")]:
-                if node.graph and (found := _normalized_input(node)) and (op_type := _fuse(builder, node, *found)):
-                    self.fused[op_type] += 1
+            for node in [node for node in graph if node.op_type in ("Mul", "Div", "Add")]:
+                if node.graph and (norm := _folded_layer_norm(node) or _plain_norm(node)):
+                    fused = builder.op(
+                        norm.op_type,
+                        norm.x,
+                        norm.weight or builder.constant(np.ones(_width(norm.x), norm.dtype.numpy())),
+                        *([norm.bias] if norm.bias else []),
+                        name=name_beside(node, norm.op_type),
+                        axis=-1,
+                        epsilon=norm.epsilon,
+                    )
+                    builder.replace(norm.output, fused, node)
+                    self.fused[norm.op_type] += 1
         RemoveUnusedNodesPass()(model)
         return ir.passes.PassResult(model, modified=bool(self.fused))
 
 
-def _fuse(builder: NodeBuilder, division: ir.Node, x: ir.Value, epsilon: float) -> str | None:
-    """Replaces the norm that ends with `division` or soon after it, and returns the new op's type."""
-    width = dims(x)[-1] if dims(x) else None
-    if not isinstance(width, int) or x.dtype is None or x.dtype not in _DTYPES:
+def _plain_norm(node: ir.Node) -> _Norm | None:
+    """Returns the norm in which the node divides by the root of a mean square."""
+    if node.op_type == "Add":
         return None
-    output, weight = _with_vector(division.outputs[0], "Mul", width)
-    inputs = [x, weight or builder.constant(np.ones(width, x.dtype.numpy()))]
-    op_type = RMS_NORM
-    if uncentered := _uncentered(x):
-        output, bias = _with_vector(output, "Add", width)
-        op_type, inputs = LAYER_NORM, [uncentered, inputs[1], *([bias] if bias else [])]
-    fused = builder.op(op_type, *inputs, name=name_beside(division, op_type), axis=-1, epsilon=epsilon)
-    builder.replace(output, fused, division)
-    return op_type
-
-
-def _normalized_input(node: ir.Node) -> tuple[ir.Value, float] | None:
-    """Returns x and epsilon, if the node divides x by the root of its mean square."""
     for x, factor in both_orders(node)[: 1 if node.op_type == "Div" else 2]:
-        radicand = _base(factor, 0.5) if node.op_type == "Div" else _base(factor, -0.5)
-        add = producer(radicand, "Add")
-        for mean, constant in both_orders(add) if add else ():
-            squared, epsilon = _base(_averaged(mean), 2), constant_number(constant)
-            if squared is not None and epsilon is not None and _are_equal(squared, x):
-                return x, epsilon
+        found = _mean_square(_base(factor, 0.5 if node.op_type == "Div" else -0.5))
+        if found and _are_equal(found[0], x) and (width := _width(x)):
+            output, weight = _with_vector(node.outputs[0], "Mul", width)
+            if uncentered := _uncentered(x):
+                output, bias = _with_vector(output, "Add", width)
+                return _Norm(LAYER_NORM, uncentered, weight, bias, found[1], output)
+            return _Norm(RMS_NORM, x, weight, None, found[1], output)
     return None
+
+
+def _folded_layer_norm(node: ir.Node) -> _Norm | None:
+    """Returns the norm that the node ends, in Keras's form: x * scale + (bias - mean * scale)."""
+    if node.op_type != "Add":
+        return None
+    scaled, shift = producer(node.inputs[0], "Mul"), producer(node.inputs[1], "Sub")
+    scaled_mean = producer(shift.inputs[1], "Mul") if shift else None
+    if not scaled or not shift or not scaled_mean:
+        return None
+    x, bias = operand(scaled, 0), operand(shift, 0)
+    scale = producer(scaled.inputs[1], "Mul")
+    if not scale or scaled_mean.inputs[1] is not scaled.inputs[1] or _averaged(operand(scaled_mean, 0)) is not x:
+        return None
+    found, weight, width = _mean_square(_base(scale.inputs[0], -0.5)), operand(scale, 1), _width(x)
+    if not found or _uncentered(found[0]) is not x or not _is_vector(weight, width) or not _is_vector(bias, width):
+        return None
+    return _Norm(LAYER_NORM, x, weight, bias, found[1], node.outputs[0])
+
+
+def _mean_square(value: ir.Value | None) -> tuple[ir.Value, float] | None:
+    """Returns x and epsilon, if the value is mean(x²) + epsilon."""
+    add = producer(value, "Add")
+    for mean, constant in both_orders(add) if add else ():
+        squared = _base(_averaged(mean), 2)
+        if squared is not None and (epsilon := constant_number(constant)) is not None:
+            return squared, epsilon
+    return None
+
+
+def _width(x: ir.Value) -> int:
+    """Returns the size of the last axis, or 0 if that is dynamic or the fused ops do not take x's type."""
+    width = dims(x)[-1] if dims(x) else None
+    return width if isinstance(width, int) and x.dtype in _DTYPES else 0
+
+
+def _is_vector(value: ir.Value, width: int) -> bool:
+    tensor = constant_tensor(value)
+    return tensor is not None and tensor.shape == (width,)
 
 
 def _base(value: ir.Value | None, exponent: float) -> ir.Value | None:
@@ -114,6 +166,6 @@ def _with_vector(value: ir.Value, op_type: str, width: int) -> tuple[ir.Value, i
     """Returns the next node's output and its constant, if it applies a vector to the value. Otherwise, the value."""
     node = only_consumer(value, op_type)
     for _, vector in both_orders(node) if node else ():
-        if node and (tensor := constant_tensor(vector)) is not None and tensor.shape == (width,):
+        if node and _is_vector(vector, width):
             return node.outputs[0], vector
     return value, None

@@ -85,7 +85,7 @@ class MaskBounds:
             case "Unsqueeze":
                 return of(0, first_column and _keeps_last_axis(node))
             case "Cast" | "CastLike":
-                return ZERO_OR_ONE if _is_integer_input(operand(node, 0)) else _cast(of(0), node)
+                return _cast(of(0), node)
             case "Tanh":
                 return Bounds(-1, 1)
             case "Where":
@@ -134,6 +134,8 @@ def _cast(source: Bounds, cast: ir.Node) -> Bounds:
     target = ir.DataType(cast.attributes.get_int("to") or cast.outputs[0].dtype or ir.DataType.UNDEFINED)
     if target == ir.DataType.BOOL:
         return ZERO if source.is_zero else ONE if source.is_never_zero else ZERO_OR_ONE
+    if target.is_floating_point() and _is_integer_input(operand(cast, 0)):
+        return ZERO_OR_ONE
     if target.is_floating_point():
         return source if max(map(abs, source)) <= _LARGEST.get(target, math.inf) else UNKNOWN
     return Bounds(float(np.floor(source.low)), float(np.ceil(source.high))) if target.is_integer() else UNKNOWN

@@ -6,6 +6,8 @@ from rooflight.models.passes.queries import operand
 
 
 class RemoveIdleCastsPass(ir.passes.InPlacePass):
+    """Removes those Casts, unless they make one of the graph's outputs. It needs types."""
+
     def call(self, model: ir.Model) -> ir.passes.PassResult:
         casts = [node for node in model.graph.all_nodes() if node.op_type == "Cast" and _is_idle(node)]
         for cast in casts:

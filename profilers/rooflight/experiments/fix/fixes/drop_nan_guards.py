@@ -4,6 +4,7 @@ from rooflight import units
 from rooflight.experiments.fix.fix import Candidate, NotApplicable, Subject, Variants, on_proto
 from rooflight.models.ir import apply_passes
 from rooflight.models.passes.drop_nan_guards import DropNanGuardsPass
+from rooflight.models.passes.with_inferred_shapes import WithInferredShapesPass
 
 ID = "drop-nan-guards"
 ASSUMPTION = "Without its NaN guard, a softmax passes on any NaN or overflow in its scores, where it gave zeros."
@@ -11,8 +12,9 @@ ASSUMPTION = "Without its NaN guard, a softmax passes on any NaN or overflow in 
 
 def variants(subject: Subject) -> Variants:
     model, dropping = subject.prepared.model, DropNanGuardsPass()
-    has_nan_test = any(node.op == "IsNaN" for node in model.graph.nodes)
-    changed = apply_passes(model.proto, model.folder, dropping) if has_nan_test else model.proto
+    changed = model.proto
+    if any(node.op == "IsNaN" for node in model.graph.nodes):
+        changed = apply_passes(model.proto, model.folder, WithInferredShapesPass(dropping))
     if not dropping.dropped and not dropping.kept:
         raise NotApplicable("no-nan-guards", "No softmax has a NaN guard.")
     if not dropping.dropped:

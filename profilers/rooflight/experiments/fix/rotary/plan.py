@@ -12,6 +12,8 @@ Shape = tuple[Dim, ...] | None
 
 @dataclass(frozen=True)
 class Plan:
+    """How one rotation is given to the fused op."""
+
     rotation: Rotation
     x: str
     output: str
