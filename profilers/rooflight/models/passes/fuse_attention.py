@@ -17,7 +17,6 @@ from rooflight.models.passes.mask_bounds import MaskBounds
 from rooflight.models.passes.names import UniqueNames, name_beside
 from rooflight.models.passes.queries import (
     both_orders,
-    constant_array,
     constant_tensor,
     dims,
     only_consumer,
@@ -135,7 +134,7 @@ class _Emitter:
             for product, bias in both_orders(add) if add else ():
                 if (tensor := constant_tensor(bias)) is not None and tensor.shape == (width,):
                     products.append(product)
-                    biases.append(constant_array(bias))
+                    biases.append(tensor.numpy())
                     break
         if len(biases) < len(projections):
             return projections, None
