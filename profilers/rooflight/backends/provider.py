@@ -56,7 +56,7 @@ class Provider:
     caveats: Callable[[Target], tuple[str, ...]] = lambda target: ()
 
     def configure(self, spec: RunSpec) -> Target:
-        """The interpreter is the user's own, or else the provider's private one, or else ours."""
+        """Returns the request's target. Its interpreter is the user's, or else the provider's own, or else ours."""
         target = self.make_target(spec)
         if target.resident and target.memory == HOST:
             raise RooflightError(

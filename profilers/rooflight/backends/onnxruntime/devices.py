@@ -30,7 +30,7 @@ class _Device(NamedTuple):
 
 
 def create(target: Target, model: Path | bytes, options: Any) -> Any:
-    """A session, or an error that tells a provider which cannot start from a model which it cannot load."""
+    """Returns a session. If it fails, the error says whether the provider could not start or the model not load."""
     try:
         return _create(target, model, options)
     except (ProviderAbsent, ProviderFailed):
@@ -118,7 +118,7 @@ def _prepare(name: str, plugin: str | None) -> None:
 
 
 def _is_software(target: Target) -> bool:
-    """WebGPU does not name its adapter. DirectML refuses a software one itself."""
+    """Tells whether WebGPU, which does not name its adapter, has a software one. DirectML refuses those itself."""
     if target.memory != "webgpu":
         return False
     drivers = os.environ.get("VK_DRIVER_FILES") or os.environ.get("VK_ICD_FILENAMES", "")
@@ -131,7 +131,7 @@ def _listed() -> list[Any]:
 
 
 def _devices(target: Target) -> list[_Device]:
-    """Those that can be chosen here, the fastest first: DirectML's adapter 0 is often an integrated one."""
+    """Lists the devices to choose from, the fastest first, because DirectML's adapter 0 is often integrated."""
     if target.memory != "dml" and not _is_plugin(target):
         return []
     listed = [each for each in _listed() if each.ep_name == target.name]
@@ -158,7 +158,7 @@ def _chosen_device(target: Target) -> _Device | None:
 
 
 def _logged_error() -> str | None:
-    """Why a provider did not start is only ever logged."""
+    """Returns the last logged error, which is the only place where a provider says why it did not start."""
     with suppress(OSError, IndexError):
         return str(
             _LOGGED_ERROR.findall(job_file(LOG).read_text(encoding="utf-8", errors="replace").replace("\0", ""))[-1]

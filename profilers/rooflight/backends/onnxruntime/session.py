@@ -109,7 +109,7 @@ class OrtSession:
         return list(ort.get_available_providers())
 
     def assignment(self) -> list[tuple[str, list[str]]]:
-        """Each group of nodes that a provider took, where the target asks for it and the runtime is new enough."""
+        """Lists each group of nodes that a provider took, if the target asks and the runtime is new enough."""
         if RECORD_ASSIGNMENT not in self._target.config or not hasattr(
             self._session, "get_provider_graph_assignment_info"
         ):
@@ -118,7 +118,7 @@ class OrtSession:
         return [(group.ep_name, [node.name for node in group.get_nodes()]) for group in groups]
 
     def end_trace(self) -> Path:
-        """From here on the session runs untraced, at full speed."""
+        """Returns the trace's file. From here on the session runs untraced, at full speed."""
         return Path(self._session.end_profiling())
 
     def _bind_inputs(self, feeds: dict[str, Value]) -> None:
@@ -163,7 +163,7 @@ def _options(target: Target) -> Any:
 
 
 def _element(declared: str) -> str | None:
-    """The element type in ONNX Runtime's "tensor(float)"."""
+    """Returns the element type in ONNX Runtime's "tensor(float)"."""
     return elements.from_spelling(declared.removeprefix("tensor(").removesuffix(")"))
 
 

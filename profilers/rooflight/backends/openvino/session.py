@@ -88,12 +88,12 @@ class OpenVinoSession:
         return []
 
     def mean_times_us(self) -> dict[str, float]:
-        """Each executed layer's mean over every run so far."""
+        """Returns each executed layer's mean over every run so far."""
         counters = self._request.get_profiling_info()
         return {c.node_name: c.real_time.total_seconds() * 1e6 for c in counters if c.status.name == "EXECUTED"}
 
     def layers(self) -> list[Layer]:
-        """The executed graph. Its shapes are those of the last run."""
+        """Returns the executed graph. Its shapes are those of the last run."""
         return [_layer(op) for op in self._compiled.get_runtime_model().get_ordered_ops()]
 
     def _refuse_unknown_property(self, target: Target, error: RuntimeError) -> None:

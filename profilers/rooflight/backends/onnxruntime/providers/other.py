@@ -12,7 +12,7 @@ from rooflight.records.spec import RunSpec
 
 
 def by_name(name: str) -> Provider | None:
-    """None unless the name has the form of ONNX Runtime's."""
+    """Returns a provider for a name that has the form of ONNX Runtime's, and None for any other."""
     if not re.fullmatch(r"\w+ExecutionProvider", name, re.ASCII):
         return None
 
