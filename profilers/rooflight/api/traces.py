@@ -6,6 +6,7 @@ from rooflight.api.files import File, SourceFiles
 from rooflight.api.runs import OpenedRun, encode_run_file, saving, store
 from rooflight.execution.control import Control
 from rooflight.experiments.import_trace import trace as experiment
+from rooflight.experiments.import_trace.peaks import Peaks
 from rooflight.records.spec import RunSpec
 
 
@@ -15,17 +16,17 @@ def import_trace(
     *,
     model: str | None = None,
     dram_gbps: float | None = None,
-    gflops: float | None = None,
+    gflops: Peaks | None = None,
     save: File | None = None,
 ) -> OpenedRun:
     """Makes a run from a trace, stores it, and writes the run file if one was asked for.
 
     Args:
-        trace: ONNX Runtime's JSON profile, or msprof's op_summary CSV.
+        trace: A profile from ONNX Runtime, trtexec, benchmark_app or Ascend's profilers.
         control: Hears of progress, and can cancel.
         model: The model that was traced. Without it, some bytes and FLOPs are unknown.
         dram_gbps: The DRAM bandwidth of the machine that recorded it.
-        gflops: That machine's fp32 peak.
+        gflops: That machine's peak: one number, or one for each dtype, as in {"fp16": 3e5} or "fp16=3e5,int8=6e5".
         save: Where to write the run file too.
 
     Returns:

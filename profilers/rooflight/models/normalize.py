@@ -17,16 +17,20 @@ def is_normalized(model: onnx.ModelProto) -> bool:
     return is_sorted and not structure.calls_functions(model) and structure.has_unique_names(model.graph)
 
 
-def normalize(model: onnx.ModelProto, folder: Path) -> onnx.ModelProto:
-    """Returns a normalized copy of a skeleton that refers into `folder`. Raises ValueError for a damaged model."""
+def normalize(model: onnx.ModelProto, folder: Path, unique_names: bool = True) -> onnx.ModelProto:
+    """Returns a normalized copy of a skeleton that refers into `folder`. Raises ValueError for a damaged model.
+
+    Without `unique_names`, the copy has the same nodes in the same order, under the names that the file gives them.
+    """
     from onnx_ir.passes.common import TopologicalSortPass
 
     from rooflight.models.ir import apply_passes, root_cause
     from rooflight.models.passes.inline_functions import InlineFunctionsPass
     from rooflight.models.passes.make_names_unique import MakeNamesUniquePass
 
+    renaming = [MakeNamesUniquePass()] if unique_names else []
     try:
-        normalized = apply_passes(model, folder, TopologicalSortPass(), InlineFunctionsPass(), MakeNamesUniquePass())
+        normalized = apply_passes(model, folder, TopologicalSortPass(), InlineFunctionsPass(), *renaming)
     except RuntimeError as error:
         raise ValueError(root_cause(error)) from error
     structure.check_order(normalized.graph)  # The nodes of its functions were not checked before.

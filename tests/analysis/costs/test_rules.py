@@ -127,7 +127,7 @@ CASES = {
     "no rule": (op("Mystery", [t(10)], [t(10)]), 80, None),
     "somebody's own op": (op("MatMul", [t(2, 2), t(2, 2)], [t(2, 2)], domain="my.ops"), 48, None),
     "weight omitted": (op("MatMul", [t(3, 5)], [t(3, 7)], operands_complete=False), None, 210),
-    "bias but no weight": (op("Gemm", [t(3, 5), t(7)], [t(3, 7)], operands_complete=False), None, 210),
+    "bias but no weight": (op("Gemm", [t(3, 5), t(7)], [t(3, 7)], operands_complete=False), None, 231),
     "conv without weight": (op("Conv", [t(1, 4, 8, 8), t(2)], [t(1, 2, 8, 8)], operands_complete=False), None, None),
     "nothing omitted": (op("MatMul", [t(3, 5), t(5, 7)], [t(3, 7)], operands_complete=False), 284, 210),
     "no operands": (op("Relu", [], []), None, None),

@@ -2,6 +2,7 @@
 
 from functools import cached_property
 
+from rooflight.analysis.costs.channels import count_channels
 from rooflight.records.graph import Graph, Node
 from rooflight.records.kernel import Kernel, Tensor
 from rooflight.records.run import Run
@@ -32,6 +33,16 @@ class Context:
         known = tuple(size for size in sizes if size is not None)
         complete = value.kind == "tensor" and value.shape is not None and len(known) == len(sizes)
         return Tensor(name, value.dtype, known if complete else None, value.constant, value.data)
+
+    @cached_property
+    def has_blocked_layout(self) -> bool:
+        """Whether ONNX Runtime moved feature maps into its NCHWc layout, which pads their channels."""
+        return self.run is not None and any(kernel.op == "ReorderOutput" for kernel in self.run.kernels)
+
+    @cached_property
+    def channels(self) -> dict[str, int]:
+        """The number of channels that each feature map has in the model."""
+        return count_channels(self.graph, {name: tensor.shape or () for name, tensor in self._seen.items()})
 
     @cached_property
     def _seen(self) -> dict[str, Tensor]:

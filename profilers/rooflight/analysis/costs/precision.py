@@ -7,6 +7,7 @@ from rooflight.analysis.costs.cost import Cost
 from rooflight.backends.registry import is_fallback_provider
 from rooflight.records import elements
 from rooflight.records.kernel import OPENVINO_DOMAIN, ComputeDtype, Kernel, Tensor
+from rooflight.records.ops import INTEGER_PRODUCT_KERNELS
 
 _BY_ELEMENT: dict[str | None, ComputeDtype] = {
     "float64": "fp64",
@@ -18,14 +19,9 @@ _BY_ELEMENT: dict[str | None, ComputeDtype] = {
     **dict.fromkeys(("int64", "uint64"), "int64"),
     **{name: "fp8" for name in elements.ELEMENTS if name.startswith("float8")},
 }
-# These take or give floats, but multiply integers.
-_INTEGER_INSIDE = {
-    *("DynamicQuantizeMatMul", "MatMulIntegerToFloat", "DynamicQuantizeLSTM", "QAttention", "QGemm"),
-    *("MatMulInteger", "ConvInteger", "QLinearMatMul", "QLinearConv", "QLinearConvTranspose"),
-}
 _CASTS = {"Cast", "CastLike", "Convert", "Reorder"}
 _QUANTIZERS = {"QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear", "FakeQuantize", "FakeConvert"}
-_INT8_ACCURACY_LEVEL = 4  # MatMulNBits then quantises its activations too
+_INT8_ACCURACY_LEVEL = 4  # MatMulNBits then quantizes its activations too
 
 
 def compute_dtype(kernel: Kernel, cost: Cost, context: Context) -> ComputeDtype:
@@ -33,7 +29,7 @@ def compute_dtype(kernel: Kernel, cost: Cost, context: Context) -> ComputeDtype:
     if kernel.compute_dtype and not _misreported(kernel):
         return kernel.compute_dtype
     on_cpu = is_fallback_provider(kernel.provider)
-    if kernel.op in _INTEGER_INSIDE:
+    if kernel.op in INTEGER_PRODUCT_KERNELS:  # they may take or give floats
         return "int8"
     if kernel.op == "MatMulNBits" and on_cpu and kernel.attributes.get("accuracy_level") == _INT8_ACCURACY_LEVEL:
         return "int8"

@@ -10,6 +10,8 @@ from rooflight.records.kernel import Kernel, Tensor
 
 EACH_OPERAND_ONCE = "each operand once, in full"
 PARTITION = "<partition>"  # the op type under which the rule for partitions is registered
+# What a rule raises when a trace's shapes or attributes do not fit the op.
+MALFORMED_CALL_ERRORS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
 class UnknownCostError(Exception):

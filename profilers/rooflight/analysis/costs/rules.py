@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from rooflight.analysis.costs import families
 from rooflight.analysis.costs.context import Context
 from rooflight.analysis.costs.cost import Cost
-from rooflight.analysis.costs.rule import PARTITION, RULES, Call, Rule, UnknownCostError, Work
+from rooflight.analysis.costs.rule import MALFORMED_CALL_ERRORS, PARTITION, RULES, Call, Rule, UnknownCostError, Work
 from rooflight.records import elements
 from rooflight.records.kernel import ASCEND_DOMAIN, OPENVINO_DOMAIN, Kernel, Tensor
+from rooflight.records.ops import LAYER_DOMAIN, PARTITION_DOMAIN
 
 families.load()
 
@@ -25,7 +26,7 @@ _MAX_COUNT = 10**30  # far above any real kernel's bytes or FLOPs, and low enoug
 
 
 def rule_for(kernel: Kernel) -> Rule | None:
-    if kernel.timing == "partition":
+    if kernel.timing == "partition" or kernel.domain in (PARTITION_DOMAIN, LAYER_DOMAIN):
         return RULES["", PARTITION]
     known = kernel.domain in _KNOWN_DOMAINS or kernel.domain.startswith("com.microsoft")
     return RULES.get((kernel.domain, kernel.op)) or (RULES.get(("", kernel.op)) if known else None)
@@ -39,7 +40,7 @@ def cost_of(kernel: Kernel, context: Context | None = None) -> Cost:
         return _in_bytes(kernel, (rule_for(kernel) or _no_rule)(Call(kernel, context or Context())))
     except UnknownCostError as error:
         reason = f"unknown: {error}"
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):  # a trace may be malformed
+    except MALFORMED_CALL_ERRORS:
         reason = f"unknown: its shapes or attributes do not fit {kernel.op}"
     return Cost((None,) * len(kernel.inputs), (None,) * len(kernel.outputs), None, reason, reason)
 

@@ -7,7 +7,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from rooflight.backends.importing.recording import Recording
-from rooflight.backends.importing.table import Table, find_decimal_mark, parse_duration, read_table
+from rooflight.backends.importing.table import MISSING_VALUES, Row, Table, read_durations, read_table
 from rooflight.errors import RooflightError
 from rooflight.records import elements
 from rooflight.records.diagnostics import Diagnostic, diagnostic
@@ -15,7 +15,6 @@ from rooflight.records.kernel import ASCEND_DOMAIN, Kernel, Tensor
 
 _REQUIRED_COLUMNS = {"opname", "optype"}
 _MS_PER_UNIT = {"taskdurationus": 1e-3, "taskduration": 1e-3, "taskdurationms": 1.0, "taskdurationns": 1e-6}
-_MISSING_VALUES = {"", "n/a", "#n/a", "na", "nan", "null", "none", "-", "–", "—"}
 _SHAPE = re.compile(r"(\d{1,12}(,\d{1,12})*)?")
 Operands = tuple[Tensor | None, ...]
 
@@ -25,6 +24,8 @@ class _Op(NamedTuple):
     op: str
     inputs: Operands
     outputs: Operands
+    input_formats: tuple[str, ...]
+    output_formats: tuple[str, ...]
 
 
 def recognises(text: str) -> bool:
@@ -33,74 +34,37 @@ def recognises(text: str) -> bool:
 
 def read(text: str, name: str) -> Recording:
     table = read_table(text, _REQUIRED_COLUMNS, name)
-    column = next((each for each in table.columns if each in _MS_PER_UNIT), None) if table else None
-    if table is None or column is None:
+    if table is None or _MS_PER_UNIT.keys().isdisjoint(table.columns):
         raise RooflightError(
             "msprof-columns-missing",
             "{file} lacks one of the columns Op Name, OP Type and Task Duration(us). Import msprof's op_summary_*.csv.",
             file=name,
         )
-    rows, warnings = _task_rows(table, name, ends_with_newline=text.endswith(("\n", "\r")))
-    numeric_cells = [cell for _, row in rows for key, cell in row.items() if key.endswith(("us", "ratio"))]
-    mark = find_decimal_mark([row[column] for _, row in rows], table.delimiter) or find_decimal_mark(
-        numeric_cells, table.delimiter
-    )
-    tasks = []
-    for line, row in rows:
-        try:
-            time_ms = (
-                None
-                if row[column].lower() in _MISSING_VALUES
-                else parse_duration(row[column], mark) * _MS_PER_UNIT[column]
-            )
-        except RooflightError as error:
-            raise RooflightError(
-                "msprof-bad-duration",
-                "{file}, line {line}: {cause}. Import the file as msprof wrote it, "
-                "or save it with decimal points and no thousands separators.",
-                file=name,
-                line=line,
-                cause=error,
-            ) from error
-        tasks.append(
-            (_Op(row["opname"], row["optype"], _parse_operands(row, "input"), _parse_operands(row, "output")), time_ms)
-        )
-    runs = _inference_indices([op for op, _ in tasks], [row.get("inferid", "") for _, row in rows])
-    if runs[-1] == 0:
+    return read_tasks(table, name, "Ascend msprof")
+
+
+def read_tasks(table: Table, name: str, recorder: str) -> Recording:
+    """Reads a table that has op_summary's headings."""
+    column = next(each for each in table.columns if each in _MS_PER_UNIT)
+    rows, warnings = _task_rows(table, name)
+    ops = [_parse_op(row) for _, row in rows]
+    durations = read_durations(table, rows, column, name)
+    times_ms = [None if duration is None else duration * _MS_PER_UNIT[column] for duration in durations]
+    runs = _inference_indices(ops, [row.get("inferid", "") for _, row in rows])
+    if max(runs) == 0:
         warnings.append(
             diagnostic(
                 "msprof-no-repeats",
                 "The file shows no repeated inference, so each time is an op's total over the whole recording.",
             )
         )
-    return Recording("Ascend msprof", _build_kernels(tasks, runs), warnings)
+    return Recording(recorder, _build_kernels(list(zip(ops, times_ms, strict=True)), runs), warnings)
 
 
-def _task_rows(
-    table: Table, name: str, ends_with_newline: bool
-) -> tuple[list[tuple[int, dict[str, str]]], list[Diagnostic]]:
-    """Returns the first device's rows with their line numbers, and warnings about the rows left out."""
-    rows, warnings, lines_without_type = [], [], []
-    width = max(index for index, column in enumerate(table.columns, 1) if column)
-    for line, cells in table.rows:
-        row = dict(zip_longest(table.columns, cells[: len(table.columns)], fillvalue=""))
-        if len(cells) < width and not ends_with_newline and line == table.rows[-1][0]:
-            warnings.append(
-                diagnostic(
-                    "trace-truncated", "The file is truncated. Its last row, on line {line}, is left out.", line=line
-                )
-            )
-        elif any(cells[len(table.columns) :]):
-            raise RooflightError(
-                "msprof-extra-cells",
-                "{file}, line {line}, has more cells than there are headings. Export it again.",
-                file=name,
-                line=line,
-            )
-        elif row["optype"]:
-            rows.append((line, row | {"opname": row["opname"] or row["optype"]}))
-        else:  # a total or a note, most likely
-            lines_without_type.append(line)
+def _task_rows(table: Table, name: str) -> tuple[list[Row], list[Diagnostic]]:
+    """Returns the first device's rows, and warnings about the rows left out."""
+    rows, warnings = [(line, row) for line, row in table.rows if row["optype"]], list(table.warnings)
+    lines_without_type = [line for line, row in table.rows if not row["optype"]]  # totals and notes, most likely
     if lines_without_type:
         warnings.append(
             diagnostic(
@@ -129,14 +93,31 @@ def _task_rows(
     return [(line, row) for line, row in rows if row.get("deviceid", "") == devices[0]], warnings
 
 
+def _parse_op(row: dict[str, str]) -> _Op:
+    return _Op(
+        row["opname"] or row["optype"],
+        row["optype"],
+        _parse_operands(row, "input"),
+        _parse_operands(row, "output"),
+        _parse_formats(row, "input"),
+        _parse_formats(row, "output"),
+    )
+
+
 def _parse_operands(row: dict[str, str], side: str) -> Operands:
     """Parses a row's inputs or outputs. Shapes stay as the device stores them: tiled and padded."""
     shapes, dtypes = (re.sub(r"[\"'\s]", "", row.get(side + each, "")) for each in ("shapes", "datatypes"))
-    if dtypes.lower() in _MISSING_VALUES and shapes.lower() in _MISSING_VALUES:
+    if dtypes.lower() in MISSING_VALUES and shapes.lower() in MISSING_VALUES:
         return ()
     known = side + "shapes" in row and (not dtypes or shapes.count(";") == dtypes.count(";"))
     pairs = zip_longest(shapes.split(";"), dtypes.split(";"), fillvalue="")
     return tuple(_parse_tensor(shape if known else "?", dtype) for shape, dtype in pairs)
+
+
+def _parse_formats(row: dict[str, str], side: str) -> tuple[str, ...]:
+    """Parses the memory format of each operand, such as NHWC or FRACTAL_NZ. One that is not given is empty."""
+    formats = re.sub(r"[\"'\s]", "", row.get(side + "formats", "")).upper().split(";")
+    return tuple("" if each.lower() in MISSING_VALUES else each.removeprefix("FORMAT_") for each in formats)
 
 
 def _parse_tensor(shape: str, dtype: str) -> Tensor | None:
@@ -150,7 +131,7 @@ def _parse_tensor(shape: str, dtype: str) -> Tensor | None:
 def _inference_indices(ops: list[_Op], ids: list[str]) -> list[int]:
     """Returns the inference that each task belongs to, from the file's ids or else from how the op list repeats."""
     numbers = {each: index for index, each in enumerate(dict.fromkeys(ids))}
-    if len(numbers) > 1 and not any(each.lower() in _MISSING_VALUES for each in numbers):
+    if len(numbers) > 1 and not any(each.lower() in MISSING_VALUES for each in numbers):
         return [numbers[each] for each in ids]
     lengths = (length for length in range(1, len(ops) + 1) if len(ops) % length == 0)
     period = next(length for length in lengths if ops[length:] == ops[:-length])
@@ -174,6 +155,7 @@ def _build_kernels(tasks: list[tuple[_Op, float | None]], runs: list[int]) -> li
             "device",
             samples,
             ASCEND_DOMAIN,
+            {"input_formats": list(op.input_formats), "output_formats": list(op.output_formats)},
             inputs=op.inputs,
             outputs=op.outputs,
             calls=len(each) / count,

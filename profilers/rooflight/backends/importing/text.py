@@ -43,7 +43,7 @@ def read_text(path: Path) -> str:
         raise RooflightError(
             "trace-not-text",
             "{file} is not a trace: it is not text, or it ends in the middle of a character. "
-            "Import ONNX Runtime's profile (.json) or Ascend msprof's op_summary (.csv).",
+            "Import the JSON or CSV file that the profiler wrote.",
             file=path.name,
         )
     return str(text).rstrip("\0\x1a")  # some programs pad a file, or end it with Ctrl-Z

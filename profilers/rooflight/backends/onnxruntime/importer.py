@@ -17,7 +17,16 @@ from rooflight.backends.registry import find_provider, is_fallback_provider, our
 from rooflight.errors import RooflightError
 from rooflight.records.diagnostics import Diagnostic, diagnostic
 from rooflight.records.kernel import Kernel, Timing
+from rooflight.records.ops import PARTITION_DOMAIN
 from rooflight.records.run import Startup
+
+# These providers leave a node's results in host memory, so its work is done when it returns.
+_SYNCHRONOUS_PROVIDER = re.compile(
+    r"(?i)(Dnnl|MKLDNN|Xnnpack|ACL|ArmNN|Nuphar|NGRAPH|Tvm|CoreML|Nnapi|QNN|SNPE|VitisAI|VSINPU|Rknpu|Azure)"
+    r"ExecutionProvider"
+)
+# The op type of a partition is made up by its provider, and is numbered. No ONNX op has such a number.
+_PARTITION_OP = re.compile(r".*_\d+|\d+")
 
 
 def recognises(text: str) -> bool:
@@ -34,7 +43,7 @@ def read(text: str, name: str) -> Recording:
             diagnostic("trace-truncated", "The trace is truncated, so its last run is left out or incomplete.")
         )
     try:
-        kernels = _drop_host_times(build_kernels(kept, _placement))
+        kernels = _drop_host_times([_mark_partition(kernel) for kernel in build_kernels(kept, _placement)])
     except msgspec.DecodeError as error:
         raise RooflightError(
             "trace-shapes-damaged",
@@ -113,10 +122,20 @@ def _name_and_shapes(event: Event) -> tuple[str, bytes, bytes]:
 
 
 def _placement(ort_name: str) -> tuple[str, Timing]:
+    if _SYNCHRONOUS_PROVIDER.fullmatch(ort_name):
+        return our_name(ort_name), "kernel"
     try:
         return our_name(ort_name), find_provider(ort_name).timing
     except RooflightError:
         return ort_name or "unknown", "host"
+
+
+def _mark_partition(kernel: Kernel) -> Kernel:
+    """The runtime names a compiled partition after its provider and its op type."""
+    is_compiled = _PARTITION_OP.fullmatch(kernel.op) or f"ExecutionProvider_{kernel.op}_" in kernel.name
+    if is_fallback_provider(kernel.provider) or not (is_compiled or kernel.timing == "partition"):
+        return kernel
+    return replace(kernel, domain=PARTITION_DOMAIN, timing="partition" if kernel.timing == "kernel" else kernel.timing)
 
 
 def _drop_host_times(kernels: list[Kernel]) -> list[Kernel]:

@@ -8,7 +8,7 @@ from rooflight.records import elements
 from rooflight.records.kernel import OPENVINO_DOMAIN, ComputeDtype, Kernel, Tensor
 
 _RESOLUTION_MS = 0.002  # of a difference between two running means in whole µs
-_COMPUTED: dict[str, ComputeDtype] = {
+COMPUTE_DTYPES: dict[str, ComputeDtype] = {
     "f64": "fp64", "f32": "fp32", "f16": "fp16", "bf16": "bf16", "f8e4m3": "fp8", "f8e5m2": "fp8",
     "i8": "int8", "u8": "int8", "i32": "int32", "i64": "int64",
 }  # fmt: skip
@@ -34,7 +34,7 @@ def build_kernels(layers: Sequence[Layer], readings: Sequence[Reading], provider
             {"primitiveType": layer.primitive},
             tuple(tensors[source, port] for source, port in layer.inputs),
             outputs,
-            compute_dtype=_COMPUTED.get(layer.precision, "other"),
+            compute_dtype=COMPUTE_DTYPES.get(layer.precision, "other"),
             source_nodes=tuple(layer.originals.split(",")),
             resolution_ms=_RESOLUTION_MS,
         )

@@ -50,10 +50,20 @@ def quantized_convolution(call: Call) -> Work:
     return convolve(call, _taps(call, 3), 1 + call.has(8))
 
 
-@rule("ConvTranspose DmlFusedConvTranspose ConvTransposeWithDynamicPads QLinearConvTranspose")
+@rule("ConvTranspose DmlFusedConvTranspose")
 def transposed_convolution(call: Call) -> Work:
-    quantized = call.kernel.op == "QLinearConvTranspose"
-    return convolve_transposed(call, _taps(call, 3 if quantized else 1), 1 + call.has(8) if quantized else call.has(2))
+    return convolve_transposed(call, _taps(call, 1), _fused_steps(call))
+
+
+@rule("ConvTransposeWithDynamicPads")
+def transposed_convolution_with_pads(call: Call) -> Work:
+    """Input 2 is the pads, and input 3 the bias."""
+    return convolve_transposed(call, _taps(call, 1), call.has(3))
+
+
+@rule("QLinearConvTranspose")
+def quantized_transposed_convolution(call: Call) -> Work:
+    return convolve_transposed(call, _taps(call, 3), 1 + call.has(8))
 
 
 def convolve_transposed(call: Call, taps: int, extra: int) -> Work:

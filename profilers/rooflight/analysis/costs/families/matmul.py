@@ -33,12 +33,15 @@ def matmul(call: Call) -> Work:
 
 @rule("Gemm FusedGemm DmlFusedGemm GemmFloat8 GemmFastGelu")
 def gemm(call: Call) -> Work:
-    extra = call.has(2) + (_has_activation(call) or call.kernel.op == "GemmFastGelu")
-    # Two listed operands may be A and the bias, because B was pre-packed.
-    lacks_weight = call.is_missing_inputs(2) or (
-        call.is_missing_inputs(3) and call.size(1) != inner_dimension(call) * call.out_shape()[-1]
-    )
+    lacks_weight = call.is_missing_inputs(2) or (call.is_missing_inputs(3) and _may_be_addend(call))
+    has_addend = call.has(1) if lacks_weight else call.has(2)
+    extra = has_addend + (_has_activation(call) or call.kernel.op == "GemmFastGelu")
     return replace(dot_products(call.out_size(), inner_dimension(call), extra), weights_missing=lacks_weight)
+
+
+def _may_be_addend(call: Call) -> bool:
+    """Tells whether the second of two listed operands may be C, because B was pre-packed."""
+    return call.size(1) != inner_dimension(call) * call.out_shape()[-1] or call.shape(1) == call.out_shape()
 
 
 @rule("MatMulInteger")

@@ -21,16 +21,16 @@ from rooflight.analysis.costs.families.attention import attention_work, visible_
 from rooflight.analysis.costs.families.elementwise import one_operation
 from rooflight.analysis.costs.families.recurrent import recurrent_work
 from rooflight.analysis.costs.families.rotary import ROTARY_STEPS
-from rooflight.analysis.costs.rule import RULES, Call, Work, divide, dot_products, per_element, rule
+from rooflight.analysis.costs.rule import RULES, Call, UnknownCostError, Work, divide, dot_products, per_element, rule
+from rooflight.records import elements
 from rooflight.records.kernel import OPENVINO_DOMAIN
-from rooflight.records.ops import CONV_OPS, LINEAR_OPS, PASSENGER_OPS
+from rooflight.records.ops import CONV_OPS, LINEAR_OPS, PASSENGER_OPS, RECURRENT_OPS
 
 layer = partial(rule, domain=OPENVINO_DOMAIN)
 
 layer("Reorder Concatenation Broadcast VariadicSplit ShuffleChannels Roll BatchToSpace SpaceToBatch Eye")(movement.copy)
 layer("StridedSlice")(movement.slice_or_pad)
 layer("ShapeOf")(movement.metadata)
-layer("TensorIterator")(movement.control_flow)
 layer("Convert Math")(one_operation)
 layer("Reshape")(movement.alias)  # OpenVINO does not copy even when the result is a model output
 layer("Reduce")(reduction.one_pass)
@@ -54,7 +54,15 @@ def _steps_after_product(call: Call) -> int:
     """Counts the steps fused after a product. A bias may be part of the main node, or a node of its own."""
     sources = call.context.sources(call.kernel)
     own_bias = any(node.op in CONV_OPS | LINEAR_OPS and any(node.inputs[2:]) for node in sources)
-    return max(call.has(2), own_bias + _fused_steps(call))
+    return max(_lists_bias(call), own_bias + _fused_steps(call))
+
+
+def _lists_bias(call: Call) -> bool:
+    """Input 2 is a deformable convolution's weights, and may be the output shape of a transposed one."""
+    third = call.input(2)
+    if third is None or call.kernel.op == "DeformableConvolution":
+        return False
+    return call.has(2) and (call.kernel.op != "Deconvolution" or elements.is_float(third.dtype))
 
 
 @layer("Eltwise")
@@ -107,6 +115,23 @@ def recurrent(call: Call) -> Work:
     last, width = len(call.kernel.inputs) - 1, call.shape()[-1]
     input_weights, recurrent_weights = call.size(last - 2), call.size(last - 1)
     return recurrent_work(divide(call.size(), width), input_weights + recurrent_weights, divide(input_weights, width))
+
+
+@layer("TensorIterator Loop If")
+def subgraph_layer(call: Call) -> Work:
+    """Its time includes its body's layers, which are not listed. Only a recurrent node's body is known."""
+    nodes = [node for node in call.context.sources(call.kernel) if node.op in RECURRENT_OPS]
+    if len(nodes) != 1:
+        raise UnknownCostError("OpenVINO does not list the layers in its body")
+    weights = [call.context.tensor(name) for name in nodes[0].inputs[1:3]]
+    if not all(tensor.shape and tensor.nbytes for tensor in weights):
+        raise UnknownCostError("the shapes of its weights are not known")
+    directions, gate_units, width = weights[0].shape or ()
+    one_direction = sum(tensor.size or 0 for tensor in weights) // directions
+    return replace(
+        recurrent_work(divide(call.size(), width), one_direction, gate_units),
+        inner_bytes=sum(tensor.nbytes or 0 for tensor in weights) // directions,
+    )
 
 
 @layer("Gather")

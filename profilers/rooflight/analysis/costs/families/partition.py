@@ -3,8 +3,9 @@
 Its bytes are its inputs, outputs and weights, and its FLOPs are the sum over its nodes.
 """
 
+from rooflight.analysis.costs.context import Context
 from rooflight.analysis.costs.families.indexing import gather
-from rooflight.analysis.costs.rule import PARTITION, RULES, Call, UnknownCostError, Work, rule
+from rooflight.analysis.costs.rule import MALFORMED_CALL_ERRORS, PARTITION, RULES, Call, UnknownCostError, Work, rule
 from rooflight.records import elements
 from rooflight.records.graph import Node
 from rooflight.records.kernel import Kernel
@@ -47,6 +48,14 @@ def partition(call: Call) -> Work:
     )
 
 
+def node_flops(kernel: Kernel, context: Context) -> int | None:
+    """Returns the FLOPs of a kernel's source nodes at the model's shapes, if all of them are known."""
+    try:
+        return partition(Call(kernel, context)).flops
+    except (UnknownCostError, *MALFORMED_CALL_ERRORS):
+        return None
+
+
 def _as_call(node: Node, outer: Call) -> Call:
     inputs, outputs = (
         tuple(outer.context.tensor(name) if name else None for name in names) for names in (node.inputs, node.outputs)
@@ -67,5 +76,7 @@ def _work(call: Call) -> Work | None:
 
 def _as_converted(dtype: str | None, call: Call) -> str | None:
     """Returns a weight's dtype after any conversion, because the run's graph is the model as it was given."""
+    if call.kernel.compute_dtype in ("fp16", "bf16") and elements.is_float(dtype):
+        return elements.from_spelling(call.kernel.compute_dtype)
     conversion = call.context.run.conversion if call.context.run else None
     return conversion.stored if conversion and conversion.converted_nodes and elements.is_float(dtype) else dtype
