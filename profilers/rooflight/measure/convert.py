@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -30,23 +30,38 @@ MAX_CALIBRATION_RUNS = 8
 MAX_CALIBRATION_BYTES = 256_000_000  # Large inputs get fewer runs, and hold enough values anyway.
 
 
-def convert(prepared: PreparedModel, context: ExecutionContext, dtype: str) -> PreparedModel:
+@dataclass(frozen=True)
+class Limits:
+    """What a conversion may change, and which inputs it may see."""
+
+    keep: tuple[str, ...] = ()  # These nodes stay at their precision.
+    keep_io_types: bool = False  # Otherwise a KV cache takes the new float type.
+    samples: tuple[Path, ...] = ()  # With none, it calibrates on the model's own inputs.
+
+
+NO_LIMITS = Limits()
+
+
+def convert(
+    prepared: PreparedModel, context: ExecutionContext, dtype: str, limits: Limits = NO_LIMITS
+) -> PreparedModel:
     """Returns the model in `dtype`, in a form that has run on the context's target."""
     context = replace(context, spec=msgspec.structs.replace(context.spec, dtype=dtype))
     context.control.report(f"Converting to {context.spec.dtype}")
-    folder = entry("converted", _cache_key(prepared, context), lambda folder: _convert_into(prepared, context, folder))
+    key = _cache_key(prepared, context, limits)
+    folder = entry("converted", key, lambda folder: _convert_into(prepared, context, limits, folder))
     result = msgspec.json.decode((folder / RESULT_FILE).read_bytes(), type=ConversionResult)
     return _with_conversion(prepared, context, folder, result)
 
 
-def _convert_into(prepared: PreparedModel, context: ExecutionContext, folder: Path) -> None:
+def _convert_into(prepared: PreparedModel, context: ExecutionContext, limits: Limits, folder: Path) -> None:
     """Leaves in `folder` the result of the first recipe that the target runs."""
     dtype, recipes = context.spec.dtype, RECIPES[context.spec.dtype]
     failure: RooflightError | None = None
     for recipe in recipes:
         for leftover in folder.iterdir():
             leftover.unlink()
-        result = _apply_recipe(prepared, context, recipe, folder / MODEL_FILE)
+        result = _apply_recipe(prepared, context, limits, recipe, folder / MODEL_FILE)
         try:
             # An unchanged model is run too if there is a fallback, because one that is bf16 already may not run.
             if result.converted_nodes or recipe != recipes[-1]:
@@ -69,10 +84,12 @@ def _convert_into(prepared: PreparedModel, context: ExecutionContext, folder: Pa
     )
 
 
-def _apply_recipe(prepared: PreparedModel, context: ExecutionContext, recipe: str, path: Path) -> ConversionResult:
+def _apply_recipe(
+    prepared: PreparedModel, context: ExecutionContext, limits: Limits, recipe: str, path: Path
+) -> ConversionResult:
     skeleton = context.new_folder() / "skeleton.onnx"
     skeleton.write_bytes(prepared.model.proto.SerializeToString())
-    calibration, note = _calibration_inputs(prepared, context) if context.spec.dtype in CALIBRATED else ([], "")
+    calibration, note = _calibration_inputs(prepared, context, limits) if context.spec.dtype in CALIBRATED else ([], "")
     request = ConversionRequest(
         recipe=recipe,
         dtype=context.spec.dtype,
@@ -81,7 +98,8 @@ def _apply_recipe(prepared: PreparedModel, context: ExecutionContext, recipe: st
         save_to=str(path),
         int8_per_tensor=context.provider.int8_per_tensor,
         max_opset=context.provider.max_opset,
-        kv_cache=(*prepared.plan.cache_pairs, *prepared.plan.cache_pairs.values()),
+        keep=limits.keep,
+        kv_cache=() if limits.keep_io_types else (*prepared.plan.cache_pairs, *prepared.plan.cache_pairs.values()),
         calibration_files=tuple(map(str, calibration)),
         calibration_note=note,
         custom_ops=context.target.custom_ops,
@@ -89,8 +107,10 @@ def _apply_recipe(prepared: PreparedModel, context: ExecutionContext, recipe: st
     return context.executor.run(Convert(request)).result
 
 
-def _calibration_inputs(prepared: PreparedModel, context: ExecutionContext) -> tuple[list[Path], str]:
+def _calibration_inputs(prepared: PreparedModel, context: ExecutionContext, limits: Limits) -> tuple[list[Path], str]:
     """Returns the files of inputs to calibrate on, and a note that tells the user what they are."""
+    if limits.samples:
+        return list(limits.samples), "Calibrated on other inputs than those that the error is measured on."
     if prepared.plan.has_given_values:
         return [prepared.feeds], (
             "Calibrated on your inputs. The error is measured on those same inputs, so others may have a larger error."
@@ -146,7 +166,7 @@ def _cast_feeds(prepared: PreparedModel, context: ExecutionContext, result: Conv
     return path
 
 
-def _cache_key(prepared: PreparedModel, context: ExecutionContext) -> str:
+def _cache_key(prepared: PreparedModel, context: ExecutionContext, limits: Limits) -> str:
     """Names everything that the result depends on. The target counts because it decides which recipe runs."""
     target = asdict(replace(context.target, threads=None))
     parts = [
@@ -155,14 +175,15 @@ def _cache_key(prepared: PreparedModel, context: ExecutionContext) -> str:
         context.provider.name,
         target,
         prepared.plan.cache_pairs,
+        limits.keep,
+        limits.keep_io_types,
         _versions(),
     ]
     if context.spec.dtype in CALIBRATED:
-        with prepared.feeds.open("rb") as file:
-            parts += [
-                hashlib.file_digest(file, "sha256").hexdigest(),
-                f"{context.spec.seed} {prepared.plan.has_given_values}",
-            ]
+        parts.append(f"{context.spec.seed} {prepared.plan.has_given_values}")
+        for path in (prepared.feeds, *limits.samples):
+            with path.open("rb") as file:
+                parts.append(hashlib.file_digest(file, "sha256").hexdigest())
     return json.dumps(parts, sort_keys=True)
 
 

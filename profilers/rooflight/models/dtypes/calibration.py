@@ -3,6 +3,7 @@
 ONNX Runtime's calibrator loads every weight, and can neither feed bfloat16 or float8 nor load custom ops.
 """
 
+import math
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
@@ -33,6 +34,8 @@ def measure_ranges(
 ) -> Ranges:
     """Runs the model on every sample, and returns the range of each named activation, extended to include 0.
 
+    The range of an activation that holds NaN is infinite.
+
     Args:
         model: The model to run. It is left as it is.
         names: Names of fp32 values in the main graph.
@@ -41,31 +44,38 @@ def measure_ranges(
         scratch_dir: A folder for the copy of the model that is run.
         custom_ops: Libraries of custom ops that the model needs.
         progress: Called with the fraction of the samples that is done.
-
-    Raises:
-        RooflightError: An activation holds NaN or Inf.
     """
     progress(0)
+    ranges = dict.fromkeys(names, (0.0, 0.0))
+    if not names or not samples:
+        return ranges
     probed, path = model.clone(), scratch_dir / "calibration.onnx"
     probes = _output_only_extremes(probed, names)
     save_model(to_proto(probed), weights_dir, path, single_file=False)
     session = open_session(Target(custom_ops=custom_ops, optimization="basic"), path)
-    ranges = dict.fromkeys(names, (0.0, 0.0))
     for sample in with_progress(samples, progress):
         session.bind(load_values(sample, raw=True), {})
         session.run()
         outputs = session.outputs()
         for name, extremes in probes.items():
             low, high = (float(np.asarray(outputs[extreme])) for extreme in extremes)
-            # An empty tensor passes, because its minimum is +Inf and its maximum is -Inf.
-            if not (low > -np.inf and high < np.inf):
-                raise RooflightError(
-                    "calibration-not-finite",
-                    "'{value}' holds NaN or Inf on the calibration inputs, so it has no int8 scale. "
-                    "Give real values with {--inputs}, or choose int8-dynamic.",
-                    value=name,
-                )
+            if math.isnan(low) or math.isnan(high):
+                low, high = -math.inf, math.inf
+            # An empty tensor changes nothing, because its minimum is +Inf and its maximum is -Inf.
             ranges[name] = min(ranges[name][0], low), max(ranges[name][1], high)
+    return ranges
+
+
+def check_finite(ranges: Ranges) -> Ranges:
+    """Returns the ranges, if int8 scales can be made of them."""
+    for name, extremes in ranges.items():
+        if not all(map(math.isfinite, extremes)):
+            raise RooflightError(
+                "calibration-not-finite",
+                "'{value}' holds NaN or Inf on the calibration inputs, so it has no int8 scale. "
+                "Give real values with {--inputs}, or choose int8-dynamic.",
+                value=name,
+            )
     return ranges
 
 

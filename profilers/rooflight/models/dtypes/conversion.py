@@ -60,6 +60,7 @@ def _recipe_options(request: ConversionRequest, scratch_dir: Path, report: Repor
         int8_scheme=int8.PER_TENSOR if request.int8_per_tensor else int8.PER_CHANNEL,
         max_opset=request.max_opset,
         kv_cache=frozenset(request.kv_cache),
+        keep=frozenset(request.keep),
         calibrate=calibrate,
         calibration_note=request.calibration_note,
         progress=partial(report, f"Converting to {request.dtype}"),

@@ -20,6 +20,9 @@ class Builder:
     def __init__(self, model: ir.Model) -> None:
         self._names = UniqueNames(model)
 
+    def name(self, stem: str) -> str:
+        return self._names.new(stem)
+
     def value(self, source: ir.Value, suffix: str) -> ir.Value:
         """Returns a value that is named after `source`, for a new node to produce."""
         return ir.Value(name=self._names.new(f"{source.name}_{suffix}"))

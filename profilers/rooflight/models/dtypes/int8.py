@@ -25,7 +25,9 @@ class Int8Scheme(NamedTuple):
 PER_CHANNEL = Int8Scheme(
     True, 63, ("MaxPool", "Add", "Concat", "AveragePool", "GlobalAveragePool"), "7-bit weights per channel"
 )
+FULL_RANGE = PER_CHANNEL._replace(max_weight=127, description="8-bit weights per channel")
 PER_TENSOR = Int8Scheme(False, 127, ("MaxPool",), "8-bit weights per tensor")
+SCHEMES = {scheme.description: scheme for scheme in (PER_CHANNEL, FULL_RANGE, PER_TENSOR)}
 
 
 def quantize_weight(
@@ -58,14 +60,15 @@ def quantize_dynamic(
         if (source, node.graph) not in activations:
             activations[source, node.graph] = [builder.value(source, part) for part in ("uint8", "scale", "zero")]
             node.prepend(builder.node("DynamicQuantizeLinear", [source], *activations[source, node.graph]))
-        _to_integer_matmul(builder, node, activations[source, node.graph], weights[layer.weight, layer.axis])
+        to_integer_matmul(builder, node, activations[source, node.graph], weights[layer.weight, layer.axis])
     editing.remove_unused_constants(model)
     return len(found)
 
 
-def _to_integer_matmul(
+def to_integer_matmul(
     builder: editing.Builder, node: ir.Node, activation: list[ir.Value], weight: list[ir.Value]
 ) -> None:
+    """Makes a MatMul multiply in int8. Each operand is its integers, its scale and its zero point."""
     (a, a_scale, a_zero), (b, b_scale, b_zero) = activation, weight
     node.op_type = "MatMulInteger"
     editing.set_inputs(node, [a, b, a_zero, b_zero])

@@ -12,6 +12,7 @@ from rooflight.models.dtypes.editing import Builder
 from rooflight.models.dtypes.rounding import COMPUTE_FLOATS
 from rooflight.records.ops import LINEAR_OPS
 
+CONTRIB_DOMAIN = "com.microsoft"
 _FOLDABLE_OPS = ("Identity", "Cast", "Transpose")
 
 
@@ -20,6 +21,18 @@ class Layer(NamedTuple):
     weight: ir.Value
     dtype: str  # The weight and the activations share it.
     axis: int  # This is the weight's axis of output channels.
+
+    @property
+    def name(self) -> str:
+        return str(self.node.name)
+
+    @property
+    def input_name(self) -> str:
+        return str(editing.input_of(self.node, 0).name)
+
+    @property
+    def input_channels(self) -> int:
+        return editing.tensor_of(self.weight).shape.numpy()[1 - self.axis]
 
 
 def find_layers(model: ir.Model, ops: Collection[str], names: Collection[str] | None = None) -> list[Layer]:
@@ -66,6 +79,15 @@ def gemm_to_matmul(builder: Builder, node: ir.Node) -> None:
     node.op_type = "MatMul"
     node.attributes.clear()
     node.resize_inputs(2)
+
+
+def bias_add(node: ir.Node) -> ir.Node | None:
+    """Returns the Add of a constant vector that alone reads a MatMul's output."""
+    consumer = editing.only_consumer(node.outputs[0])
+    if node.op_type != "MatMul" or consumer is None or consumer.op_type != "Add":
+        return None
+    constants = [editing.tensor_of(value) for value in consumer.inputs if editing.is_constant(value)]
+    return consumer if any(len(each.shape) == 1 for each in constants) else None
 
 
 def matmul_weight(layer: Layer) -> NDArray[np.float32]:

@@ -13,6 +13,7 @@ class ConversionRequest:
     int8_per_tensor: bool = False  # The provider's int8 kernels need one scale for a whole weight.
     max_opset: int | None = None  # The provider has no kernels past it.
     kv_cache: tuple[str, ...] = ()  # These inputs and outputs carry a KV cache.
+    keep: tuple[str, ...] = ()  # These nodes stay at their precision.
     calibration_files: tuple[str, ...] = ()  # Each holds one sample, as `save_values` writes it.
     calibration_note: str = ""  # It tells the user what those samples are.
     custom_ops: tuple[str, ...] = ()

@@ -19,6 +19,7 @@ from rooflight.models.dtypes.progress import Progress, no_progress, with_progres
 from rooflight.models.dtypes.symmetric import MIN_SCALE, add_dequantized
 from rooflight.records.ops import LINEAR_OPS
 
+MIN_OPSET = 13  # It is the first with a scale for each channel.
 STATIC_OPS = LINEAR_OPS | {"Conv"}
 MAX_BIAS = 2**30  # It leaves room in an int32 for the sum that the bias is added to.
 
@@ -67,7 +68,7 @@ def quantize_static(
     """
     builder, plan = Builder(model), _plan(model, scheme, layers)
     encodings = {
-        value: _encoding(*ranges[str(plan.same_range_as.get(value, value).name)]) for value in plan.activations
+        value: uint8_encoding(*ranges[str(plan.same_range_as.get(value, value).name)]) for value in plan.activations
     }
     dequantized_inputs: dict[ir.Value, ir.Value] = {}
     dequantized_weights: dict[tuple[ir.Value, int, bytes], ir.Value] = {}
@@ -98,11 +99,16 @@ def _plan(model: ir.Model, scheme: Int8Scheme, names: Collection[str] | None) ->
             if node.op_type == "MaxPool":
                 source = input_of(node, 0)
                 plan.same_range_as[result] = plan.same_range_as.get(source, source)
-            elif (clamp := editing.only_consumer(result)) is not None and _clamps_around_zero(clamp):
-                result = clamp.outputs[0]
-                plan.clamps[result] = clamp
+            elif (result := quantized_output(node)) is not node.outputs[0]:
+                plan.clamps[result] = node.outputs[0].consumers()[0]
             plan.producers[result] = node
     return plan
+
+
+def quantized_output(node: ir.Node) -> ir.Value:
+    """Returns the value that an op gives in int8: its output, or that of a Relu or Clip after it."""
+    clamp = editing.only_consumer(node.outputs[0])
+    return (clamp if clamp is not None and _clamps_around_zero(clamp) else node).outputs[0]
 
 
 def _clamps_around_zero(node: ir.Node) -> bool:
@@ -111,7 +117,7 @@ def _clamps_around_zero(node: ir.Node) -> bool:
     return node.op_type == "Relu"
 
 
-def _encoding(low: float, high: float) -> _Encoding:
+def uint8_encoding(low: float, high: float) -> _Encoding:
     scale = (high - low) / 255 if high - low > MIN_SCALE else 1.0
     return _Encoding(scale, round(-low / scale))
 

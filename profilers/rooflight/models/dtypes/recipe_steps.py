@@ -20,9 +20,13 @@ class RecipeOptions:
     int8_scheme: Int8Scheme
     max_opset: int | None  # The provider has no kernels past it.
     kv_cache: Collection[str]  # These inputs and outputs carry a KV cache.
+    keep: Collection[str]  # These nodes stay at their precision.
     calibrate: Callable[[ir.Model, Collection[str]], Ranges]  # It measures the ranges of the named activations.
     calibration_note: str  # It tells the user which inputs `calibrate` runs.
     progress: Progress
+
+    def nodes_to_convert(self, model: ir.Model) -> set[str]:
+        return {str(node.name) for node in model.graph.all_nodes() if node.name not in self.keep}
 
 
 def require_opset(model: ir.Model, version: int, options: RecipeOptions) -> list[str]:

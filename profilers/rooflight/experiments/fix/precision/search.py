@@ -1,22 +1,26 @@
 """Searches for the fastest mix of precisions that keeps an error budget."""
 
 import time
-from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import Protocol
+from collections.abc import Callable, Collection, Sequence
 
+from rooflight import units
 from rooflight.backends.context import ExecutionContext
-from rooflight.experiments.compare.ab_benchmark import run_round
+from rooflight.errors import RooflightError
+from rooflight.execution.failures import LimitReached
+from rooflight.experiments.fix.evaluation import Evaluator, MetricFailed
 from rooflight.experiments.fix.fix import Candidate, NotApplicable, on_file
-from rooflight.experiments.fix.precision.results import PrecisionPoint, PrecisionSearch
-from rooflight.measure.convert import convert
+from rooflight.experiments.fix.precision.by_layer import LayerSearch, probe_target
+from rooflight.experiments.fix.precision.curve import Curve
+from rooflight.experiments.fix.precision.keep import kept_nodes
+from rooflight.experiments.fix.precision.results import LayerOption, PrecisionPoint, PrecisionSearch
+from rooflight.measure.convert import Limits, convert
+from rooflight.models.dtypes.mixed.recipes import RECIPES_BY_DTYPE
+from rooflight.models.dtypes.mixed.tasks import Calibrate
 from rooflight.models.prepared import PreparedModel
+from rooflight.records.ops import LINEAR_OPS
 
 ID = "narrow-dtype"
-
-
-class Evaluator(Protocol):
-    def search_errors(self, models: Sequence[Path], max_samples: int | None = None) -> list[float]: ...
+HALF_FLOATS = ("fp16", "bf16")
 
 
 def search_precision(
@@ -45,19 +49,54 @@ def search_precision(
         NotApplicable: The model has no layer that a recipe applies to.
         RooflightError: A pattern in `keep` matches nothing.
     """
-    points: list[PrecisionPoint] = []
-    best = None
-    for name in ("int8-dynamic", "int8") if dtype == "as-is" else (dtype,):
-        if time.monotonic() > deadline:
-            break
-        converted = convert(prepared, context, name)
-        if not converted.conversion.converted_nodes:
-            raise NotApplicable("nothing-to-quantize", "Nothing was converted: {why}.", why=converted.conversion.label)
-        candidate = Candidate(on_file(converted, converted.path), f"{name}: {converted.conversion.label}")
-        before, after = run_round([context.session_for(prepared), context.session_for(converted)], context.executor)
-        point = PrecisionPoint(evaluator.search_errors([converted.path])[0], sum(before) / sum(after), {}, candidate)
-        points.append(point)
-        if point.error <= budget and (best is None or point.speedup > best.speedup):
-            best = point
-            on_better(point)
-    return PrecisionSearch((), tuple(sorted(points, key=lambda point: point.error)), best)
+    kept = kept_nodes(prepared.model.graph, keep)
+    curve = Curve(prepared, context, evaluator, budget, on_better)
+    layers: tuple[LayerOption, ...] = ()
+    notes = []
+    if dtype in RECIPES_BY_DTYPE:
+        task = Calibrate(
+            prepared.path, sorted(kept), curve.fitting_samples, evaluator.timing_feeds, probe_target(context)
+        )
+        calibration = context.executor.run(task).result
+        if calibration.layers:
+            search = LayerSearch(prepared, context, calibration, curve, deadline)
+            search.run(RECIPES_BY_DTYPE[dtype], try_every_layer=dtype != "as-is")
+            layers = search.options()
+    refusal: RooflightError | None = None
+    for name in _whole_model_dtypes(context, dtype, has_layers=bool(layers)):
+        if time.monotonic() < deadline:
+            try:
+                _convert_whole_model(prepared, context, curve, name, kept)
+            except (LimitReached, MetricFailed):
+                raise
+            except RooflightError as error:
+                refusal = refusal or error
+    if refusal and not layers and not curve.points:
+        raise refusal
+    if layers and (inside := sum(node.op in LINEAR_OPS for node in prepared.model.graph.nodes if node.parent)):
+        notes.append(f"Left as they are, as they lie in an If, Loop or Scan: {units.count(inside, 'matrix product')}.")
+    if time.monotonic() > deadline:
+        notes.append("The search ran out of time. A larger time budget may find a faster model.")
+    return PrecisionSearch(layers, tuple(sorted(curve.points, key=lambda point: point.error)), curve.best, tuple(notes))
+
+
+def _whole_model_dtypes(context: ExecutionContext, dtype: str, has_layers: bool) -> list[str]:
+    """Returns the conversions to try beside the search by layer. They also reach the layers inside subgraphs."""
+    if dtype != "as-is":
+        return [] if has_layers else [dtype]
+    dtypes = [] if has_layers else ["int8-dynamic", "int4"]
+    if not context.provider.is_fallback:  # That one computes 16-bit floats in fp32.
+        dtypes += HALF_FLOATS if context.target.on_cpu else ["fp16"]
+    return dtypes
+
+
+def _convert_whole_model(
+    prepared: PreparedModel, context: ExecutionContext, curve: Curve, dtype: str, kept: Collection[str]
+) -> None:
+    limits = Limits(tuple(sorted(kept)), keep_io_types=True, samples=tuple(curve.fitting_samples))
+    converted = convert(prepared, context, dtype, limits)
+    conversion = converted.conversion
+    if not conversion.converted_nodes:
+        raise NotApplicable("nothing-to-convert", "Nothing was converted: {why}.", why=conversion.label)
+    change, computes_in = f"{dtype}: {conversion.label}", dtype if dtype in HALF_FLOATS else None
+    curve.measure(Candidate(on_file(converted, converted.path), change, conversion.notes, computes_in), {})

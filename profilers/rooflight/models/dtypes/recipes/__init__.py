@@ -11,4 +11,4 @@ RECIPES = {
     "int8-dynamic": ("int8_dynamic",),
     "int4": ("int4_weights",),
 }
-CALIBRATED = ("int8",)
+CALIBRATED = ("int8", "fp16")  # int8 takes its scales from the values' ranges, and fp16 checks them for overflow.

@@ -4,8 +4,10 @@ import onnx_ir as ir
 
 from rooflight import units
 from rooflight.errors import RooflightError
+from rooflight.execution.worker.task import is_from_runtime
 from rooflight.models.dtypes.inventory import main_weight_dtype
 from rooflight.models.dtypes.messages import ConversionResult
+from rooflight.models.dtypes.overflow import overflowing_nodes, values_to_watch
 from rooflight.models.dtypes.precision_sensitive import precision_sensitive_nodes
 from rooflight.models.dtypes.recipe_steps import RecipeOptions, require_opset
 from rooflight.models.dtypes.retype import retype
@@ -24,13 +26,24 @@ def apply(model: ir.Model, options: RecipeOptions) -> ConversionResult:
     types = element_types(model)
     candidates = _nodes_in_other_floats(model, types, dtype)
     sensitive = set() if name == "fp32" else precision_sensitive_nodes(model, types)
-    result = retype(model, dtype, types=types, keep=sensitive, retyped_io=options.kv_cache, progress=options.progress)
+    overflowing = _overflowing_nodes(model, types, options, notes) - sensitive if name == "fp16" else set()
+    kept = sensitive | overflowing | {node for node in candidates if node.name in options.keep}
+    result = retype(model, dtype, types=types, keep=kept, retyped_io=options.kv_cache, progress=options.progress)
     if not result.converted:
+        if overflowing:
+            return ConversionResult(0, "its values would overflow fp16")
         return ConversionResult(0, _why_nothing_converted(model, name, types, candidates))
     unconverted = [node for node in candidates if node not in result.converted]
-    if kept := [node for node in unconverted if node in sensitive]:
-        notes.append(f"Kept at full precision, as they compute sizes, positions, masks or scales: {count_by_op(kept)}.")
-    if unsupported := [node for node in unconverted if node not in sensitive]:
+    if found := [node for node in unconverted if node in sensitive]:
+        notes.append(
+            f"Kept at full precision, as they compute sizes, positions, masks or scales: {count_by_op(found)}."
+        )
+    if found := [node for node in unconverted if node in overflowing]:
+        notes.append(
+            f"Kept at full precision, as their values would overflow fp16 or come near it: {count_by_op(found)}, "
+            f"from '{found[0].name}' on."
+        )
+    if unsupported := [node for node in unconverted if node not in kept]:
         notes.append(f"Not converted, as they do not support {name} or have fixed types: {count_by_op(unsupported)}.")
     if result.clamped:
         constants = units.count(len(result.clamped), "constant")
@@ -39,6 +52,16 @@ def apply(model: ir.Model, options: RecipeOptions) -> ConversionResult:
         notes.append(f"The KV cache's inputs and outputs are {name} too, so that no step has to cast it.")
     label = _label(name, main_weight_dtype(model))
     return ConversionResult(len(result.converted), label, tuple(notes), input_types=tuple(result.input_types.items()))
+
+
+def _overflowing_nodes(model: ir.Model, types: ElementTypes, options: RecipeOptions, notes: list[str]) -> set[ir.Node]:
+    try:
+        return overflowing_nodes(model, options.calibrate(model, values_to_watch(model, types)))
+    except Exception as error:
+        if not is_from_runtime(error):
+            raise
+        notes.append("Its values were not checked for overflow, because the cpu provider does not run the model.")
+        return set()
 
 
 def _nodes_in_other_floats(model: ir.Model, types: ElementTypes, dtype: str) -> list[ir.Node]:

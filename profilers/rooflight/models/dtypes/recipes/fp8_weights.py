@@ -21,6 +21,6 @@ def apply(model: ir.Model, options: RecipeOptions) -> ConversionResult:
     if not (layers := find_layers(model, FLOAT8_OPS)):
         return ConversionResult(0, why_nothing_converted(model, "MatMul, Gemm or Conv with a constant weight"))
     notes += require_opset(model, MIN_OPSET, options)
-    converted = store_as_float8(model, FLOATS[options.dtype], progress=options.progress)
+    converted = store_as_float8(model, FLOATS[options.dtype], options.nodes_to_convert(model), options.progress)
     label = f"{options.dtype} weights, computed in {short_name(layers[0].dtype)}: ONNX has no fp8 MatMul or Conv"
     return ConversionResult(converted, label, (*notes, *float_weight_notes(model)))

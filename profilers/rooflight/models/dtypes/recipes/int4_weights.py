@@ -16,6 +16,6 @@ def apply(model: ir.Model, options: RecipeOptions) -> ConversionResult:
     if not (layers := find_layers(model, LINEAR_OPS)):
         needed = "MatMul or Gemm with a constant weight, which alone have int4 kernels"
         return ConversionResult(0, why_nothing_converted(model, needed))
-    converted = quantize_int4(model, progress=options.progress)
+    converted = quantize_int4(model, options.nodes_to_convert(model), options.progress)
     label = f"int4 weights in blocks of {BLOCK_SIZE}, with {short_name(layers[0].dtype)} activations"
     return ConversionResult(converted, label, (*notes, *float_weight_notes(model)))

@@ -17,7 +17,7 @@ def apply(model: ir.Model, options: RecipeOptions) -> ConversionResult:
     if not find_layers(model, LINEAR_OPS):
         return ConversionResult(0, why_nothing_converted(model, "MatMul or Gemm with a constant weight"))
     notes += require_opset(model, MIN_OPSET, options)
-    converted = quantize_dynamic(model, options.int8_scheme, progress=options.progress)
+    converted = quantize_dynamic(model, options.int8_scheme, options.nodes_to_convert(model), options.progress)
     notes += float_weight_notes(model)
     if any(node.op_type == "Conv" for node in model.graph.all_nodes()):
         notes.append("Convolutions are slower in dynamic int8 than in floats: choose int8 to quantize them.")

@@ -16,7 +16,7 @@ def apply(model: ir.Model, options: RecipeOptions) -> ConversionResult:
     name = options.dtype
     notes = require_opset(model, BF16_CAST_OPSET, options) if name == "bf16" else []
     upcast = retype(model, "float32", progress=options.progress).converted
-    converted = upcast | store_as_16_bit(model, FLOATS[name], progress=options.progress)
+    converted = upcast | store_as_16_bit(model, FLOATS[name], options.nodes_to_convert(model), options.progress)
     if not converted:
         return ConversionResult(0, why_nothing_converted(model, "float weights to convert"))
     notes += upcast_notes(upcast)
