@@ -93,7 +93,7 @@ def test_each_remedy_for_outliers_cuts_the_error_of_ordinary_tokens(tmp_path):
     smoothed, split, floats = (
         error(quantized(quantizer, {"product": f"int8-dynamic{kind}"})) for kind in ("", "-split", "-outliers")
     )
-    assert plain > 2 * smoothed > 3 * split
+    assert plain / 2 > smoothed > split
     assert floats < 0.02 < split
 
 

@@ -53,7 +53,7 @@ def _split_off_projections(builder: editing.Builder, node: ir.Node) -> list[str]
     parts = np.split(editing.read(weight), np.cumsum(sizes[:2]) if sizes else 3, axis=1)
     projections, names = [], []
     for name, part in zip(("query", "key", "value"), parts, strict=True):
-        projections.append(builder.value(node.outputs[0], name))
+        projections.append(builder.value(node.outputs[0], f"{name}_projection"))
         constant = builder.constant(weight, name, np.ascontiguousarray(part))
         matmul = builder.node("MatMul", [source, constant], projections[-1])
         matmul.name = builder.name(f"{node.name}_{name}")
