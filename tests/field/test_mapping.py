@@ -59,6 +59,17 @@ def test_each_kind_of_recurrent_layer_on_openvino(tmp_path):
     assert found[-1][0].flops == 5 * (2 * 2 * 32 * 8 + 3 * 32)
 
 
+def test_a_quantized_lstm_that_writes_the_models_output_on_openvino(tmp_path):
+    operands = "x w r - - - - - scale zero scale zero"
+    attributes = {"domain": "com.microsoft", "hidden_size": 4, "direction": "bidirectional"}
+    weights = [const("w", np.ones((2, 6, 16)), np.int8), const("r", np.ones((2, 4, 16)), np.int8)]
+    weights += [const("scale", [0.1, 0.1], np.float32), const("zero", [0, 0], np.int8)]
+    nodes = [node("DynamicQuantizeLSTM", operands, "y h c", "lstm", **attributes)]
+    proto = model(nodes, [value("x", [5, 1, 6])], [value("y")], weights, domains={"com.microsoft": 1})
+    layers = by_op(profiled(saved(proto, tmp_path), "openvino"), "RNNSeq")
+    assert [result.kernel.source_nodes for result in layers] == [("lstm",), ("lstm",)]
+
+
 def twins(folder, weight_rows):
     """An If whose branches have the same node names, as in a merged decoder."""
 

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from rooflight.analysis.execution_order import Window, find_windows, pair_in_order
-from rooflight.analysis.kernel_types import can_absorb, can_come_from, is_recurrent, type_of
+from rooflight.analysis.kernel_types import ANY_RECURRENT_OPS, can_absorb, can_come_from, is_recurrent, type_of
 from rooflight.records.graph import Graph, Node
 from rooflight.records.kernel import OPENVINO_DOMAIN, Added, Kernel
 from rooflight.records.ops import ACTIVATION_OPS, PARTITION_DOMAIN, PRODUCT_OPS
@@ -50,11 +50,13 @@ def attribute_sources(kernels: Sequence[Kernel], graph: Graph) -> tuple[Kernel, 
     """Sets `source_nodes` and `added`. Source nodes that the kernels already name are taken as hints."""
     mapping = _Mapping(kernels, graph)
     mapping.anchor()
+    mapping.anchor_recurrent()
     mapping.anchor_nameless()
     mapping.take_epilogues()
     mapping.fill_partitions()
     mapping.absorb_unowned()
     mapping.share_lowered()
+    mapping.share_directions()
     mapping.anchor_unexplained()
     order = {node.name: index for index, node in enumerate(graph.nodes)}
     mapped = []
@@ -110,17 +112,22 @@ class _Mapping:
                 self._anchor_by_stem(index, kernel)
                 self._take_fused_epilogue(index, kernel)
 
+    def anchor_recurrent(self) -> None:
+        """Anchors the recurrent layers that OpenVINO renamed. Their nodes' names may have gone to helper layers."""
+        types = {index: type_of(kernel) for index, kernel in enumerate(self._kernels)}
+        recurrent = {index: each.main_ops for index, each in types.items() if each and is_recurrent(each)}
+        pending = [index for index, ops in recurrent.items() if all(node.op not in ops for node in self._nodes(index))]
+        if not pending:
+            return
+        for node in self._graph.nodes:
+            if node.op in ANY_RECURRENT_OPS and self._owner.get(node.name) not in recurrent:
+                self._owner.pop(node.name, None)
+        self._anchor_by_order(pending)
+
     def anchor_nameless(self) -> None:
-        """Anchors recurrent layers, which OpenVINO renames, and the fusions that have a fresh name in a trace."""
-        indices = []
-        for index, kernel in enumerate(self._kernels):
-            kernel_type = type_of(kernel)
-            if kernel_type and is_recurrent(kernel_type):
-                if all(node.op not in kernel_type.main_ops for node in self._nodes(index)):
-                    indices.append(index)
-            elif not (self.sources[index] or self.added[index] or _names_its_results(kernel)):
-                indices.append(index)
-        self._anchor_by_order(indices)
+        """Anchors the kernels that have a fresh name in a trace, which does not name their results either."""
+        nameless = (index for index, kernel in enumerate(self._kernels) if not _names_its_results(kernel))
+        self._anchor_by_order([index for index in nameless if not self.sources[index] and not self.added[index]])
 
     def take_epilogues(self) -> None:
         """Extends a fusion to its last node, where no name of a result tells which that is."""
@@ -174,10 +181,20 @@ class _Mapping:
             kernel, nodes = self._kernels[index], self._nodes(index)
             inner = {name for node in nodes for name in node.outputs}
             lowered = {node.name for node in nodes if node.op != kernel.op and inner.isdisjoint(node.inputs)}
-            for tensor in kernel.inputs if len(lowered) == 1 else ():
+            # ONNX Runtime may also replace a group of nodes by several kernels of other types.
+            is_replaced = not kernel.domain and all(node.op != kernel.op for node in nodes)
+            for tensor in kernel.inputs if len(lowered) == 1 or is_replaced else ():
                 writer = self._behind_added(self._writer.get(tensor.name)) if tensor else None
                 if writer is not None and not self.sources[writer]:
                     self.sources[writer] = set(lowered)
+
+    def share_directions(self) -> None:
+        """OpenVINO runs a bidirectional node as two layers, and a third that joins their results."""
+        for index, kernel in enumerate(self._kernels):
+            if kernel.op == "Concatenation" and not self.sources[index] and len(kernel.inputs) == 2:
+                writers = (self._behind_added(self._writer.get(tensor.name)) for tensor in kernel.inputs if tensor)
+                halves = [set() if writer is None else self.sources[writer] for writer in writers]
+                self.sources[index] = set.intersection(*halves) if len(halves) == 2 else set()
 
     def anchor_unexplained(self) -> None:
         """Gives the nodes that no kernel could absorb to the kernels that still lack a node of their type."""

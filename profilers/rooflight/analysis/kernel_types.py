@@ -21,6 +21,8 @@ def _names(text: str) -> frozenset[str]:
 
 _MATMULS = ops.LINEAR_OPS | ops.BATCHED_MATMUL_OPS | ops.QUANTIZED_MATMUL_OPS
 _CONVS = ops.CONV_OPS | ops.QUANTIZED_CONV_OPS
+_RECURRENT = {"LSTM": _names("LSTM DynamicQuantizeLSTM"), "GRU": _names("GRU"), "RNN": _names("RNN")}
+ANY_RECURRENT_OPS = frozenset[str]().union(*_RECURRENT.values())
 _ARITHMETIC = _names("Add Sub Mul Div Neg Pow Sqrt Reciprocal Erf Exp Max Min Sum") | ops.ACTIVATION_OPS
 _MOVEMENT = ops.PASSENGER_OPS | _names("Concat Split Slice Gather Pad Expand")
 _AFFINE = _names("Add Mul BatchNormalization")
@@ -29,7 +31,7 @@ _OPENVINO_EPILOGUE = _AFFINE | ops.ACTIVATION_OPS
 
 # No runtime lowers one of these to a kernel of another type. Any other node, such as an Attention, may become anything.
 _PRIMITIVE_OPS = _ARITHMETIC | _MOVEMENT | ops.POOL_OPS | ops.CONV_OPS | {"MatMul"}
-_HEAVY_OPS = ops.LINEAR_OPS | ops.QUANTIZED_MATMUL_OPS | _CONVS | ops.RECURRENT_OPS
+_HEAVY_OPS = ops.LINEAR_OPS | ops.QUANTIZED_MATMUL_OPS | _CONVS | ANY_RECURRENT_OPS
 _KERNELS_WITHOUT_PRODUCTS = _MOVEMENT | _names("Eltwise Reorder Concatenation StridedSlice")
 
 _TYPES: dict[str, KernelType] = {
@@ -37,6 +39,7 @@ _TYPES: dict[str, KernelType] = {
     **dict.fromkeys((*ops.POOL_OPS, "Pooling"), KernelType(ops.POOL_OPS)),
     "Softmax": KernelType(_names("Softmax"), _names("Exp")),
     **dict.fromkeys(ops.FLOAT_MATMUL_KERNELS, KernelType(_MATMULS)),
+    "FusedMatMul": KernelType(_MATMULS, epilogue_ops=_names("Mul Div")),
     "Gemm": KernelType(_MATMULS, epilogue_ops=_names("Add BatchNormalization")),
     "FusedGemm": KernelType(_MATMULS, epilogue_ops=ops.ACTIVATION_OPS | {"Add"}),
     **dict.fromkeys(ops.DYNAMIC_INTEGER_KERNELS, KernelType(_MATMULS, epilogue_ops=_names("Cast Mul Add"))),
@@ -76,15 +79,15 @@ def type_of(kernel: Kernel) -> KernelType | None:
     if kernel.op in ("RNNSeq", "RNNCell", "TensorIterator") or _RECURRENT_LAYER.fullmatch(kernel.op):
         # OpenVINO runs all three recurrent ops with one layer type, and tells them apart only in the layer's name.
         if found := _RECURRENT_LAYER.match(kernel.name):
-            return KernelType(frozenset({found[1]}), ops.LINEAR_OPS)
-        return None if kernel.op == "TensorIterator" else KernelType(ops.RECURRENT_OPS, ops.LINEAR_OPS)
-    if kernel.op in ops.RECURRENT_OPS:
+            return KernelType(_RECURRENT[found[1]], ops.LINEAR_OPS)
+        return None if kernel.op == "TensorIterator" else KernelType(ANY_RECURRENT_OPS, ops.LINEAR_OPS)
+    if kernel.op in ANY_RECURRENT_OPS:
         return KernelType(frozenset({kernel.op}))
     return _TYPES.get(kernel.op)
 
 
 def is_recurrent(kernel_type: KernelType) -> bool:
-    return kernel_type.main_ops <= ops.RECURRENT_OPS
+    return kernel_type.main_ops <= ANY_RECURRENT_OPS
 
 
 def can_come_from(kernel: Kernel, nodes: Iterable[Node]) -> bool:
