@@ -18,6 +18,7 @@ from rooflight.api.fixing import spec_for_fixed_model
 from rooflight.api.providers import measure_ceilings
 from rooflight.errors import Cancelled, RooflightError
 from rooflight.execution.control import Control
+from rooflight.experiments.fix.results import FixReport, Settings
 from rooflight.models.file import open_model
 from rooflight.models.inputs.plan import plan_inputs
 from rooflight.models.upload import stage
@@ -155,10 +156,12 @@ def test_a_fixed_model_is_profiled_at_the_sizes_of_the_original():
     for sample in ("sample:rope-decomposed", "sample:llama-decoder"):
         original, spec = open_model(sample), RunSpec(sample, dtype="fp16")
         plan = next(plan_inputs(original, spec))
-        fixed = spec_for_fixed_model(run_of([], spec=spec, inputs=plan.infos), original.path, kept_fixes=[])
+        settings = Settings("cpu", None, 1, "all", {}, "")
+        report = FixReport("", "cpu", 0, (), spec, plan.infos, out=str(original.path), settings=settings)
+        fixed = spec_for_fixed_model(report)
         again = next(plan_inputs(open_model(fixed.model), fixed))
         assert ([info.shape for info in again.infos], again.decoding) == (
             [info.shape for info in plan.infos],
             plan.decoding,
         )
-        assert fixed.dtype == "fp16"
+        assert (fixed.dtype, fixed.threads) == ("as-is", 1)  # The written model is converted already.

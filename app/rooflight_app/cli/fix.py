@@ -1,78 +1,112 @@
 """`rooflight fix`."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Context, Option
+from msgspec.structs import replace
+from typer import Context, Exit, Option
 
-from rooflight import units
 from rooflight.api.parsing import parse_names
 from rooflight.errors import RooflightError
 from rooflight_app.cli.commands import spec_from
 from rooflight_app.cli.options import AsJson, Model, Repeated
-from rooflight_app.cli.output import print_json, print_table, print_warnings, say
+from rooflight_app.cli.output import print_json, print_table, print_warnings, printable, say
 
 if TYPE_CHECKING:
-    from rooflight.api.types import Attempt, FixReport
+    from rooflight.api.types import FixReport
 
-_ONLY_HELP = "fuse-rotary, narrow-dtype, fuse-transformer or fix-dims. It is kept whether or not it is faster."
-_BUDGET_HELP = "The relative L2 error that an output may have. Without it, only rounding is allowed."
+EXIT_INTERRUPTED = 130
+MAX_LAYER_ROWS = 8
+_ONLY_HELP = (
+    "unlist-weights, zero-denormals, drop-nan-guards, fuse-rotary, fuse-transformer, set-accuracy-level, narrow-dtype "
+    "or fix-dims, which is kept whether or not it is faster; or settings."
+)
+_BUDGET_HELP = "The error that an output may have, by --metric. Without it, only rounding is allowed."
+_TIME_HELP = "When it is spent, the best result so far is written. The default is 300."
+_KEEP_HELP = "Leave the precision of these nodes or modules alone: a glob, or part of a name."
+_NUMERIC = (
+    "Predicted gain",
+    "Measured gain",
+    "Speed",
+    "Output error",
+    "Error",
+    "Error budget",
+    "Error added",
+    "Time saved",
+)
 
 
 def fix(
     context: Context,
     model: Model,
     out: Annotated[str, Option(metavar="FILE.onnx", help="Where to write the fixed model.")],
+    provider: Annotated[str, Option(metavar="A,B", help="Providers. Speed and error are against the first.")] = "cpu",
     only: Annotated[Repeated, Option(metavar="ID", help=_ONLY_HELP)] = None,
     error_budget: Annotated[float | None, Option(metavar="X", help=_BUDGET_HELP)] = None,
+    time_budget: Annotated[float | None, Option(metavar="SECONDS", help=_TIME_HELP)] = None,
+    keep: Annotated[Repeated, Option(metavar="PATTERN", help=_KEEP_HELP)] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Try fixes on a copy, and keep those that measurably help."""
+    """Write a faster copy of a model, within an error budget. Ctrl-C keeps the best result so far."""
     from rooflight.api import fixing
     from rooflight.reporting.progress import progress_bar
 
-    named = [name for text in only or () for name in parse_names(text) or [text]]
+    first, *others = parse_names(provider) or [provider]
+    spec = replace(spec_from(context, model), provider=first)
+    request = fixing.FixRequest(
+        only=tuple(name for text in only or () for name in parse_names(text) or [text]),
+        error_budget=error_budget,
+        time_budget_s=time_budget,
+        keep=tuple(keep or ()),
+        other_providers=tuple(others),
+    )
     with progress_bar() as control:
-        report = fixing.fix(spec_from(context, model), out, control, only=named, error_budget=error_budget)
+        report = fixing.fix(spec, out, request, control)
     if as_json:
         print_json(report.to_dict())
     else:
         _print(report)
-    if named and not report.kept:
-        reasons = (f"{attempt.id}: {attempt.outcome}. {attempt.reason}" for attempt in report.attempts)
-        raise RooflightError("no-fix-kept", "Nothing was written. {reasons}", reasons=" ".join(reasons))
+    if report.stopped == "cancelled":
+        raise Exit(EXIT_INTERRUPTED)
+    if request.only and not report.kept:
+        reasons = [f"{attempt.id}: {attempt.outcome}. {attempt.reason}" for attempt in report.attempts]
+        raise RooflightError(
+            "no-fix-kept", "Nothing was written. {reasons}", reasons=" ".join(reasons) or report.headline
+        )
 
 
 def _print(report: "FixReport") -> None:
-    from rooflight.api.fixing import DTYPE_FIX
+    from rooflight.reporting import fix_facts
 
-    say(f"{report.model} on {report.provider}", "bold")
+    say(fix_facts.title(report), "bold")
     say(report.headline)
-    header = ("fix", "outcome", "predicted gain>", "measured gain>", "speed>", "output error>", "change")
-    print_table("Tried, each on top of those kept before it", header, (_row(a) for a in report.attempts if a.change))
+    for tile in fix_facts.tiles(report)[1:]:  # The headline has the speed.
+        say(f"  {tile.name}: {tile.figure} {tile.note}".rstrip())
+    if variations := fix_facts.variations(report):
+        say(f"  {variations}")
+    attempts = fix_facts.attempt_rows(report)
+    _print_rows("Tried, each on top of those kept before it", attempts, without="Why")
     say()
-    for attempt in report.attempts:
-        if attempt.outcome in ("rejected", "failed", "not applicable"):
-            variant = f" ({attempt.change.partition(':')[0]})" if attempt.change else ""
-            say(f"{attempt.id}{variant}: {attempt.outcome}. {attempt.reason}", "dim")
-    if any(attempt.id == DTYPE_FIX and attempt.predicted_ms is not None for attempt in report.attempts):
-        say("A dtype's predicted gain counts weight traffic alone, and not faster arithmetic.", "dim")
-    for attempt in report.kept:
-        for note in attempt.notes:
-            say(f"{attempt.id}: {note}")
+    for row in attempts:
+        if row["Outcome"] != "kept":
+            say(f"{row['Fix']}: {row['Outcome']}. {row['Why']}", "dim")
+    for line in fix_facts.other_attempts(report):
+        say(line, "dim")
+    _print_rows(
+        "Speed against error: give a row's budget in --error-budget to aim for it", fix_facts.curve_rows(report)
+    )
+    layers = fix_facts.one_recipe_per_layer(report)
+    title = f"The layers that add the most error, of {len(layers):,} (--json has them all)"
+    _print_rows(title, fix_facts.layer_rows(layers[:MAX_LAYER_ROWS]))
     print_warnings(report.warnings)
-    if report.files:
+    if code := report.code():
         say()
         say(f"Wrote {' and '.join(report.files)}", "bold")
+        say(f"{fix_facts.settings(report)}. To load it so:")
+        print("", *map(printable, code.splitlines()), sep="\n")  # Rich would wrap long lines.
 
 
-def _row(attempt: "Attempt") -> tuple[str, ...]:
-    gain = attempt.gain
-    return (
-        attempt.id,
-        attempt.outcome,
-        "" if attempt.predicted_ms is None else units.ms(attempt.predicted_ms),
-        units.ms(gain.saved_ms) if gain else "",
-        f"{gain.speedup:.2f}×" if gain else "",
-        "" if attempt.output_error is None else units.number(attempt.output_error, 2),
-        attempt.change,
-    )
+def _print_rows(title: str, rows: Sequence[dict[str, str]], without: str = "") -> None:
+    names = [name for name in rows[0] if name != without] if rows else []
+    header = [name.lower() + (">" if name in _NUMERIC else "") for name in names]
+    print_table(title, header, ([row[name] for name in names] for row in rows))

@@ -10,6 +10,7 @@ class PageControl(NamedTuple):
 
 _PROFILE = "on the Profile page"
 _ADVANCED = "in Profile's Advanced settings"
+_BUDGETS = "under Budgets, beside Try all fixes"
 CONTROLS = {
     "--provider": PageControl("Provider", _PROFILE),
     "--dtype": PageControl("Dtype", _PROFILE),
@@ -31,7 +32,9 @@ CONTROLS = {
     "--memory-limit": PageControl("Memory limit (GB)", _ADVANCED),
     "--dram-gbps": PageControl("DRAM ceiling (GB/s)", _ADVANCED),
     "--gflops": PageControl("fp32 ceiling (GFLOP/s)", _ADVANCED),
-    "--error-budget": PageControl("Error budget", "beside the finding"),
+    "--error-budget": PageControl("Error budget", _BUDGETS),
+    "--time-budget": PageControl("Time budget (s)", _BUDGETS),
+    "--keep": PageControl("Keep the precision of", _BUDGETS),
     "--only": PageControl("Try the fix", "beside the finding"),
     "--fresh": PageControl("Measure finished cells again", "on Compare's Sweep tab"),
     "--model": PageControl("The traced model", "under History's Import a trace"),

@@ -25,8 +25,15 @@ def sweep(spec: RunSpec, control: Control, **axes: Any) -> Sweep:
     return sweeping.sweep(permit(spec), control, **axes)
 
 
-def fix(spec: RunSpec, only: Sequence[str], budget: float | None, control: Control) -> tuple[FixReport, list[Path]]:
-    return fixing.fix_into_cache(permit(spec), control, only=only, error_budget=budget)
+def fix(spec: RunSpec, request: fixing.FixRequest, control: Control) -> tuple[fixing.FixRequest, FixReport]:
+    """Returns the request too, so that the page can repeat it with another budget."""
+    return request, fixing.fix_into_cache(permit(spec), request, control)
+
+
+def profile_fixed(report: FixReport, control: Control) -> str:
+    """Profiles a trial's result, and returns the run's id. Its file and its options came from the trial."""
+    permit(report.spec)
+    return remember(profiling.profile(fixing.spec_for_fixed_model(report), control))
 
 
 def import_trace(path: Path, model: str | None, dram_gbps: float | None, gflops: float | None, control: Control) -> str:

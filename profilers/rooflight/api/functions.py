@@ -15,8 +15,9 @@ from rooflight.reporting.progress import progress_bar
 from rooflight.reporting.report import Report
 
 if TYPE_CHECKING:
-    from rooflight.api.types import Confirmation, FixReport
+    from rooflight.api.types import Confirmation
     from rooflight.reporting.comparison_report import ComparisonReport
+    from rooflight.reporting.fix_result import FixResult
     from rooflight.reporting.sweep_report import SweepReport
 
 
@@ -191,37 +192,53 @@ def sweep(
 def fix(
     model: Model,
     out: File,
-    provider: str = "cpu",
+    provider: str | Iterable[str] = "cpu",
     dtype: str = "as-is",
     *,
     only: str | Iterable[str] = (),
     error_budget: float | None = None,
+    time_budget: float | None = None,
+    keep: str | Iterable[str] = (),
     progress: bool = True,
     **options: Unpack[Options],
-) -> "FixReport":
-    """Tries fixes on a copy of a model, and writes a model with those that measurably help.
+) -> "FixResult":
+    """Writes a faster copy of a model: exact rewrites, lower precision layer by layer, and the best settings.
+
+    If it is interrupted, it writes and returns the best checked result so far. A second interrupt stops it at once.
 
     Args:
         model: A model, as `profile` takes it. It is never changed.
         out: Where to write the fixed model. Nothing is written if no fix is kept.
-        provider: The provider on which it should be faster.
-        dtype: The dtype for the fix "narrow-dtype" to try.
+        provider: The provider on which it should be faster, or several. Speed and error are against the first.
+        dtype: With an error budget, the one dtype to try. Otherwise, what to convert the model to first.
         only: The ids of the fixes to try. They are kept if the outputs match, whether or not they are faster.
-        error_budget: The relative L2 error that an output may have. Without it, only rounding is allowed.
+        error_budget: The error that an output may have, by `metric`. Without it, only rounding is allowed.
+        time_budget: The seconds after which the best result so far is written. The default is 300.
+        keep: Globs, or parts of names, of the nodes and modules whose precision must stay.
         progress: Whether to show a progress bar.
-        **options: Those of `profile`.
+        **options: Those of `profile`. `metric` may also be a function of the original's outputs and the changed
+            model's, each a dict of arrays by name, that returns an error.
 
     Returns:
-        What was tried and what was kept, with a `headline` and `to_dict()`.
+        The result, with its `headline`, the `code` that loads it, and the DataFrames `layers` and `curve`.
 
     Raises:
         RooflightError: `out` would replace an input, an option is not valid, or the model cannot be run.
     """
     from rooflight.api import fixing
+    from rooflight.reporting.fix_result import FixResult
 
-    spec = make_spec(model, {**options, "provider": provider, "dtype": dtype})
+    first, *others = _as_list(provider) or ["cpu"]
+    spec = make_spec(model, {**options, "provider": first, "dtype": dtype})
+    request = fixing.FixRequest(
+        only=tuple(_as_list(only)),
+        error_budget=error_budget,
+        time_budget_s=time_budget,
+        keep=tuple(_as_list(keep)),
+        other_providers=tuple(others),
+    )
     with progress_bar(progress) as control:
-        return fixing.fix(spec, out, control, only=_as_list(only), error_budget=error_budget)
+        return FixResult(fixing.fix(spec, out, request, control))
 
 
 def confirm(

@@ -7,13 +7,12 @@ from rooflight.backends.survey import ProviderStatus
 from rooflight.execution.control import Control
 from rooflight.experiments.compare.results import Cell, Comparison, Sweep
 from rooflight.experiments.confirm.results import Confirmation
-from rooflight.experiments.fix.results import Attempt, FixReport
+from rooflight.experiments.fix.results import FixReport
 from rooflight.models.inputs.plan import InputPlan
 from rooflight.store.history import Entry
 
 __all__ = [
     "Analysis",
-    "Attempt",
     "Cell",
     "Comparison",
     "Confirmation",

@@ -25,6 +25,9 @@ class Displayable(ABC):
     @abstractmethod
     def _repr_html_(self) -> str: ...
 
+    def _notebook_charts(self) -> tuple[str, ...]:
+        return self._NOTEBOOK_CHARTS
+
     def _ipython_display_(self) -> None:
         from rooflight.reporting.charts.catalogue import CHARTS
         from rooflight.reporting.charts.frame import CONFIG
@@ -32,7 +35,7 @@ class Displayable(ABC):
 
         display = import_module("IPython.display").display
         display({"text/html": self._repr_html_(), "text/plain": repr(self)}, raw=True)
-        for name in self._NOTEBOOK_CHARTS:
+        for name in self._notebook_charts():
             display({"text/html": str(panel("section", CHARTS[name].TITLE, CHARTS[name].HOW_TO_READ))}, raw=True)
             # Plotly's own `show()` would open a browser when IPython runs in a terminal.
             figure = json.loads(self.figure(name).to_json())

@@ -1,33 +1,34 @@
-"""A run's findings, with the buttons that try their fixes."""
+"""A run's findings, with the controls that try fixes on its model."""
 
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import streamlit as st
 
-from rooflight import units
-from rooflight.api.fixing import DTYPE_FIX, spec_for_fixed_model
+from rooflight.api.fixing import DEFAULT_TIME_BUDGET_S, DTYPE_FIX, FixRequest
 from rooflight.api.runs import OpenedRun
-from rooflight.api.types import Attempt, Finding, FixReport
-from rooflight.reporting import facts
-from rooflight_app.workbench import access, jobs, routes, tasks
+from rooflight.api.types import Finding
+from rooflight_app.workbench import access, tasks
 from rooflight_app.workbench.controls import label
-from rooflight_app.workbench.parts import exports, progress, ui
+from rooflight_app.workbench.parts import fix_result, progress, ui
 
 
 def show(opened: OpenedRun) -> None:
     found = opened.findings
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+    with st.container(horizontal=True, vertical_alignment="center"):
         ui.panel("section", "What would make it faster")
-        disabled = bool(access.why_not_rerun(opened.run)) or progress.running(_key(opened))
+        refusal = access.why_not_rerun(opened.run)
+        with st.popover("Budgets", icon=":material/tune:", disabled=bool(refusal)):
+            _budgets()
         if st.button(
             "Try all fixes",
-            disabled=disabled,
-            size="small",
-            help="Tries each in turn, and keeps those that measurably help.",
+            disabled=bool(refusal) or progress.running(_key(opened)),
+            help=refusal or "Tries rewrites, settings and, within an error budget, lower precision layer by layer.",
         ):
-            budgets = [st.session_state.get(f"budget page {number}") for number in range(len(found))]
-            _begin(opened, (), min(filter(None, budgets), default=None))
+            beside_findings = [st.session_state.get(f"budget page {number}") for number in range(len(found))]
+            _begin(opened, _request((), min(filter(None, beside_findings), default=None)))
+    if not found:
+        ui.panel("soft", "Nothing stands out in this profile. Other settings or a lower precision may still gain.")
     shown = 3 if opened.run.decoding else 2  # A decoder's phases make the column beside this one taller.
     for finding in found[:shown]:
         card(opened, finding, "page")
@@ -54,68 +55,79 @@ def card(opened: OpenedRun, finding: Finding, place: str) -> None:
                 size="small",
                 icon=":material/build:",
             )
-            budget = _budget(key) if finding.fix == DTYPE_FIX and not refusal else None
+            budget = _budget_beside_finding(key) if finding.fix == DTYPE_FIX and not refusal else None
     if pressed and not refusal:
-        _begin(opened, (finding.fix,), budget)
+        _begin(opened, _request((finding.fix,), budget))
 
 
 def trial(opened: OpenedRun, place: str) -> None:
-    """Shows the progress or the result of the fix that was last tried on this run."""
+    """Shows the progress or the result of the fixes that were last tried on this run."""
     if not progress.exists(_key(opened)):
         return
     with st.container(border=True):
-        if result := progress.outcome(_key(opened), place):
-            _result(opened, place, *result)
+        if outcome := progress.outcome(_key(opened), place):
+            request, report = outcome
+            fix_result.show(
+                report, opened.run.id, place, lambda budget: _begin(opened, replace(request, error_budget=budget))
+            )
 
 
-def _begin(opened: OpenedRun, only: tuple[str, ...], budget: float | None) -> None:
-    progress.begin_as(
-        _key(opened), f"Trying {', '.join(only) or 'all fixes'}", partial(tasks.fix, opened.run.spec, only, budget)
-    )
-
-
-def _key(opened: OpenedRun) -> str:
-    return f"fix-{opened.run.id}"
-
-
-def _budget(key: str) -> float | None:
-    return st.number_input(
+def _budgets() -> None:
+    st.number_input(
         label("--error-budget"),
         min_value=0.0,
         value=None,
-        step=0.05,
+        step=0.01,
+        format="%g",
+        key="fix error budget",
+        placeholder="None: only rounding is allowed",
+        help="How far the outputs may change, such as 0.05. With it, layers are quantized where that gains most.",
+    )
+    st.number_input(
+        label("--time-budget"),
+        min_value=1,
+        value=None,
+        step=60,
+        key="fix time budget",
+        placeholder=f"{DEFAULT_TIME_BUDGET_S:g}",
+        help="When it is spent, or you cancel, the best result so far is kept.",
+    )
+    st.text_area(
+        label("--keep"),
+        key="fix keep",
+        placeholder="lm_head\n*/layers.0/*",
+        help="Nodes or modules whose precision must stay: on each line a glob, or part of a name.",
+    )
+
+
+def _budget_beside_finding(key: str) -> float | None:
+    return st.number_input(
+        "This fix's error budget",
+        min_value=0.0,
+        value=None,
+        step=0.01,
+        format="%g",
         key=f"budget {key}",
-        placeholder="Error budget, such as 0.1",
+        placeholder="Error budget, such as 0.05",
         label_visibility="collapsed",
         width=260,
     )
 
 
-def _result(opened: OpenedRun, place: str, report: FixReport, files: list[Path]) -> None:
-    faster = report.gain is not None and report.gain.verdict == "faster"
-    ui.panel("message", report.headline, "success" if faster else "note")
-    ui.panel("table", [_row(attempt) for attempt in report.attempts])
-    for warning in (*report.warnings, *(note for attempt in report.kept for note in attempt.notes)):
-        ui.panel("soft", str(warning))
-    if not files:
-        return
-    key = f"fixed-{files[0].parent.name}"
-    with st.container(horizontal=True, vertical_alignment="center"):
-        exports.model("Download the fixed model", files, files[0].stem, key=f"fixed {place}", type="primary")
-        if st.button("Profile it and compare", key=f"profile fixed {place}", disabled=progress.running(key)):
-            spec = spec_for_fixed_model(opened.run, files[0], [attempt.id for attempt in report.kept])
-            progress.begin_as(key, "Profiling the fixed model", partial(tasks.profile, [spec]))
-    if run_id := progress.outcome(key, place):
-        jobs.forget(key)
-        routes.go("Compare", runs=[opened.run.id, run_id])
+def _request(only: tuple[str, ...], budget_beside_finding: float | None) -> FixRequest:
+    state = st.session_state
+    return FixRequest(
+        only=only,
+        error_budget=state.get("fix error budget") if budget_beside_finding is None else budget_beside_finding,
+        time_budget_s=state.get("fix time budget"),
+        keep=tuple(line.strip() for line in state.get("fix keep", "").splitlines() if line.strip()),
+    )
 
 
-def _row(attempt: Attempt) -> facts.Row:
-    return {
-        "Change": attempt.change or attempt.id,
-        "Outcome": attempt.outcome,
-        "Predicted gain": units.ms(attempt.predicted_ms),
-        "Measured gain": units.ms(attempt.gain.saved_ms) if attempt.gain else "not measured",
-        "Output error": units.number(attempt.output_error, 2),
-        "Why": str(attempt.reason),
-    }
+def _begin(opened: OpenedRun, request: FixRequest) -> None:
+    title = f"Trying {', '.join(request.only) or 'all fixes'}"
+    progress.begin_as(_key(opened), title, partial(tasks.fix, opened.run.spec, request))
+
+
+def _key(opened: OpenedRun) -> str:
+    return f"fix-{opened.run.id}"

@@ -29,13 +29,14 @@ def show() -> None:
         raise
     routes.remember("run", run_id)
     _heading(opened)
-    columns = st.columns([11, 9] if opened.findings else 1)
+    can_advise = bool(opened.findings) or not access.why_not_rerun(opened.run)
+    columns = st.columns([11, 9] if can_advise else 1)
     with columns[0]:
         with st.container(border=True, height="stretch"):
             ui.panel("answer", opened.analysis, tiles.headline(opened.analysis))
         if opened.run.decoding:
             _phases(opened)
-    if opened.findings:
+    if can_advise:
         with columns[1], st.container(border=True, height="stretch", gap="xsmall"):
             findings.show(opened)
     findings.trial(opened, "page")

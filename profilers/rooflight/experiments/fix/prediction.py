@@ -1,20 +1,30 @@
-"""What the advice expects of each fix."""
+"""What a profile's findings predict that a rewrite will gain."""
 
+from rooflight.analysis.advice.finding import Finding
 from rooflight.analysis.advice.rules import RULES
 from rooflight.analysis.results import Analysis
+from rooflight.records.graph import Graph
 
 
-def predicted_ms(analysis: Analysis) -> dict[str, float]:
-    """By fix id. It includes findings too small to be advised, and counts each kernel's time once."""
-    findings = sorted((finding for rule in RULES for finding in rule(analysis)), key=lambda each: -each.weight)
-    totals: dict[str, float] = {}
-    counted: dict[str, set[int]] = {}
-    for finding in findings:
-        if (
-            finding.fix
-            and finding.recoverable_ms
-            and counted.setdefault(finding.fix, set()).isdisjoint(finding.kernels)
-        ):
-            counted[finding.fix].update(finding.kernels)
-            totals[finding.fix] = totals.get(finding.fix, 0) + finding.recoverable_ms
-    return totals
+def predict_ms(analysis: Analysis, fix: str, before: Graph, after: Graph) -> float | None:
+    """Adds up the fix's findings, with those too small to be advised, and counts each kernel's time once.
+
+    A rewrite that replaces nodes gets credit only for the findings whose nodes it mostly replaced. Returns None if no
+    such finding has a figure.
+    """
+    present = {node.name for node in before.nodes}
+    removed = present - {node.name for node in after.nodes}
+    findings = [each for rule in RULES for each in rule(analysis) if each.fix == fix]
+    counted: set[int] = set()
+    gains_ms = []
+    for finding in sorted(findings, key=lambda each: -each.weight):
+        nodes = _source_nodes(analysis, finding) & present
+        was_treated = not removed or 2 * len(nodes & removed) > len(nodes)
+        if was_treated and finding.recoverable_ms is not None and counted.isdisjoint(finding.kernels):
+            counted.update(finding.kernels)
+            gains_ms.append(finding.recoverable_ms)
+    return sum(gains_ms) if gains_ms else None
+
+
+def _source_nodes(analysis: Analysis, finding: Finding) -> set[str]:
+    return {name for index in finding.kernels for name in analysis.kernels[index].kernel.source_nodes}

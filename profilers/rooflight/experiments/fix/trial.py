@@ -1,176 +1,209 @@
-"""Tries fixes in turn: applies each to a copy, checks its outputs, and races it against the model before it."""
+"""Makes a model faster in steps, and writes the best result whose outputs passed the check.
+
+Exact rewrites go first, as they change which layers there are. Precision follows, and is checked on inputs that its
+search never saw. Settings go last, because the best ones depend on the final graph. A fresh race then judges the whole.
+"""
 
 import math
-from collections.abc import Callable
-from dataclasses import replace
-from functools import cached_property
+import time
 from pathlib import Path
 
 from msgspec import structs
 
-from rooflight import units
-from rooflight.analysis.analyse import analyse
-from rooflight.backends.context import ExecutionContext
-from rooflight.errors import RooflightError, suggest
+from rooflight.backends.options import option_warnings
+from rooflight.errors import Cancelled, RooflightError
 from rooflight.execution.control import Control
+from rooflight.execution.failures import ProviderUnusable
 from rooflight.execution.lock import exclusive
-from rooflight.execution.worker.values import Value
-from rooflight.experiments.compare.ab_benchmark import ab_benchmark
-from rooflight.experiments.fix.check import rounding_allowance
-from rooflight.experiments.fix.fix import Candidate, NotApplicable, Subject
-from rooflight.experiments.fix.fixes import FIXES, narrow_dtype
-from rooflight.experiments.fix.prediction import predicted_ms
-from rooflight.experiments.fix.results import Attempt, FixReport, Gain, Outcome
-from rooflight.experiments.profile import measure
+from rooflight.experiments.compare.significance import LEAST_DIFFERENCE
+from rooflight.experiments.fix import curve, settings
+from rooflight.experiments.fix.baseline import Baseline, as_output_check, load
+from rooflight.experiments.fix.fixes import REWRITES, fix_dims
+from rooflight.experiments.fix.progress import OutOfTime, Progress
+from rooflight.experiments.fix.request import DEFAULT_TIME_BUDGET_S, FixRequest
+from rooflight.experiments.fix.results import PRECISION, PROVIDER, SETTINGS, Attempt, FixReport, Gain, Stop
+from rooflight.experiments.fix.setup import Setup, busy_warnings, full_race, quick_race, reconfigure
+from rooflight.experiments.fix.steps import Steps
 from rooflight.measure.checks import check_spec
-from rooflight.measure.prepare import find_inputs, open_context
+from rooflight.measure.prepare import open_context
 from rooflight.models.files_read import files_read
-from rooflight.models.outputs import output_differences
-from rooflight.models.prepared import PreparedModel
 from rooflight.models.weights import save_model
+from rooflight.records.diagnostics import diagnostic
 from rooflight.records.spec import RunSpec
 from rooflight.store.writer import Destination, Writer
 
-_Tried = tuple[Attempt, PreparedModel | None]  # with the changed model, if its outputs match
-_NOT_KEPT: dict[str, tuple[Outcome, str]] = {
-    "faster": ("beaten", "Another variant is faster still."),
-    "slower": ("no gain", "It is slower."),
-    "no clear difference": ("no gain", "It is not measurably faster."),
-}
+# The shares of the time budget by which the precision search and then all steps must end. The rest is the last race's.
+PRECISION_SHARE, STEPS_SHARE = 0.6, 0.85
+LAST_RACE_S = 30
+DTYPE_TO_TRY = (
+    "Speed and error are against the model as given, not one converted to {dtype}. In a search for lower precision, "
+    "{--dtype} only names the dtype to try."
+)
 
 
-def try_fixes(
-    spec: RunSpec, out: Path, only: tuple[str, ...], error_budget: float | None, control: Control
-) -> FixReport:
+def try_fixes(spec: RunSpec, out: Path, request: FixRequest, control: Control) -> FixReport:
     """Writes to `out` the fixes that measurably help or, of those named in `only`, the ones whose outputs match.
 
-    The model is measured as it is; a dtype in `spec` is the one for `narrow-dtype` to try.
+    If precision is searched, a dtype in `spec` is the one to try. Otherwise the model is converted to it first.
+    After a Cancel or Ctrl-C it writes the best result so far, and passes the interruption on only if there is none.
     """
-    _check_request(only, error_budget)
+    request.check()
+    check_spec(spec)
     destination = Writer(lambda: files_read(spec)).reserve_model(out)
-    with open_context(structs.replace(spec, dtype="as-is"), control) as context, exclusive(control):
-        check_spec(spec)
-        as_given, runs = find_inputs(context, lambda prepared: context.outputs(prepared, 2))
-        trial = _Trial(as_given, context, runs, error_budget)
-        for fix in FIXES:
-            if fix in only or not only:
-                trial.attempt(fix, Subject(trial.best, context.within(fix), bool(only), error_budget, spec.dtype))
-        if spec.dtype != "as-is" and only and narrow_dtype.ID not in only:
-            trial.warnings.append(
-                f"--dtype {spec.dtype} was not used: it names the dtype for {narrow_dtype.ID} to try."
-            )
-        return trial.conclude(destination)
-
-
-def _check_request(only: tuple[str, ...], error_budget: float | None) -> None:
-    for fix in only:
-        if fix not in FIXES:
-            raise RooflightError(f"There is no fix '{fix}'. {suggest(fix, FIXES)}")
-    if error_budget is not None and not 0 <= error_budget < math.inf:
-        raise RooflightError(f"The error budget is a relative error such as 0.05, and got {error_budget}.")
+    searches_precision = PRECISION in request.only or (not request.only and request.error_budget is not None)
+    start_spec = structs.replace(spec, dtype="as-is") if searches_precision else spec
+    progress = Progress(control)
+    with open_context(start_spec, progress.control()) as context, exclusive(control):
+        began = time.monotonic()
+        baseline = Baseline(load(context), request)
+        if start_spec != spec:
+            baseline.warnings.append(diagnostic("dtype-to-try", DTYPE_TO_TRY, dtype=spec.dtype))
+        trial = _Trial(spec, request, baseline, progress, began)
+        try:
+            trial.run_steps()
+            gain = trial.finish()
+        except (Cancelled, KeyboardInterrupt):
+            trial.stopped, progress.obeys_cancel = "cancelled", False
+            gain = trial.finish()
+            if gain is None:
+                raise
+        progress.obeys_cancel = False
+        return trial.write(destination, gain)
 
 
 class _Trial:
     def __init__(
-        self,
-        as_given: PreparedModel,
-        context: ExecutionContext,
-        runs: list[dict[str, Value]],
-        error_budget: float | None,
+        self, spec: RunSpec, request: FixRequest, baseline: Baseline, progress: Progress, began: float
     ) -> None:
-        self.as_given = self.best = as_given
-        self.context = context
-        names = as_given.model.graph.outputs  # OpenVINO also lists the names of the values that it merged into them
-        steady = output_differences(runs, runs[0])
-        self.reference = {name: runs[0][name] for name in names if steady[name].status != "random"}
-        self.can_check = any(steady[name].has_evidence for name in names)
-        self.has_budget = error_budget is not None
-        self.allowed = rounding_allowance(as_given.model.graph) if error_budget is None else error_budget
-        self.attempts: list[Attempt] = []
-        self.choices = 0  # the variants that could have been kept
-        self.warnings = [str(warning) for warning in as_given.plan.warnings]
-        if random := [f"'{name}'" for name in names if name not in self.reference]:
-            self.warnings.append(f"Not checked, as two runs of the model as given differ there: {', '.join(random)}.")
-
-    def attempt(self, fix: str, subject: Subject) -> None:
-        """Keeps the fastest of the fix's variants, if it measurably helps or was asked for."""
-        try:
-            variants = FIXES[fix](subject)
-        except NotApplicable as why:
-            self.attempts.append(Attempt(fix, "", "not applicable", str(why)))
-            return
-        eligible = []
-        for name, make in variants.items():
-            attempt, work = self._try(fix, name, make)
-            self.attempts.append(attempt)
-            if attempt.gain and work and (attempt.gain.verdict == "faster" or subject.asked_for):
-                eligible.append((attempt.gain.verdict == "faster", attempt.gain.speedup, len(self.attempts) - 1, work))
-        if eligible:
-            faster, _, index, work = max(eligible)
-            asked_for = f"{self.attempts[index].reason} You asked for it, and its outputs match."
-            self.attempts[index] = replace(
-                self.attempts[index], outcome="kept", reason="It is faster." if faster else asked_for
-            )
-            self.best = work
-            self.choices += len(eligible)
-
-    def _try(self, fix: str, name: str, make: Callable[[], Candidate]) -> _Tried:
-        if not self.can_check:
-            reason = "It cannot be checked: every output is random, empty or NaN. Give --inputs that make one steady."
-            return Attempt(fix, name, "rejected", reason), None
-        try:
-            return self._judge(fix, make())
-        except NotApplicable as why:
-            return Attempt(fix, name, "not applicable", str(why)), None
-        except RooflightError as error:
-            return Attempt(fix, name, "failed", str(error)), None
-
-    def _judge(self, fix: str, candidate: Candidate) -> _Tried:
-        differences = output_differences([self.reference], self.context.within(fix).outputs(candidate.prepared)[0])
-        output = max(differences, key=lambda name: differences[name].error)
-        error = differences[output].error
-        known_error = error if math.isfinite(error) else None
-        attempt = Attempt(
-            fix, candidate.change, "rejected", "", self.predictions.get(fix), None, known_error, candidate.notes
+        self.stopped: Stop | None = None
+        self._spec, self._request, self._baseline, self._progress, self._began = (
+            spec,
+            request,
+            baseline,
+            progress,
+            began,
         )
-        if error > self.allowed:
-            return replace(attempt, reason=self._why_rejected(known_error, output)), None
-        gain = _race(self.context.within(fix), self.best, candidate.prepared)
-        outcome, reason = _NOT_KEPT[gain.verdict]
-        return replace(attempt, outcome=outcome, reason=reason, gain=gain), candidate.prepared
+        self._ends = began + (request.time_budget_s or DEFAULT_TIME_BUDGET_S)
+        self._by_provider = [self._steps_from(baseline.setup)]
+        self._winner = self._by_provider[0]
+        self._unusable_providers: list[Attempt] = []
 
-    def _why_rejected(self, error: float | None, output: str) -> str:
-        if error is None:
-            return f"Output '{output}' changed its shape, or is no longer finite or no longer zero."
-        limit = f"the error budget of {self.allowed:g}"
-        if not self.has_budget:
-            limit = f"the {self.allowed:g} allowed for rounding; --error-budget allows more"
-        return f"Output '{output}' changed by {units.number(error, 2)}, which is past {limit}."
+    def run_steps(self) -> None:
+        """Runs the steps on each provider in turn, with an equal share of the time that is left."""
+        others = self._request.other_providers
+        self._run_on(self._by_provider[0], shares=1 + len(others))
+        for index, name in enumerate(others):
+            if steps := self._start_on(name):
+                self._run_on(steps, shares=len(others) - index)
 
-    @cached_property
-    def predictions(self) -> dict[str, float]:
-        """From a profile of the model as given."""
+    def _run_on(self, steps: Steps, shares: int) -> None:
+        request, now = self._request, time.monotonic()
+        seconds = (self._ends - now) / shares
+        if request.time_budget_s or not request.only:  # A fix that was asked for may take as long as it needs.
+            self._progress.deadline = now + STEPS_SHARE * seconds
         try:
-            return predicted_ms(analyse(measure(self.context.spec, self.context.control.within("As given"))))
+            for fix in REWRITES:
+                if request.includes(fix) and fix != fix_dims.ID:
+                    steps.rewrite(fix)
+            if request.includes(PRECISION):
+                steps.search_precision(deadline=now + PRECISION_SHARE * seconds)
+                with self._progress.without_deadline():
+                    steps.check_precision()
+            if request.includes(fix_dims.ID):  # It waits for the search, which runs samples of other sizes.
+                steps.rewrite(fix_dims.ID)
+            if request.includes(SETTINGS):
+                steps.tune_settings()
+        except OutOfTime:
+            self.stopped = "time budget"
+        finally:
+            self._progress.deadline = math.inf
+
+    def _start_on(self, name: str) -> Steps | None:
+        """Returns the steps on a further provider, unless it does not run the model or gives other outputs."""
+        context = reconfigure(self._baseline.setup.context.within(name), provider=name)
+        try:
+            steps = self._steps_from(load(context))
         except RooflightError as error:
-            self.warnings.append(f"No gain was predicted, as the model could not be profiled. {error}")
-            return {}
+            reason = error.diagnostic
+            if isinstance(error, ProviderUnusable):
+                reason = context.provider.explain_unusable(str(error), absent=error.code == "provider-absent")
+            self._unusable_providers.append(Attempt(PROVIDER, f"run on {name}", "failed", reason, name))
+            return None
+        self._by_provider.append(steps)
+        return steps if steps.change_provider() else None
 
-    def conclude(self, destination: Destination) -> FixReport:
-        work = self.as_given
-        report = FixReport(work.model.name, self.context.provider.name, self.allowed, tuple(self.attempts))
-        if kept := report.kept:
-            # The best of several races is flattered by their noise.
-            gain = kept[0].gain if self.choices == 1 else _race(self.context.within("The result"), work, self.best)
-            self.context.control.report("Writing the model")
+    def _steps_from(self, start: Setup) -> Steps:
+        return Steps(start, self._baseline, self._request, self._spec.dtype, self._progress)
+
+    def finish(self) -> Gain | None:
+        """Returns the best result's gain from a fresh race, as the best of many races is flattered by their noise.
+
+        Returns None if there is no result, or if that race does not bear it out.
+        """
+        for steps in self._by_provider:
+            steps.check_precision()  # An interruption may have left a point unchecked.
+        finalists = [steps for steps in self._by_provider if steps.report]
+        if not finalists:
+            return None
+        original = self._baseline.setup
+        executor = original.context.executor.within("The result")
+        self._winner = finalists[0]
+        if len(finalists) > 1:
+            gains = quick_race(original, [steps.best for steps in finalists], executor)
+            self._winner, _ = max(zip(finalists, gains, strict=True), key=lambda pair: pair[1].speedup)
+        seconds = 0 if self.stopped == "cancelled" else min(LAST_RACE_S, (self._ends - time.monotonic()) / 2)
+        gain = full_race(original, self._winner.best, executor, seconds)
+        self._baseline.warnings += busy_warnings()
+        for steps in finalists:
+            if steps is not self._winner:
+                steps.withdraw("beaten", diagnostic("provider-beaten", "Another provider's result is faster."))
+        if self._is_worth_writing(gain):
+            return gain
+        template = "In a fresh race, the fixes that had been kept did not gain together: {gain}."
+        self._winner.withdraw("no gain", diagnostic("no-gain-together", template, gain=gain))
+        return None
+
+    def _is_worth_writing(self, gain: Gain) -> bool:
+        kept = [attempt for attempt in self._winner.attempts if attempt.outcome == "kept"]
+        if gain.verdict == "faster" or any(each.id in self._request.only and each.id != SETTINGS for each in kept):
+            return True
+        # On a busy machine the last race can be too noisy to decide. It is enough then that it agrees with a clear one.
+        had_clear_gain = any(each.gain and each.gain.verdict == "faster" for each in kept)
+        return had_clear_gain and gain.speedup > 1 + LEAST_DIFFERENCE
+
+    def write(self, destination: Destination, gain: Gain | None) -> FixReport:
+        """Writes the result, if there is one, and returns the report."""
+        steps, original = self._winner, self._baseline.setup.prepared
+        context = steps.best.context
+        caveats = context.provider.caveats(context.target)
+        files: tuple[str, ...] = ()
+        if steps.report:
+            context.control.report("Writing the model")
             with destination.draft() as draft:
-                save_model(self.best.model.proto, self.best.model.folder, draft)
+                save_model(steps.best.prepared.model.proto, steps.best.prepared.model.folder, draft)
                 files = tuple(str(destination.path.with_name(file.name)) for file in sorted(draft.parent.iterdir()))
-            report = replace(report, out=files[0], files=files, gain=gain, output_error=kept[-1].output_error)
-        return replace(report, warnings=tuple(self.warnings))
-
-
-def _race(context: ExecutionContext, before: PreparedModel, after: PreparedModel) -> Gain:
-    (change,) = ab_benchmark([context.session_for(before), context.session_for(after)], context.executor)
-    assert change.before_ms and change.after_ms
-    return Gain(change.before_ms, change.after_ms, change.verdict)
+        return FixReport(
+            model=original.model.name,
+            provider=context.provider.name,
+            allowed_error=self._baseline.allowed_error,
+            attempts=(*(attempt for each in self._by_provider for attempt in each.attempts), *self._unusable_providers),
+            spec=self._spec,
+            inputs=original.plan.infos,
+            decoding=original.plan.decoding,
+            converted_to=original.conversion.requested if original.conversion.converted_nodes else None,
+            out=files[0] if files else None,
+            files=files,
+            gain=gain,
+            check=as_output_check(steps.report) if steps.report else None,
+            settings=settings.describe(steps.best) if steps.report else None,
+            layers=curve.as_layers(steps.search, steps.chosen_point),
+            curve=curve.as_curve(steps.search, steps.chosen_point),
+            stopped=self.stopped,
+            elapsed_s=time.monotonic() - self._began,
+            warnings=(
+                *self._baseline.warnings,
+                *option_warnings(context.provider, self._spec.options),
+                *(diagnostic("provider-caveat", "{caveat}.", caveat=each) for each in caveats),
+                *(diagnostic("precision-note", "{note}", note=note) for note in steps.search.notes),
+            ),
+        )

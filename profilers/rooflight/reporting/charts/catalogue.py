@@ -5,10 +5,13 @@ from typing import Protocol, TypeVar
 import plotly.graph_objects as go
 
 from rooflight.experiments.compare.results import Comparison, Sweep
+from rooflight.experiments.fix.results import FixReport
 from rooflight.reporting.blocks import View
 from rooflight.reporting.charts import (
     bandwidth,
     curves,
+    fix_curve,
+    fix_layers,
     front,
     latency,
     matrix,
@@ -46,4 +49,5 @@ RUN_CHARTS: dict[str, Chart[View]] = {
 }
 COMPARISON_CHARTS: dict[str, Chart[Comparison]] = {"standings": standings, "waterfall": waterfall}
 SWEEP_CHARTS: dict[str, Chart[Sweep]] = {"matrix": matrix, "front": front, "curves": curves}
-CHARTS: dict[str, Titled] = {**RUN_CHARTS, **COMPARISON_CHARTS, **SWEEP_CHARTS}
+FIX_CHARTS: dict[str, Chart[FixReport]] = {"curve": fix_curve, "layers": fix_layers}
+CHARTS: dict[str, Titled] = {**RUN_CHARTS, **COMPARISON_CHARTS, **SWEEP_CHARTS, **FIX_CHARTS}

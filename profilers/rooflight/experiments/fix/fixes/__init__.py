@@ -1,6 +1,23 @@
-"""The fixes, one a file."""
+"""The rewrites, one a file."""
 
-from rooflight.experiments.fix.fixes import fix_dims, fuse_rotary, fuse_transformer, narrow_dtype
+from rooflight.experiments.fix.fixes import (
+    drop_nan_guards,
+    fix_dims,
+    fuse_rotary,
+    fuse_transformer,
+    set_accuracy_level,
+    unlist_weights,
+    zero_denormals,
+)
 
-# In the order of trial. Narrowing comes before the transformer fusions, which would hide weights from it.
-FIXES = {fix.ID: fix.variants for fix in (fuse_rotary, narrow_dtype, fuse_transformer, fix_dims)}
+# In the order of trial. Weights must be constants, and the guards gone, before a fusion's pattern can match.
+_MODULES = (
+    unlist_weights,
+    zero_denormals,
+    drop_nan_guards,
+    fuse_rotary,
+    fuse_transformer,
+    set_accuracy_level,
+    fix_dims,
+)
+REWRITES = {module.ID: module.variants for module in _MODULES}

@@ -1,0 +1,74 @@
+"""The model that a trial begins with, against which every candidate's outputs and speed are judged."""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+
+from msgspec import structs
+
+from rooflight.analysis.analyse import analyse
+from rooflight.analysis.results import Analysis
+from rooflight.backends.context import ExecutionContext
+from rooflight.errors import RooflightError
+from rooflight.experiments.fix.check import rounding_allowance
+from rooflight.experiments.fix.fix import on_file
+from rooflight.experiments.fix.one_sample import ErrorReport, Evaluator
+from rooflight.experiments.fix.prediction import predict_ms
+from rooflight.experiments.fix.request import FixRequest
+from rooflight.experiments.fix.results import OutputCheck
+from rooflight.experiments.fix.setup import Setup
+from rooflight.experiments.profile import measure
+from rooflight.measure.prepare import prepare
+from rooflight.records.diagnostics import Diagnostic, diagnostic
+from rooflight.records.graph import Graph
+
+PREDICTION_RUNS = 5  # Findings need each kernel's share of the time, which a few runs give.
+
+
+def load(context: ExecutionContext) -> Setup:
+    """Returns the model in the context's dtype, with inputs on which its provider runs it."""
+    prepared = prepare(context)
+    if prepared.conversion.converted_nodes:
+        converted = on_file(prepared, prepared.path)
+        prepared = replace(converted, model=replace(converted.model, name=prepared.model.name))
+    return Setup(prepared, context)
+
+
+class Baseline:
+    def __init__(self, setup: Setup, request: FixRequest) -> None:
+        self.setup = setup
+        self.warnings: list[Diagnostic] = list(setup.prepared.plan.warnings)
+        budget = request.error_budget
+        self.allowed_error = rounding_allowance(setup.prepared.model.graph) if budget is None else budget
+        self.evaluator = Evaluator(setup.prepared, setup.context)
+
+    @cached_property
+    def can_check(self) -> bool:
+        """Tells whether any output is steady enough to compare, and warns of those that are not."""
+        if random := self.evaluator.random_outputs:
+            template = "Not checked, as two runs of the model as given differ there: {outputs}."
+            self.warnings.append(diagnostic("random-outputs", template, outputs=", ".join(map(repr, random))))
+        return self.evaluator.can_check
+
+    def predict_ms(self, fix: str, before: Graph, after: Graph) -> float | None:
+        return predict_ms(self._analysis, fix, before, after) if self._analysis else None
+
+    @cached_property
+    def _analysis(self) -> Analysis | None:
+        """Profiles the model briefly. The run is not stored."""
+        context = self.setup.context
+        try:
+            run = measure(structs.replace(context.spec, runs=PREDICTION_RUNS), context.control.within("Predicting"))
+        except RooflightError as error:
+            template = "No gain was predicted, as the model could not be profiled. {cause}"
+            self.warnings.append(diagnostic("no-prediction", template, cause=error))
+            return None
+        return analyse(run)
+
+
+def as_output_check(report: ErrorReport) -> OutputCheck:
+    return OutputCheck("l2", finite_or_none(report.error), report.from_real_data, samples=1, held_out=False)
+
+
+def finite_or_none(figure: float | None) -> float | None:
+    return figure if figure is not None and math.isfinite(figure) else None
