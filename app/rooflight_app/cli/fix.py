@@ -87,10 +87,8 @@ def _print(report: "FixReport") -> None:
     attempts = fix_facts.attempt_rows(report)
     _print_rows("Tried, each on top of those kept before it", attempts, without="Why")
     say()
-    for row in attempts:
-        if row["Outcome"] != "kept":
-            say(f"{row['Fix']}: {row['Outcome']}. {row['Why']}", "dim")
-    for line in fix_facts.other_attempts(report):
+    reasons = [f"{row['Fix']}: {row['Outcome']}. {row['Why']}" for row in attempts if row["Outcome"] != "kept"]
+    for line in dict.fromkeys([*reasons, *fix_facts.other_attempts(report)]):
         say(line, "dim")
     _print_rows(
         "Speed against error: give a row's budget in --error-budget to aim for it", fix_facts.curve_rows(report)
