@@ -28,6 +28,7 @@ def make_spec(
     tokens: Annotated[int | None, Option(metavar="N", help="N tokens at once, or one token after N cached.")] = None,
     share_kv: Annotated[bool, Option("--share-kv", help="Bind a decoder's past and present to one buffer.")] = False,
     seed: Annotated[int, Option(min=0, metavar="N", help="Seeds the random inputs.")] = 0,
+    metric: Annotated[str, Option(metavar="l2|cosine|top1|kl", help="How outputs are compared.")] = "l2",
     device: Annotated[str | None, Option(metavar="D", help="A device or adapter: see `rooflight providers`.")] = None,
     option: Annotated[Repeated, Option(metavar="KEY=VALUE", help="One of the provider's own options.")] = None,
     optimization: Annotated[
@@ -57,6 +58,7 @@ def make_spec(
         tokens=tokens,
         share_kv=share_kv,
         seed=seed,
+        metric=metric,  # type: ignore[arg-type]
         device=device,
         options=parse_pairs(option, "--option", "KEY=VALUE", values_hold_equals=True),
         optimization=optimization,  # type: ignore[arg-type]

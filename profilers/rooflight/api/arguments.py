@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from rooflight.api.files import File
 from rooflight.errors import RooflightError, suggest
-from rooflight.records.spec import Optimization, Phase, RunSpec
+from rooflight.records.spec import MetricName, Optimization, Phase, RunSpec
 from rooflight.store import cache
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ class FixedOptions(TypedDict, total=False):
     phase: Phase
     share_kv: bool
     seed: int
+    metric: MetricName
     device: str
     options: Mapping[str, object]
     optimization: Optimization

@@ -7,9 +7,14 @@ from typing import get_args
 from rooflight.backends.provider import Provider
 from rooflight.errors import RooflightError, suggest
 from rooflight.models.file import ModelFile
-from rooflight.records.spec import DTYPES, Optimization, Phase, RunSpec
+from rooflight.records.spec import DTYPES, MetricName, Optimization, Phase, RunSpec
 
-_CHOICES = {"dtype": DTYPES, "phase": get_args(Phase), "optimization": get_args(Optimization)}
+_CHOICES = {
+    "dtype": DTYPES,
+    "phase": get_args(Phase),
+    "optimization": get_args(Optimization),
+    "metric": get_args(MetricName),
+}
 _POSITIVE = ("threads", "runs", "timeout_s", "memory_limit_gb", "dram_gbps", "gflops")
 _SHARES_CACHE = ("GroupQueryAttention", "SparseAttention")
 _MAX_THREADS = 1024

@@ -8,6 +8,7 @@ from rooflight.records.base import Record
 
 DTYPES = ("as-is", "fp32", "fp16", "bf16", "fp8", "fp8-e5m2", "int8", "int8-dynamic", "int4")
 Phase = Literal["prefill", "decode"]
+MetricName = Literal["l2", "cosine", "top1", "kl"]
 Optimization = Literal["none", "basic", "extended", "all"]
 
 
@@ -18,11 +19,12 @@ class RunSpec(Record, frozen=True):
 
     dims: dict[str, int] = msgspec.field(default_factory=dict)
     shapes: dict[str, tuple[int, ...]] = msgspec.field(default_factory=dict)
-    inputs: tuple[str, ...] = ()  # each FILE or NAME=FILE, where FILE is .npz, .npy or .pb
+    inputs: tuple[str, ...] = ()  # each FILE or NAME=FILE (.npz, .npy or .pb), or a folder or zip of .npz samples
     phase: Phase | None = None
     tokens: int | None = None
     share_kv: bool = False  # bind each past and present tensor to one buffer
     seed: int = 0
+    metric: MetricName = "l2"  # how outputs are compared
 
     device: str | None = None
     options: dict[str, str] = msgspec.field(default_factory=dict)

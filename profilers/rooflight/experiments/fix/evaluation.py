@@ -1,0 +1,93 @@
+"""Judges changed models against the original: cheaply during a search, and thoroughly on inputs that it never saw."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from rooflight.backends.context import ExecutionContext
+from rooflight.execution.worker.target import Target
+from rooflight.experiments.fix.check import ErrorReport, SampleError
+from rooflight.measure.accuracy.cases import Cases
+from rooflight.measure.accuracy.reference import MetricFailed, Reference
+from rooflight.measure.accuracy.results import (
+    Metric,
+    has_evidence,
+    pool_by_output,
+    pooled_error,
+    sampling_margin,
+    worst_case,
+)
+from rooflight.models.prepared import PreparedModel
+
+__all__ = ["ErrorReport", "Estimate", "Evaluator", "Metric", "MetricFailed"]
+
+
+class Estimate(NamedTuple):
+    error: float
+    margin: float  # two standard errors: aim for `error + margin` within the budget
+
+
+class Evaluator:
+    """Holds the original's outputs, each computed once.
+
+    Errors are in the terms of `metric`. `rounding_allowance` is a relative L2, so use "l2" if there is no budget.
+
+    Attributes:
+        calibration_feeds: Files written by `save_values`. A search may see these inputs, and only these.
+            For a decoder, each is a prefill with an empty cache.
+        timing_feeds: One typical sample, for measuring speed.
+        from_real_data: Whether the user gave the inputs.
+    """
+
+    def __init__(self, original: PreparedModel, context: ExecutionContext, metric: Metric = "l2") -> None:
+        self.metric = metric
+        self._original = original
+        self.timing_feeds = original.feeds
+        self.from_real_data = original.plan.has_given_values
+        self._cases = Cases(original, context)
+        self._reference = Reference(original, context, metric)
+        self.calibration_feeds = [case.steps[0].feeds for case in self._cases.for_search]
+
+    @property
+    def random_outputs(self) -> list[str]:
+        """Returns the outputs that differ between two runs of the original, which are no evidence."""
+        self._reference.runnable(self._cases.held_out)
+        return sorted(self._reference.random_outputs)
+
+    @cached_property
+    def can_check(self) -> bool:
+        """Tells whether any output is steady, and holds something finite to compare."""
+        (results,) = self._reference.compare([self._original.path], self._cases.held_out[:1])
+        return any(map(has_evidence, results))
+
+    def search_errors(self, models: Sequence[Path], max_samples: int | None = None) -> list[float]:
+        """Returns each model's error on the search's samples, from one worker. It is infinite if a model fails."""
+        return [estimate.error for estimate in self.search_estimates(models, max_samples)]
+
+    def search_estimates(self, models: Sequence[Path], max_samples: int | None = None) -> list[Estimate]:
+        """Does what `search_errors` does, and gives each error's sampling margin too."""
+        compared = self._reference.compare(models, self._cases.for_search[:max_samples])
+        return [Estimate(pooled_error(each, self.metric), sampling_margin(each, self.metric)) for each in compared]
+
+    def check(
+        self, candidate: PreparedModel, same_shapes_only: bool = False, target: Target | None = None
+    ) -> ErrorReport:
+        """Measures a model on the held-out inputs. Ask the report's `is_within` or `why_rejected` for the verdict."""
+        (results,) = self._reference.compare([candidate.path], self._cases.held_out, target)
+        outputs = {name: each for name, each in pool_by_output(results).items() if each.has_evidence}
+        output = max(outputs, key=lambda name: outputs[name].error, default=None)
+        return ErrorReport(
+            metric="function" if callable(self.metric) else self.metric,
+            error=pooled_error(results, self.metric),
+            margin=sampling_margin(results, self.metric),
+            output=output,
+            worst=SampleError(*worst_case(results, self.metric)),
+            l2=outputs[output].relative_l2 if output else None,
+            cosine=outputs[output].cosine if output else None,
+            top1=outputs[output].top1_agreement if output else None,
+            samples=len(results),
+            held_out=not self.from_real_data,
+            from_real_data=self.from_real_data,
+            failures=tuple((each.name, each.failure) for each in results if each.failure),
+        )
