@@ -229,13 +229,16 @@ def fix(
     from rooflight.reporting.fix_result import FixResult
 
     first, *others = _as_list(provider) or ["cpu"]
-    spec = make_spec(model, {**options, "provider": first, "dtype": dtype})
+    metric = options.get("metric")
+    function = metric if callable(metric) else None
+    spec = make_spec(model, {**options, "provider": first, "dtype": dtype, "metric": None if function else metric})
     request = fixing.FixRequest(
         only=tuple(_as_list(only)),
         error_budget=error_budget,
         time_budget_s=time_budget,
         keep=tuple(_as_list(keep)),
         other_providers=tuple(others),
+        metric_function=function,
     )
     with progress_bar(progress) as control:
         return FixResult(fixing.fix(spec, out, request, control))

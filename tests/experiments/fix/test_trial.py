@@ -14,6 +14,7 @@ from rooflight.execution.control import Control
 from rooflight.experiments.compare import ab_benchmark
 from rooflight.experiments.fix import baseline, progress, settings, steps, trial
 from rooflight.experiments.fix.fix import Candidate, on_proto
+from rooflight.experiments.fix.precision import curve
 from rooflight.experiments.fix.precision.results import LayerOption, PrecisionPoint, PrecisionSearch
 from rooflight.experiments.fix.request import FixRequest
 from rooflight.experiments.fix.results import FixReport
@@ -39,6 +40,7 @@ def run_trial(monkeypatch, tmp_path):
             return [[latency_ms(each)] * turns for each in sessions]
 
         monkeypatch.setattr(ab_benchmark, "run_round", run_round)
+        monkeypatch.setattr(curve, "run_round", run_round)
         monkeypatch.setattr(baseline.Baseline, "_analysis", None)
         monkeypatch.setattr(trial, "busy_warnings", list)
         monkeypatch.setattr(settings, "_thread_counts", lambda: [1, 3])
@@ -214,6 +216,20 @@ def test_a_fix_on_a_converted_run_acts_on_the_converted_model(run_trial):
     assert spec_for_fixed_model(report).dtype == "as-is"
 
 
+def test_fp16_on_openvino_is_raced_and_loaded_under_its_hint(run_trial):
+    hints = []
+
+    def latency_ms(session):
+        hints.append(session.target.options["INFERENCE_PRECISION_HINT"])
+        return 10
+
+    spec = {"provider": "openvino", "dtype": "fp16"}
+    report = run_trial(dense(), latency_ms, spec, only=("narrow-dtype",), error_budget=0.05)
+    assert hints[-2:] == ["f32", "f16"]
+    assert spec_for_fixed_model(report).options == {"INFERENCE_PRECISION_HINT": "f16"}
+    assert "'f16'" in report.code()
+
+
 def test_lower_precision_needs_a_budget(run_trial):
     (only,) = run_trial(dense(), only=("narrow-dtype",)).attempts
     assert (only.outcome, only.reason.code) == ("not applicable", "needs-error-budget")
@@ -283,6 +299,18 @@ def test_cancelling_before_any_gain_writes_nothing(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["model.onnx"]
 
 
+def test_the_users_metric_is_held_to_the_budget(run_trial, synthetic_rewrites):
+    synthetic_rewrites(doubles=2, flips=-1)
+    report = run_trial(
+        synthetic_model(),
+        faster_with("Mul"),
+        error_budget=0.1,
+        metric_function=lambda before, after: np.mean(np.sign(before["y"]) != np.sign(after["y"])),
+    )
+    assert outcomes(report) == [("doubles", "kept"), ("flips", "rejected")]
+    assert (report.check.metric, report.output_error) == ("function", 0)
+
+
 def test_random_outputs_prove_nothing(run_trial):
     noisy = model([node("RandomNormalLike", "x", "y")], [value("x", ["n"])], [value("y", ["n"])])
     report = run_trial(noisy, only=("fix-dims",))
@@ -307,6 +335,7 @@ def test_a_fix_that_breaks_the_model_fails_and_the_others_go_on(run_trial, synth
         ("out.onnx", {"only": ("fuse-rotory",)}, "Did you mean 'fuse-rotary'"),
         ("out.onnx", {"error_budget": -1}, "error budget"),
         ("out.onnx", {"error_budget": float("nan")}, "error budget"),
+        ("out.onnx", {"keep": ("Matmol",), "error_budget": 0.1}, "matches no node"),
         ("out.onnx", {"time_budget_s": 0}, "time budget"),
         ("out.onnx", {"other_providers": ("openvimo",)}, "Did you mean 'openvino'"),
     ],

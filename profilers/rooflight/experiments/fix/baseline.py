@@ -10,9 +10,10 @@ from rooflight.analysis.analyse import analyse
 from rooflight.analysis.results import Analysis
 from rooflight.backends.context import ExecutionContext
 from rooflight.errors import RooflightError
-from rooflight.experiments.fix.check import rounding_allowance
+from rooflight.experiments.fix.check import ErrorReport, rounding_allowance
+from rooflight.experiments.fix.evaluation import Evaluator
 from rooflight.experiments.fix.fix import on_file
-from rooflight.experiments.fix.one_sample import ErrorReport, Evaluator
+from rooflight.experiments.fix.precision.keep import kept_nodes
 from rooflight.experiments.fix.prediction import predict_ms
 from rooflight.experiments.fix.request import FixRequest
 from rooflight.experiments.fix.results import OutputCheck
@@ -36,11 +37,15 @@ def load(context: ExecutionContext) -> Setup:
 
 class Baseline:
     def __init__(self, setup: Setup, request: FixRequest) -> None:
+        kept_nodes(setup.prepared.model.graph, request.keep)  # A mistyped pattern is refused before any long work.
         self.setup = setup
         self.warnings: list[Diagnostic] = list(setup.prepared.plan.warnings)
-        budget = request.error_budget
+        budget, metric = request.error_budget, request.metric_function or setup.context.spec.metric
         self.allowed_error = rounding_allowance(setup.prepared.model.graph) if budget is None else budget
-        self.evaluator = Evaluator(setup.prepared, setup.context)
+        self.evaluator = Evaluator(setup.prepared, setup.context, "l2" if budget is None else metric)
+        if self.evaluator.metric != metric:
+            template = "{--metric} was not used: without {--error-budget}, only rounding is allowed, judged by L2."
+            self.warnings.append(diagnostic("metric-needs-budget", template))
 
     @cached_property
     def can_check(self) -> bool:
@@ -67,7 +72,19 @@ class Baseline:
 
 
 def as_output_check(report: ErrorReport) -> OutputCheck:
-    return OutputCheck("l2", finite_or_none(report.error), report.from_real_data, samples=1, held_out=False)
+    return OutputCheck(
+        metric=report.metric,
+        error=finite_or_none(report.error),
+        from_real_data=report.from_real_data,
+        samples=report.samples,
+        held_out=report.held_out,
+        worst_error=finite_or_none(report.worst.error),
+        worst_sample=report.worst.sample,
+        l2=finite_or_none(report.l2),
+        cosine=finite_or_none(report.cosine),
+        top1=report.top1,
+        variations={each.name: finite_or_none(each.error) for each in report.variations},
+    )
 
 
 def finite_or_none(figure: float | None) -> float | None:

@@ -7,6 +7,7 @@ from rooflight.backends.registry import find_provider
 from rooflight.errors import RooflightError, suggest
 from rooflight.experiments.fix.fixes import REWRITES, fix_dims
 from rooflight.experiments.fix.results import PRECISION, SETTINGS
+from rooflight.measure.accuracy.results import MetricFunction
 
 IDS = (*REWRITES, PRECISION, SETTINGS)
 DEFAULT_TIME_BUDGET_S = 300.0
@@ -19,6 +20,7 @@ class FixRequest:
     time_budget_s: float | None = None
     keep: tuple[str, ...] = ()  # patterns of the nodes and modules whose precision must stay
     other_providers: tuple[str, ...] = ()  # to try after the `RunSpec`'s own
+    metric_function: MetricFunction | None = None  # it replaces the `RunSpec`'s metric
 
     def includes(self, fix: str) -> bool:
         # A model with fixed dimensions takes no other sizes, which nobody should find out by surprise.

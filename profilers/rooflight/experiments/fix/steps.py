@@ -11,15 +11,17 @@ from rooflight.execution.failures import ProviderUnusable
 from rooflight.experiments.compare.significance import LEAST_DIFFERENCE
 from rooflight.experiments.fix import curve, settings
 from rooflight.experiments.fix.baseline import Baseline, finite_or_none
+from rooflight.experiments.fix.check import ErrorReport
+from rooflight.experiments.fix.evaluation import Evaluator, MetricFailed
 from rooflight.experiments.fix.fix import Candidate, NotApplicable, Subject
 from rooflight.experiments.fix.fixes import REWRITES, fix_dims
-from rooflight.experiments.fix.one_sample import ErrorReport, Evaluator
+from rooflight.experiments.fix.precision.keep import kept_nodes
 from rooflight.experiments.fix.precision.results import PrecisionPoint, PrecisionSearch
+from rooflight.experiments.fix.precision.search import search_precision
 from rooflight.experiments.fix.progress import Progress
 from rooflight.experiments.fix.request import FixRequest
 from rooflight.experiments.fix.results import PRECISION, PROVIDER, SETTINGS, Attempt, Gain, Outcome
 from rooflight.experiments.fix.setup import Setup, quick_race
-from rooflight.experiments.fix.whole_model import search_precision
 from rooflight.records.diagnostics import Diagnostic, diagnostic
 
 # A gain this small is within one race's noise. It stays on trial, and the last race judges all such gains together.
@@ -109,8 +111,8 @@ class Steps:
             return
         evaluator = self._baseline.evaluator
         if self.start is not self._baseline.setup:  # The search measures errors on its evaluator's provider.
-            evaluator = Evaluator(self.start.prepared, self.start.context)
-        context, keep = self.best.context.within(PRECISION), self._request.keep
+            evaluator = Evaluator(self.start.prepared, self.start.context, evaluator.metric)
+        context, keep = self.best.context.within(PRECISION), list(filter(self._still_matches, self._request.keep))
         try:
             self.search = search_precision(
                 self.best.prepared, context, evaluator, budget, keep, self._dtype, deadline, self._note_point
@@ -177,6 +179,13 @@ class Steps:
     def _allowed_error(self) -> float:
         return self._baseline.allowed_error
 
+    def _still_matches(self, pattern: str) -> bool:
+        """Tells whether a node is left for a pattern to keep. A rewrite may have replaced all that it matched."""
+        try:
+            return bool(kept_nodes(self.best.prepared.model.graph, [pattern]))
+        except RooflightError:
+            return False
+
     def _note_point(self, point: PrecisionPoint) -> None:
         """Remembers the search's best point, so that it survives an interruption."""
         self.search = replace(self.search, points=(*self.search.points, point), best=point)
@@ -220,13 +229,14 @@ class Steps:
         if not self._baseline.can_check:
             self._note(fix, change, "rejected", CANNOT_CHECK)
             return None
+        same_shapes_only = self._has_fixed_shapes or fix == fix_dims.ID
         try:
-            report = self._baseline.evaluator.check(setup.prepared, setup.context.target)
+            report = self._baseline.evaluator.check(setup.prepared, same_shapes_only, setup.context.target)
         except RooflightError as error:
             self._note_error(fix, change, error)
             return None
         if reason := report.why_rejected(self._allowed_error):
-            outcome: Outcome = "rejected"
+            outcome: Outcome = "failed" if report.failures else "rejected"
             self._note(fix, change, outcome, reason, output_error=finite_or_none(report.error), notes=notes)
             return None
         return _Checked(setup, report, change, notes)
@@ -267,7 +277,7 @@ class Steps:
 
     def _note_error(self, fix: str, change: str, error: RooflightError) -> None:
         """Notes a fix's failure, so that the trial goes on. A mistake in the request ends the trial."""
-        if isinstance(error, ProviderUnusable):
+        if isinstance(error, MetricFailed | ProviderUnusable):
             raise error
         self._note(fix, change, "not applicable" if isinstance(error, NotApplicable) else "failed", error.diagnostic)
 

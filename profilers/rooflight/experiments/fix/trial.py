@@ -204,6 +204,7 @@ class _Trial:
                 *self._baseline.warnings,
                 *option_warnings(context.provider, self._spec.options),
                 *(diagnostic("provider-caveat", "{caveat}.", caveat=each) for each in caveats),
+                *(steps.report.notes if steps.report else ()),
                 *(diagnostic("precision-note", "{note}", note=note) for note in steps.search.notes),
             ),
         )
