@@ -18,6 +18,7 @@ from rooflight.experiments.compare.results import Cell, Sweep
 from rooflight.experiments.profile import measure
 from rooflight.measure.checks import check_spec
 from rooflight.models.file import open_model
+from rooflight.models.inputs.folders import sample_files
 from rooflight.records.spec import RunSpec
 from rooflight.store import cache, history
 
@@ -39,7 +40,8 @@ def sweep(base: RunSpec, axes: Axes, control: Control, fresh: bool = False) -> S
     for spec, _ in combinations:
         check_spec(spec)
     control.report("Reading the model")
-    content = open_model(base.model).digest + repr([_modified_ns(source) for source in base.inputs])
+    sources = [*base.inputs, *map(str, sample_files(base.inputs))]
+    content = open_model(base.model).digest + repr([_modified_ns(source) for source in sources])
     cells = []
     for number, (spec, name) in enumerate(combinations, start=1):
         key = content + msgspec.json.encode(spec, order="sorted").decode()

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from rooflight.backends.context import ExecutionContext
 from rooflight.backends.registry import find_provider
 from rooflight.errors import RooflightError
@@ -83,7 +85,7 @@ def find_inputs(context: ExecutionContext, attempt: Callable[[PreparedModel], T]
     model = open_model(spec.model)
     path = _loadable_file(model, context)
     rejected: list[tuple[InputPlan, InputsRejected]] = []
-    for plan in plan_inputs(model, spec):
+    for plan in plan_inputs(model, _after_prompt(model, spec)):
         if spec.share_kv:
             check_kv_sharing(model, context.provider, plan.cache_pairs)
         context.control.report("Trying other inputs" if rejected else "Making inputs")
@@ -98,6 +100,16 @@ def find_inputs(context: ExecutionContext, attempt: Callable[[PreparedModel], T]
         except RooflightError as error:
             raise with_operand_types(error, model.graph) from error.__cause__
     raise _no_inputs_work(model, *rejected[0], len(rejected))
+
+
+def _after_prompt(model: ModelFile, spec: RunSpec) -> RunSpec:
+    """Turns a request to decode from a real prompt into one token after a generated cache of the prompt's length."""
+    if spec.phase != "decode" or not spec.inputs:
+        return spec
+    given = next(plan_inputs(model, replace(spec, phase=None, tokens=None))).decoding
+    if given is None or given.phase == "decode" or given.cached_tokens:
+        return spec
+    return replace(spec, inputs=(), tokens=given.new_tokens if spec.tokens is None else spec.tokens)
 
 
 def _loadable_file(model: ModelFile, context: ExecutionContext) -> Path:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from rooflight.errors import RooflightError
 from rooflight.models.file import open_model
+from rooflight.models.inputs.folders import sample_files
 from rooflight.records.spec import RunSpec
 
 
@@ -18,4 +19,6 @@ def files_read(spec: RunSpec) -> list[Path]:
     with suppress(RooflightError):  # The code that needs the model reports why it does not open.
         model = open_model(spec.model)
         files += [model.path, *(model.folder / name for name in model.weights_files)]
+    with suppress(RooflightError):
+        files += sample_files(spec.inputs)
     return files

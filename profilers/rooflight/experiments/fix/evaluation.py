@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rooflight.backends.context import ExecutionContext
 from rooflight.execution.worker.target import Target
-from rooflight.experiments.fix.check import ErrorReport, SampleError
+from rooflight.experiments.fix.check import VARIATION_FACTOR, ErrorReport, SampleError, Variation, rounding_allowance
 from rooflight.measure.accuracy.cases import Cases
 from rooflight.measure.accuracy.reference import MetricFailed, Reference
 from rooflight.measure.accuracy.results import (
@@ -44,7 +44,7 @@ class Evaluator:
         self.metric = metric
         self._original = original
         self.timing_feeds = original.feeds
-        self.from_real_data = original.plan.has_given_values
+        self.from_real_data = bool(context.spec.inputs)
         self._cases = Cases(original, context)
         self._reference = Reference(original, context, metric)
         self.calibration_feeds = [case.steps[0].feeds for case in self._cases.for_search]
@@ -74,7 +74,20 @@ class Evaluator:
         self, candidate: PreparedModel, same_shapes_only: bool = False, target: Target | None = None
     ) -> ErrorReport:
         """Measures a model on the held-out inputs. Ask the report's `is_within` or `why_rejected` for the verdict."""
-        (results,) = self._reference.compare([candidate.path], self._cases.held_out, target)
+        samples, kinds = self._reference.runnable(self._cases.held_out), self._cases.variations
+        varied = self._reference.runnable(list(kinds), run_twice=True)
+        if same_shapes_only:
+            samples, varied = (list(filter(self._cases.has_timed_shapes, each)) for each in (samples, varied))
+        samples = samples or [self._cases.timed]
+        (everything,) = self._reference.compare([candidate.path], [*samples, *varied], target)
+        results = everything[: len(samples)]
+        measure: Metric = self.metric if callable(self.metric) else "l2"
+        variations = tuple(
+            Variation(kinds[case], case.name, pooled_error([result], measure), result.failure)
+            for case, result in zip(varied, everything[len(samples) :], strict=True)
+            if has_evidence(result)
+        )
+        rounding = rounding_allowance(self._original.model.graph)
         outputs = {name: each for name, each in pool_by_output(results).items() if each.has_evidence}
         output = max(outputs, key=lambda name: outputs[name].error, default=None)
         return ErrorReport(
@@ -87,7 +100,9 @@ class Evaluator:
             cosine=outputs[output].cosine if output else None,
             top1=outputs[output].top1_agreement if output else None,
             samples=len(results),
-            held_out=not self.from_real_data,
+            held_out=self._cases.are_held_out,
             from_real_data=self.from_real_data,
-            failures=tuple((each.name, each.failure) for each in results if each.failure),
+            variations=variations,
+            variation_limit=max(rounding, VARIATION_FACTOR * worst_case(results, measure)[1]),
+            failures=tuple((each.name, each.failure) for each in everything if each.failure),
         )

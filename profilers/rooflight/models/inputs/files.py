@@ -22,6 +22,7 @@ from rooflight.records.diagnostics import diagnostic
 from rooflight.records.graph import Graph
 
 Content = NDArray[Any] | list[NDArray[Any]]
+_TOKENIZER_KEYS = ("attention_mask", "token_type_ids", "position_ids", "special_tokens_mask", "offset_mapping")
 _DAMAGED_FILE_ERRORS: tuple[type[Exception], ...]
 _DAMAGED_FILE_ERRORS = (
     ValueError,
@@ -115,6 +116,8 @@ def _read_file(path: Path, chosen: str | None, graph: Graph) -> Iterator[tuple[s
                 array=chosen or graph.inputs[0],
                 suggestion=suggest("", arrays),
             )
+        if not chosen and arrays.keys() & set(graph.inputs):  # A tokenizer may give more than the model takes.
+            arrays = {key: each for key, each in arrays.items() if key in graph.inputs or key not in _TOKENIZER_KEYS}
         if chosen:
             yield chosen, arrays[chosen] if chosen in arrays else arrays.popitem()[1]
         else:

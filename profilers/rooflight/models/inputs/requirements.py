@@ -9,6 +9,7 @@ from rooflight.models.inputs import containers
 from rooflight.models.inputs.axes import AxisMeaning, declared_shape, infer_axis_meanings
 from rooflight.models.inputs.dataflow import DataFlow
 from rooflight.models.inputs.files import GivenInput, read_inputs
+from rooflight.models.inputs.folders import split_samples
 from rooflight.models.inputs.roles import Role, infer_roles
 from rooflight.records.graph import Dim
 from rooflight.records.spec import RunSpec
@@ -36,7 +37,7 @@ def find_requirements(graph: onnx.GraphProto, flow: DataFlow, spec: RunSpec) -> 
         )
     types = {info.name: info.type for info in graph.input}
     unwrapped = {name: containers.unwrap_type(name, types[name]) for name in names}
-    files = read_inputs(spec.inputs, flow.graph)
+    files = read_inputs(split_samples(spec.inputs)[1][0], flow.graph)  # the typical sample
     requirements = {}
     for name, role in infer_roles(flow).items():
         given = files.get(name)
