@@ -59,6 +59,13 @@ def test_the_only_partition_of_any_provider_holds_the_model(tmp_path, provider, 
     assert result.bytes == 4 * (3 * 64 * 64 + 16 * 27 + 16 * 144 + 16 * 32 * 32)
 
 
+def test_a_partitions_shapes_are_inferred_past_onnx_runtimes_own_ops(tmp_path):
+    nodes = [node("QuickGelu", "x", "a", domain="com.microsoft"), node("Conv", "a w", "y", strides=[2, 2])]
+    proto = model(nodes, [value("x", IMAGE)], [value("y")], [weight("w", 16, 3, 1, 1)], domains={"com.microsoft": 1})
+    (result,) = imported(synthetic_trace(tmp_path, partition("QNN", "QNN_7_1")), saved(proto, tmp_path)).kernels
+    assert result.flops == 3 * 64 * 64 + 2 * 16384 * 3
+
+
 def test_partitions_on_either_side_of_a_cpu_node_hold_their_own_nodes(tmp_path):
     fallback = ("between", "Erf", "CPU", FEATURES, FEATURES)
     trace = synthetic_trace(tmp_path, partition("QNN", "QNN_7_1"), fallback, partition("QNN", "QNN_7_2", FEATURES))

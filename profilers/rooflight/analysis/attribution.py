@@ -82,6 +82,7 @@ class _Mapping:
         self._kernels, self._graph = kernels, graph
         self._writer = {t.name: index for index, k in enumerate(kernels) for t in k.outputs if t and t.name}
         self._owner: dict[str, int] = {}
+        self._types = {index: found for index, kernel in enumerate(kernels) if (found := type_of(kernel))}
         self._folded = _folded(graph)
         self._in_unknown_partition: set[str] = set()
         self.sources: list[set[str]] = [set() for _ in kernels]
@@ -114,8 +115,7 @@ class _Mapping:
 
     def anchor_recurrent(self) -> None:
         """Anchors the recurrent layers that OpenVINO renamed. Their nodes' names may have gone to helper layers."""
-        types = {index: type_of(kernel) for index, kernel in enumerate(self._kernels)}
-        recurrent = {index: each.main_ops for index, each in types.items() if each and is_recurrent(each)}
+        recurrent = {index: each.main_ops for index, each in self._types.items() if is_recurrent(each)}
         pending = [index for index, ops in recurrent.items() if all(node.op not in ops for node in self._nodes(index))]
         if not pending:
             return
@@ -131,18 +131,26 @@ class _Mapping:
 
     def take_epilogues(self) -> None:
         """Extends a fusion to its last node, where no name of a result tells which that is."""
-        types = {index: type_of(k) for index, k in enumerate(self._kernels) if not _names_its_results(k)}
-        epilogues = {index: each.epilogue_ops for index, each in types.items() if each and each.epilogue_ops}
+        epilogues = {
+            index: kernel_type.epilogue_ops
+            for index, kernel_type in self._types.items()
+            if kernel_type.epilogue_ops and not _names_its_results(self._kernels[index])
+        }
         windows = self._windows() if epilogues else {}
+        free = {name: window for name, window in windows.items() if name not in self._owner}
         for index, epilogue_ops in epilogues.items():
+            # OpenVINO also fuses activations that read their input twice, as Swish does.
+            max_readers = 2 if self._kernels[index].domain == OPENVINO_DOMAIN else 1
             pending = self._nodes(index)
             while pending:
-                readers = [node for name in pending.pop().outputs for node in self._graph.consumers.get(name, ())]
-                if len(readers) != 1 or (reader := readers[0]).op not in epilogue_ops or reader.name in self._owner:
-                    continue
-                if reader.name in windows and windows[reader.name].first <= index:
-                    self._give(reader, index)
-                    pending.append(reader)
+                readers = self._graph.consumers.get(next(iter(pending.pop().outputs), ""), [])
+                if len(readers) <= max_readers and all(
+                    node.name in free and node.op in epilogue_ops and free[node.name].first <= index for node in readers
+                ):
+                    for node in readers:
+                        self._give(node, index)
+                        del free[node.name]
+                    pending += readers
 
     def fill_partitions(self) -> None:
         """Gives a partition the nodes that only it can have run. One that may hold further nodes gets none."""
@@ -197,8 +205,13 @@ class _Mapping:
                 self.sources[index] = set.intersection(*halves) if len(halves) == 2 else set()
 
     def anchor_unexplained(self) -> None:
-        """Gives the nodes that no kernel could absorb to the kernels that still lack a node of their type."""
-        indices = [index for index, kernel in enumerate(self._kernels) if not can_come_from(kernel, self._nodes(index))]
+        """Gives the products that no kernel could absorb to the kernels that still lack one."""
+        indices = [
+            index
+            for index, kernel_type in self._types.items()
+            if not kernel_type.main_ops.isdisjoint(PRODUCT_OPS)
+            and not can_come_from(self._kernels[index], self._nodes(index))
+        ]
         if self._anchor_by_order(indices):
             self.absorb_unowned()
 
@@ -206,8 +219,7 @@ class _Mapping:
         """Pairs these kernels with the unowned nodes of their types, and tells whether it paired any."""
         by_ops: dict[frozenset[str], list[int]] = {}
         for index in indices:
-            kernel = self._kernels[index]
-            kernel_type = type_of(kernel)
+            kernel, kernel_type = self._kernels[index], self._types.get(index)
             by_ops.setdefault(kernel_type.main_ops if kernel_type else frozenset({kernel.op}), []).append(index)
         windows = self._windows() if by_ops else {}
         owned_before = len(self._owner)
@@ -222,7 +234,7 @@ class _Mapping:
         """Tells whether the next kernel has only the name of a later node, such as a bias, and needs this one."""
         if window.last == len(self._kernels) or bisect_left(rivals, window.last) < bisect_right(rivals, window.last):
             return False
-        kernel_type = type_of(self._kernels[window.last])
+        kernel_type = self._types.get(window.last)
         if not kernel_type or node.op not in kernel_type.main_ops:
             return False
         return all(source.op not in kernel_type.main_ops for source in self._nodes(window.last))

@@ -27,7 +27,7 @@ _ARITHMETIC = _names("Add Sub Mul Div Neg Pow Sqrt Reciprocal Erf Exp Max Min Su
 _MOVEMENT = ops.PASSENGER_OPS | _names("Concat Split Slice Gather Pad Expand")
 _AFFINE = _names("Add Mul BatchNormalization")
 _QUANTIZED_EPILOGUE = _names("Relu Clip QuantizeLinear")
-_OPENVINO_EPILOGUE = _AFFINE | ops.ACTIVATION_OPS
+_OPENVINO_EPILOGUE = _AFFINE | ops.ACTIVATION_OPS | _names("Div Erf Gelu Elu PRelu Mish")
 
 # No runtime lowers one of these to a kernel of another type. Any other node, such as an Attention, may become anything.
 _PRIMITIVE_OPS = _ARITHMETIC | _MOVEMENT | ops.POOL_OPS | ops.CONV_OPS | {"MatMul"}

@@ -14,6 +14,9 @@ from rooflight.models.weights import extent
 MAX_EVALUATED_ELEMENTS = 64
 _SHAPE_OPS = {"Gather", "Slice", "Concat", "Squeeze", "Unsqueeze", "Reshape", "Cast", "Identity", "ConstantOfShape"}
 _SHAPE_OPS |= {"Add", "Sub", "Mul", "Div", "Neg", "Min", "Max", "Floor", "Ceil", "Equal", "Where", "ReduceProd"}
+# ONNX has no schema for these ONNX Runtime ops. Each one's first output has the type and shape of its first input.
+_SAME_SHAPE_OPS = {"Gelu", "BiasGelu", "FastGelu", "QuickGelu", "RotaryEmbedding", "SkipLayerNormalization"}
+_SAME_SHAPE_OPS |= {"SimplifiedLayerNormalization", "SkipSimplifiedLayerNormalization"}
 
 
 def propagate_shapes(model: onnx.ModelProto) -> None:
@@ -26,6 +29,9 @@ def propagate_shapes(model: onnx.ModelProto) -> None:
     for node in graph.node:
         # An unknown or damaged op can fail in any way. Its shapes then stay as the model declares them.
         with suppress(Exception):
+            is_same_shape = node.op_type in _SAME_SHAPE_OPS and node.domain in ("", "com.microsoft")
+            if is_same_shape and _static_shape(types[node.input[0]]) is not None:
+                types[node.output[0]] = types[node.input[0]]
             schema = onnx.defs.get_schema(node.op_type, opsets[node.domain], node.domain)
             given = {name: types[name] if name else onnx.TypeProto() for name in node.input}
             data = {name: known[name] for name in node.input if name in known}

@@ -121,7 +121,9 @@ def test_a_mutated_table_is_read_or_refused(tmp_path_factory, changes):
     assert all(result.time_ms is None or result.time_ms >= 0 for result in analyse(run).kernels)
 
 
-@pytest.mark.parametrize(("name", "encoding"), [("投影层", "gbk"), ("投影层", "utf-8"), ("projeté", "cp1252")])
+@pytest.mark.parametrize(
+    ("name", "encoding"), [("投影层", "gbk"), ("投影层", "utf-8"), ("葛锻撅茧", "utf-8"), ("projeté", "cp1252")]
+)
 def test_names_survive_the_encodings_that_windows_writes(tmp_path, name, encoding):
     assert list(times_us(imported(tmp_path, PLAIN.replace("proj", name), encoding))) == [name, "bias"]
 

@@ -89,6 +89,11 @@ def test_a_truncated_trace_keeps_its_whole_runs_and_says_so(tmp_path):
     assert "trace-truncated" in [warning.code for warning in run.warnings]
 
 
+def test_a_node_event_that_is_left_out_is_named(tmp_path):
+    run = imported(tmp_path, TEXT.replace("a_kernel_time", "a_kernel_time ", 1))
+    assert "trace-events-unread" in [warning.code for warning in run.warnings]
+
+
 def test_ceilings_and_latency_are_never_this_machines(tmp_path):
     run = imported(tmp_path, TEXT)
     assert (run.ceilings.levels, run.ceilings.gflops, run.latencies_ms, run.environment) == ((), {}, (), None)

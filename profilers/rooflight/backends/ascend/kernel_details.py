@@ -14,11 +14,11 @@ _OP_SUMMARY_HEADINGS = {
     "stepid": "inferid",
     **{f"duration{unit}": f"taskduration{unit}" for unit in ("", "us", "ms", "ns")},
 }
-_HEADING = re.compile(r"(?im)^(?=.*\bname\b)(?=.*\btype\b)(?!.*op.?name).*(accelerator.?core|duration)")
+_HEADING_LINE = re.compile(r"(?im)^(?!.*op.?name)(.*accelerator.?core|(?=.*\bname\b)(?=.*\btype\b).*duration)")
 
 
 def recognises(text: str) -> bool:
-    return _HEADING.search(text[:20_000]) is not None
+    return _HEADING_LINE.search(text[:20_000]) is not None
 
 
 def read(text: str, name: str) -> Recording:

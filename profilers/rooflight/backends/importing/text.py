@@ -38,7 +38,9 @@ def read_text(path: Path) -> str:
         raise RooflightError(
             "trace-unreadable", "Could not read {path}: {cause}. Give the path of a trace file.", path=path, cause=cause
         ) from error
-    text = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS).best()
+    matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS)
+    # With only a few non-ASCII names, a legacy encoding may score better, but those names are never UTF-8 by chance.
+    text = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
     if text is None:
         raise RooflightError(
             "trace-not-text",

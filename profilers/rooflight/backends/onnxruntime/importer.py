@@ -20,6 +20,7 @@ from rooflight.records.kernel import Kernel, Timing
 from rooflight.records.ops import PARTITION_DOMAIN
 from rooflight.records.run import Startup
 
+_NODE_SUFFIXES = (KERNEL_SUFFIX, "_fence_before", "_fence_after")
 # These providers leave a node's results in host memory, so its work is done when it returns.
 _SYNCHRONOUS_PROVIDER = re.compile(
     r"(?i)(Dnnl|MKLDNN|Xnnpack|ACL|ArmNN|Nuphar|NGRAPH|Tvm|CoreML|Nnapi|QNN|SNPE|VitisAI|VSINPU|Rknpu|Azure)"
@@ -38,6 +39,11 @@ def read(text: str, name: str) -> Recording:
     unmatched = join_device_events(events)
     trace = _split_inferences(events)
     kept, warnings = _select_inferences(trace, name)
+    if unread := [event.name for event in events if event.cat == "Node" and not event.name.endswith(_NODE_SUFFIXES)]:
+        template = "Node events whose names do not end in {suffix} are left out: {count}, such as '{example}'."
+        warnings.append(
+            diagnostic("trace-events-unread", template, suffix=KERNEL_SUFFIX, count=len(unread), example=unread[0])
+        )
     if truncated or trace.truncated:
         warnings.append(
             diagnostic("trace-truncated", "The trace is truncated, so its last run is left out or incomplete.")

@@ -7,6 +7,7 @@ import re
 from typing import Annotated
 
 import msgspec
+from msgspec.structs import replace
 
 from rooflight.backends.importing.recording import Recording
 from rooflight.errors import RooflightError
@@ -41,7 +42,7 @@ def read(text: str, name: str) -> Recording:
             file=name,
             cause=error,
         ) from error
-    kernels = [_make_kernel(entry) for entry in entries if entry.name]
+    kernels = [_make_kernel(entry) for entry in entries if entry.name or entry.average_ms is not None]
     if not any(kernel.samples_ms for kernel in kernels):
         raise RooflightError("trtexec-no-layers", "{file} holds no layer's times. " + _HOW_TO_RECORD, file=name)
     template = "trtexec times each layer by itself, so the times add up to more than an unprofiled run takes."
@@ -50,8 +51,9 @@ def read(text: str, name: str) -> Recording:
 
 def _make_kernel(entry: _Entry) -> Kernel:
     time_ms = entry.average_ms if entry.median_ms is None else entry.median_ms
+    name = " ".join(entry.name.split())
     kernel = Kernel(
-        entry.name,
+        name or "Layer",
         "Layer",
         _PROVIDER,
         "device",
@@ -60,10 +62,10 @@ def _make_kernel(entry: _Entry) -> Kernel:
         operands_complete=False,
         note="the file gives no duration for it" if time_ms is None else None,
     )
-    if entry.name.startswith("Reformatting CopyNode") or re.search(r" (input|output) reformatter \d+$", entry.name):
-        return msgspec.structs.replace(kernel, op="Reformat", added="layout")
-    kernel = msgspec.structs.replace(kernel, source_nodes=tuple(filter(None, _BETWEEN_NODES.split(entry.name))))
+    if name.startswith("Reformatting CopyNode") or re.search(r" (input|output) reformatter \d+$", name):
+        return replace(kernel, op="Reformat", added="layout")
+    kernel = replace(kernel, source_nodes=tuple(filter(None, _BETWEEN_NODES.split(name))))
     # The graph compiler names at most the first and the last node of what it fused.
-    if entry.name.startswith(("{ForeignNode[", "__myl_")):
-        return msgspec.structs.replace(kernel, op="ForeignNode", domain=PARTITION_DOMAIN)
-    return msgspec.structs.replace(kernel, op="PointWise") if entry.name.startswith("PWN(") else kernel
+    if name.startswith(("{ForeignNode[", "__myl_")):
+        return replace(kernel, op="ForeignNode", domain=PARTITION_DOMAIN)
+    return replace(kernel, op="PointWise") if name.startswith("PWN(") else kernel
