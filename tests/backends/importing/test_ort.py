@@ -3,7 +3,6 @@ import json
 from pathlib import Path
 
 import numpy as np
-import onnxruntime as ort
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -13,6 +12,7 @@ from rooflight.analysis.analyse import analyse
 from rooflight.errors import RooflightError
 from rooflight.experiments.import_trace.trace import import_trace
 from rooflight.store import runs
+from tests.field.traces import record
 from tests.graphs import const, dense, model, node, saved, value, weight
 
 RECORDED = Path(__file__).parent / "recorded"
@@ -49,15 +49,6 @@ def imported(folder, content, **options):
 
 def times_us(run):
     return {kernel.name: (kernel.timing, [round(ms * 1000) for ms in kernel.samples_ms]) for kernel in run.kernels}
-
-
-def record(path, feeds):
-    options = ort.SessionOptions()
-    options.enable_profiling, options.profile_file_prefix = True, str(path.with_suffix(""))
-    session = ort.InferenceSession(path, options)
-    for _ in range(3):
-        session.run(None, feeds)
-    return Path(session.end_profiling())
 
 
 TEXT = json.dumps(synthetic_trace(), indent=1)
@@ -135,7 +126,7 @@ def test_the_model_restores_pre_packed_weights(tmp_path):
     nodes = [node("MatMul", "x w", "h"), node("Tanh", "h", "t"), node("MatMul", "t v", "u"), node("Mul", "u half", "y")]
     weights = [weight("w", 64, 32), weight("v", 32, 16), const("half", 0.5, np.float32)]
     path = saved(model(nodes, [value("x", ["n", 64])], [value("y", ["n", 16])], weights), tmp_path)
-    trace = record(path, {"x": np.ones((3, 64), np.float32)})
+    trace = record(path, x=np.ones((3, 64), np.float32))
     assert analyse(import_trace(trace)).kernels[0].bytes is None
     run = import_trace(trace, str(path))
     results = analyse(run).kernels
