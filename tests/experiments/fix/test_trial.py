@@ -135,6 +135,7 @@ def test_gains_within_the_noise_are_kept_if_they_are_clear_together(run_trial, s
     assert [each.gain.verdict for each in report.kept] == ["no clear difference"] * 2
     assert (report.gain.verdict, report.gain.speedup) == ("faster", pytest.approx(1.025**2))
     assert report.attempts[1].output_error == pytest.approx(0.01, rel=1e-3)
+    assert "{--error-budget}" in report.attempts[1].reason.template
 
 
 def test_a_gain_within_the_noise_is_withdrawn_if_it_stays_alone(run_trial, synthetic_rewrites):

@@ -23,6 +23,7 @@ from rooflight.measure.prepare import prepare
 from rooflight.records.diagnostics import Diagnostic, diagnostic
 from rooflight.records.graph import Graph
 
+QUANTIZING_OPS = ("QuantizeLinear", "DynamicQuantizeLinear")
 PREDICTION_RUNS = 5  # Findings need each kernel's share of the time, which a few runs give.
 
 
@@ -39,6 +40,7 @@ class Baseline:
     def __init__(self, setup: Setup, request: FixRequest) -> None:
         kept_nodes(setup.prepared.model.graph, request.keep)  # A mistyped pattern is refused before any long work.
         self.setup = setup
+        self._has_budget = request.error_budget is not None
         self.warnings: list[Diagnostic] = list(setup.prepared.plan.warnings)
         budget, metric = request.error_budget, request.metric_function or setup.context.spec.metric
         self.allowed_error = rounding_allowance(setup.prepared.model.graph) if budget is None else budget
@@ -54,6 +56,16 @@ class Baseline:
             template = "Not checked, as two runs of the model as given differ there: {outputs}."
             self.warnings.append(diagnostic("random-outputs", template, outputs=", ".join(map(repr, random))))
         return self.evaluator.can_check
+
+    def why_rejected(self, report: ErrorReport) -> Diagnostic | None:
+        """Returns why a checked model may not be kept, and names the error budget if one could admit it."""
+        reason = report.why_rejected(self.allowed_error)
+        if reason is None or self._has_budget or reason.code != "check-past-budget":
+            return reason
+        template = "{cause} That covers rounding only, and {--error-budget} allows more."
+        if any(node.op in QUANTIZING_OPS for node in self.setup.prepared.model.graph.nodes):
+            template += " In a quantized model, even an exact rewrite moves some values by a whole quantization step."
+        return diagnostic(reason.code, template, cause=reason)
 
     def predict_ms(self, fix: str, before: Graph, after: Graph) -> float | None:
         return predict_ms(self._analysis, fix, before, after) if self._analysis else None

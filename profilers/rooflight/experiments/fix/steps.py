@@ -235,7 +235,7 @@ class Steps:
         except RooflightError as error:
             self._note_error(fix, change, error)
             return None
-        if reason := report.why_rejected(self._allowed_error):
+        if reason := self._baseline.why_rejected(report):
             outcome: Outcome = "failed" if report.failures else "rejected"
             self._note(fix, change, outcome, reason, output_error=finite_or_none(report.error), notes=notes)
             return None
