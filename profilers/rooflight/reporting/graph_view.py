@@ -1,6 +1,5 @@
 """Prepares the graph view, which templates/graph.js draws in the workbench and in the offline report."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.resources import files
@@ -24,7 +23,7 @@ HOW_TO_READ = (
     "or a kernel to select it."
 )
 _PROVIDER_COLOURS = (palette.ACCENT, palette.BETTER, palette.WORSE, palette.NEUTRAL)
-_MAX_NAMED_OPS = 3
+_MAX_NAMED_OPS = 2
 
 
 def graph_html(analysis: Analysis, errors: Mapping[str, float] | None = None) -> Markup:
@@ -69,7 +68,7 @@ def graph_data(analysis: Analysis, errors: Mapping[str, float] | None = None) ->
     }
 
 
-def describe_tensor(tensor: Tensor) -> str:
+def _describe_tensor(tensor: Tensor) -> str:
     """Formats a tensor's type and shape: "float32 1×128×384"."""
     shape = "of unknown shape" if tensor.shape is None else "×".join(map(str, tensor.shape)) or "scalar"
     return f"{tensor.dtype or 'tensor'} {shape}"
@@ -93,8 +92,9 @@ def _node(node: GraphNode, analysis: Analysis, errors: Mapping[str, float]) -> d
     }
     if error is not None:
         facts["Largest error"] = units.number(error, 2)
-    if not node.children and node.members:
-        facts |= _kernel_facts(max(node.members, key=lambda result: result.time_ms or 0))
+    slowest = max(node.members, key=lambda result: result.time_ms or 0) if node.kind == "kernel" else None
+    if slowest:
+        facts |= _kernel_facts(slowest)
     return {
         "label": node.label,
         "note": _note(node),
@@ -107,6 +107,7 @@ def _node(node: GraphNode, analysis: Analysis, errors: Mapping[str, float]) -> d
         "error": error,
         "errorText": "" if error is None else units.number(error, 2),
         "facts": list(facts.items()),
+        "code": slowest.source.code if slowest and slowest.source else "",
         "kernels": [] if node.children else [result.index for result in node.members],
         "children": [_node(child, analysis, errors) for child in node.children],
         "edges": list(map(_edge, node.edges)),
@@ -126,22 +127,23 @@ def _note(node: GraphNode) -> str:
 
 
 def _slowest_ops(members: Sequence[KernelResult]) -> str:
-    times: Counter[str] = Counter()
+    times: dict[str, float] = {}
     for result in members:
-        times[result.kernel.op] += round((result.time_ms or 0) * 1e6)
-    return ", ".join(op for op, _ in times.most_common(_MAX_NAMED_OPS))
+        times[result.kernel.op] = times.get(result.kernel.op, 0) + (result.time_ms or 0)
+    ops = sorted(times, key=lambda op: -times[op])
+    others = f" +{len(ops) - _MAX_NAMED_OPS}" if len(ops) > _MAX_NAMED_OPS else ""
+    return ", ".join(ops[:_MAX_NAMED_OPS]) + others
 
 
 def _kernel_facts(result: KernelResult) -> dict[str, str]:
     facts = {
         "Kernel": result.label,
-        "Output": ", ".join(map(describe_tensor, filter(None, result.kernel.outputs))),
+        "Output": ", ".join(map(_describe_tensor, filter(None, result.kernel.outputs))),
         "Line": result.source.location if result.source else "",
-        "Code": result.source.code if result.source else "",
     }
     return {name: text for name, text in facts.items() if text}
 
 
 def _edge(edge: Edge) -> dict[str, Any]:
-    text = f"{edge.tensor.name}: {describe_tensor(edge.tensor)}, {units.size(edge.tensor.nbytes)}"
+    text = f"{edge.tensor.name}: {_describe_tensor(edge.tensor)}, {units.size(edge.tensor.nbytes)}"
     return {"source": edge.source, "target": edge.target, "bytes": edge.tensor.nbytes or 0, "text": text}

@@ -6,7 +6,7 @@ function mountGraph(host, data, onSelect) {
   const SVG_TAGS = new Set(["svg", "g", "path", "rect", "text", "title", "marker"]);
   const modes = { time: "Time", verdict: "Verdict", provider: "Provider" };
   if (data.root.error !== null) modes.error = "Quantization error";
-  let level = data.root, mode = "time", selected = new Set(), boxes = [];
+  let level = data.root, mode = "time", selected = new Set(), boxes = [], edges = [];
 
   function element(tag, attributes = {}, ...children) {
     const made = SVG_TAGS.has(tag) ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
@@ -115,7 +115,7 @@ function mountGraph(host, data, onSelect) {
 
   function boxFor(node) {
     const top = textWidth(`${node.label}   ${badgeOf(node)}`, 600, 13);
-    const bottom = Math.min(160, textWidth(`${node.note}    ${node.time}`, 400, 12));
+    const bottom = Math.min(200, textWidth(`${node.note}    ${node.time}`, 400, 12));
     const width = Math.ceil(Math.max(top, bottom)) + 2 * BOX.padding;
     return { node, width: Math.max(BOX.minWidth, Math.min(BOX.maxWidth, width)), height: BOX.height };
   }
@@ -140,7 +140,7 @@ function mountGraph(host, data, onSelect) {
       role: "button", tabindex: 0, "aria-label": nameOf(node),
       onclick: () => activate(node),
       onkeydown: (event) => event.key === "Enter" && activate(node),
-      onmouseenter: () => point(node), onfocus: () => point(node), onmouseleave: () => point(null),
+      onmouseenter: () => describe(node), onfocus: () => describe(node), onmouseleave: () => describe(null),
     },
       ...(node.repeats > 1 ? [outline("rg-base rg-border", 7), outline("rg-base rg-border", 3.5)] : []),
       outline("rg-base"), fill, outline("rg-border rg-outline"), ...bars,
@@ -165,7 +165,6 @@ function mountGraph(host, data, onSelect) {
     return element("path", attributes, element("title", {}, text));
   }
 
-  let edges = [];
   function drawCanvas() {
     const ends = { [INPUT]: { ...END, isInput: true }, [OUTPUT]: { ...END, isOutput: true } };
     const inner = level.children.map(boxFor);
@@ -187,12 +186,13 @@ function mountGraph(host, data, onSelect) {
   }
 
   // Shows a node's figures and picks out its edges. With no node, it shows the selected one, or else the open module.
-  function point(node) {
+  function describe(node) {
     for (const edge of edges) edge.element.classList.toggle("near", edge.from.node === node || edge.to.node === node);
     const chosen = level.children.filter(countSelected);
     const shown = node ?? (chosen.length === 1 ? chosen[0] : level);
     const facts = shown.facts.flatMap(([name, text]) => [element("dt", {}, name), element("dd", {}, text)]);
-    detail.replaceChildren(element("b", {}, nameOf(shown)), element("dl", {}, ...facts));
+    const code = shown.code ? [element("pre", {}, shown.code)] : [];
+    detail.replaceChildren(element("b", {}, nameOf(shown)), element("dl", {}, ...facts), ...code);
   }
 
   function drawRanking() {
@@ -200,7 +200,7 @@ function mountGraph(host, data, onSelect) {
     const rows = ranked.map((node) => element("button", {
       class: countSelected(node) ? "selected" : "",
       onclick: () => { scrollTo(node); activate(node); },
-      onmouseenter: () => point(node), onmouseleave: () => point(null),
+      onmouseenter: () => describe(node), onmouseleave: () => describe(null),
     },
       element("i", { style: { background: paint(node).parts[0][0] } }),
       element("span", {}, nameOf(node)), element("span", {}, figureOf(node)), element("span", { class: "rg-soft" }, node.share)));
@@ -229,7 +229,7 @@ function mountGraph(host, data, onSelect) {
     drawControls();
     drawCanvas();
     drawRanking();
-    point(null);
+    describe(null);
   }
 
   // Selects kernels from outside, and opens the innermost module that holds them all.

@@ -25,6 +25,7 @@ function layOut(boxes, edges, room) {
     const taken = [], placed = [];
     const isFull = (row, box) => taken[row] > 0 && taken[row] + box.width > room - 2 * MARGIN - 4 * LANE_GAP;
     const firstRow = boxes.some((box) => box.isInput) ? 1 : 0;
+    const isLoose = (box) => !box.parents.length && !box.kids.length;
     function put(box, row) {
       box.row = row;
       taken[row] = (taken[row] ?? 0) + box.width + BOX_GAP;
@@ -38,7 +39,10 @@ function layOut(boxes, edges, room) {
       put(box, row);
       placed.push(box);
     }
-    boxes.forEach(place);
+    boxes.filter((box) => !isLoose(box)).forEach(place);
+    // Boxes with no edge go in rows of their own at the bottom, where they are in nobody's way.
+    let lastRow = taken.length;
+    for (const box of boxes.filter(isLoose)) put(box, isFull(lastRow, box) ? ++lastRow : lastRow);
     for (const box of placed.reverse()) {
       const users = box.kids.filter((kid) => !kid.isOutput);
       if (box.isInput || !users.length || box.parents.length > box.kids.length) continue;
