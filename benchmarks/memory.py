@@ -10,7 +10,6 @@ from playwright.sync_api import sync_playwright
 from benchmarks.commands import run, save_inputs
 from benchmarks.common import model_path, print_table
 from benchmarks.workbench import change_s, until_s
-from rooflight import units
 from rooflight.execution.control import Control
 from rooflight.experiments.profile import measure
 from rooflight.records.spec import RunSpec
@@ -30,14 +29,30 @@ def profiled(model, provider="cpu"):
 def memory_rows():
     for name in ("MiniLM", SMOLLM2):
         for provider in ("cpu", "openvino"):
-            model, script = model_path(name), Path(__file__).with_name("bare_memory.py")
-            with scratch() as folder:
-                done = run(sys.executable, script, provider, model, save_inputs(model, folder))
-            assert done.ok
-            ours = profiled(model, provider)
-            reported = ours.memory.after_load_bytes, ours.memory.after_first_run_bytes, ours.peak_memory_bytes
-            pairs = zip(reported, map(int, done.output.split()), strict=True)
-            yield name, provider, *(f"{units.size(a)} / {units.size(b)} = {a / b:.2f}" for a, b in pairs)
+            model = model_path(name)
+            ours = zip(*(reported_bytes(model, provider) for _ in range(REPEATS)), strict=True)
+            bare = zip(*(bare_bytes(model, provider) for _ in range(REPEATS)), strict=True)
+            yield name, provider, *map(compared, ours, bare)
+
+
+def reported_bytes(model, provider):
+    measured = profiled(model, provider)
+    return measured.memory.after_load_bytes, measured.memory.after_first_run_bytes, measured.peak_memory_bytes
+
+
+def bare_bytes(model, provider):
+    with scratch() as folder:
+        done = run(
+            sys.executable, Path(__file__).with_name("bare_memory.py"), provider, model, save_inputs(model, folder)
+        )
+    assert done.ok
+    return tuple(map(int, done.output.split()))
+
+
+def compared(ours, bare):
+    """Shows the ranges too, as one script's memory can differ by a quarter from one process to the next."""
+    ranges = " / ".join(f"{min(side) / 1e6:,.0f}–{max(side) / 1e6:,.0f} MB" for side in (ours, bare))
+    return f"{statistics.median(ours) / statistics.median(bare):.2f} ({ranges})"
 
 
 def graph_rows():
@@ -72,6 +87,8 @@ def offline_s(browser, path):
 
 if __name__ == "__main__":
     print_table(
-        "Reported / bare script", ("model", "provider", "after load", "after the first run", "peak"), memory_rows()
+        f"Reported / bare script, medians of {REPEATS}",
+        ("model", "provider", "after load", "after the first run", "peak"),
+        memory_rows(),
     )
     print_table("Opening the graph", ("model", "kernels", "workbench tab", "offline report"), graph_rows())

@@ -17,6 +17,7 @@ _STRETCH = 24
 SMALL_OPS = "Small ops"
 _NEGLIGIBLE_SHARE = 0.0005  # This is of the time of the module that a kernel is in.
 _MIN_GATHERED = 3
+_MAX_KERNELS_WITH_SMALL_OPS = 100  # Among more, most kernels are small, and they would link up across layers.
 _MIN_SIMILARITY = 0.6  # Two layers are repeats if they share this part of their kernels.
 
 Kind = Literal["module", "kernel", "ops"]  # "ops" are several of a module's children, gathered to save room
@@ -93,6 +94,8 @@ class _Builder:
     def _gather(self, kernels: Sequence[GraphNode], within: _Part, siblings: int) -> Iterator[GraphNode]:
         """Joins a module's own kernels that make up one pattern, or that feed each other and take next to no time."""
         negligible_ms = _NEGLIGIBLE_SHARE * sum(result.time_ms or 0 for result in within.members)
+        if len(kernels) > _MAX_KERNELS_WITH_SMALL_OPS:
+            negligible_ms = 0
 
         def name_of(node: GraphNode) -> str | None:
             if pattern := self._pattern_names.get(node.members[0].index):
@@ -100,13 +103,17 @@ class _Builder:
             is_small = all(result.time_ms is not None for result in node.members) and _time_ms(node) < negligible_ms
             return SMALL_OPS if is_small else None
 
+        names = {node.members[0].index: name_of(node) for node in kernels}
+
         def links(node: GraphNode) -> list[Hashable]:
-            first, name = node.members[0], name_of(node)
-            if name is None:
+            """Gives the node's own index, and those of the kernels of the same name that feed it."""
+            first = node.members[0]
+            if (name := names[first.index]) is None:
                 return []
             if _computes_shapes(first):  # It is scattered all over a module, and is gathered all the same.
                 return [name]
-            return [(name, tensor.name) for tensor in activations((*first.kernel.inputs, *first.kernel.outputs))]
+            writers = (self._writers.get(tensor.name) for tensor in activations(first.kernel.inputs))
+            return [first.index, *(each.index for each in writers if each and names.get(each.index) == name)]
 
         for nodes in connected(kernels, links):
             if _MIN_GATHERED <= len(nodes) < siblings:

@@ -7,14 +7,15 @@ import streamlit as st
 
 from rooflight.api.runs import OpenedRun
 from rooflight.reporting import graph_view
+from rooflight_app.workbench import jobs
 from rooflight_app.workbench.parts import op_detail, ui
 
 # Streamlit calls this again whenever the data changes. The graph is kept, so that its open module stays open.
 _COMPONENT = """
 export default function ({ data, parentElement: host, setTriggerValue }) {
   if (host.graphId !== data.id) {
-    host.querySelector(".rg")?.remove();
-    host.graph = mountGraph(host, data.graph, (kernels, name) => host.send("picked", { kernels, name }));
+    const place = host.graph?.close();
+    host.graph = mountGraph(host, data.graph, (kernels, name) => host.send("picked", { kernels, name }), place);
     host.graphId = data.id;
   }
   host.send = setTriggerValue;
@@ -44,7 +45,17 @@ def show(opened: OpenedRun) -> None:
 
 
 def _layer_errors(opened: OpenedRun) -> _Errors:
-    return ()
+    """Returns the errors that the last fix of this run measured, for the recipe that the user chooses."""
+    job = jobs.find(f"fix-{opened.run.id}")
+    if job is None or job.result is None:
+        return ()
+    _, report = job.result
+    layers = [layer for layer in report.layers if layer.error is not None]
+    if not layers:
+        return ()
+    recipes = list(dict.fromkeys(layer.recipe for layer in layers))
+    recipe = st.selectbox("Recipe for the quantization error", recipes, width=280)
+    return tuple((layer.name, layer.error) for layer in layers if layer.recipe == recipe)
 
 
 @lru_cache(maxsize=4)

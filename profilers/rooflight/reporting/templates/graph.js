@@ -1,6 +1,7 @@
 // Draws the data of reporting/graph_view.py in `host`, one module at a time, and calls `onSelect` with the indices of
 // the kernels that the user selects. Text from the model is only ever added as text nodes.
-function mountGraph(host, data, onSelect) {
+// `place` is what an earlier graph's `close` returned, to go on with the same module and colours.
+function mountGraph(host, data, onSelect, place) {
   const BOX = { minWidth: 116, maxWidth: 250, height: 50, padding: 9 }, END = { width: 70, height: 20 };
   const INPUT = -1, OUTPUT = -2, MAX_RANKED = 7, MIN_SCALE = 0.8;
   const SVG_TAGS = new Set(["svg", "g", "path", "rect", "text", "title", "marker"]);
@@ -71,15 +72,15 @@ function mountGraph(host, data, onSelect) {
     canvas.scrollBy(box.x + box.width / 2 - view.x - view.width / 2, box.y + box.height / 2 - view.y - view.height / 2);
   }
 
-  function toggleSelection(node) {
-    selected = new Set(isSelected(node) ? [] : kernelsOf.get(node));
+  function choose(node) {
+    selected = new Set(kernelsOf.get(node));
     draw();
     onSelect([...selected], pathTo(node).slice(1).map((each) => each.label).join(" · ") || node.label);
   }
 
   function activate(node) {
     if (node.children.length) open(node);
-    else toggleSelection(node);
+    else choose(node);
     focus(node);
   }
 
@@ -203,13 +204,14 @@ function mountGraph(host, data, onSelect) {
       onmouseenter: () => describe(node), onmouseleave: () => describe(null),
     },
       element("i", { style: { background: paint(node).parts[0][0] } }),
-      element("span", {}, nameOf(node)), element("span", {}, figureOf(node)), element("span", { class: "rg-soft" }, node.share)));
+      element("span", {}, nameOf(node)), element("span", {}, figureOf(node)),
+      element("span", { class: "rg-soft" }, mode === "error" ? "" : node.share)));
     ranking.replaceChildren(element("b", {}, mode === "error" ? "Largest error here" : "Slowest here"), ...rows);
   }
 
   function drawControls() {
     const path = pathTo(level);
-    const selectAll = element("button", { class: "rg-select", "aria-pressed": isSelected(level), onclick: () => toggleSelection(level) }, "Select");
+    const selectAll = element("button", { class: "rg-select", "aria-pressed": isSelected(level), onclick: () => choose(level) }, "Select");
     crumbs.replaceChildren(
       ...path.map((node, i) => element("button", { onclick: () => open(node, path[i + 1]) }, nameOf(node))),
       ...(level === data.root ? [] : [selectAll]));
@@ -250,6 +252,15 @@ function mountGraph(host, data, onSelect) {
   // A wrapper around the whole model would be a dull place to start.
   const holdsNearlyAll = (node) => node.children.length && node.repeats === 1 && node.ms >= 0.98 * data.root.ms;
   while (level.children.some(holdsNearlyAll)) level = level.children.find(holdsNearlyAll);
+  if (place) {
+    level = place.path.reduce((node, i) => (node.children[i]?.children.length ? node.children[i] : node), data.root);
+    if (place.mode in modes) mode = place.mode;
+  }
   open(level);
-  return { select };
+
+  function close() {
+    frame.remove();
+    return { mode, path: pathTo(level).slice(1).map((node) => parents.get(node).children.indexOf(node)) };
+  }
+  return { select, close };
 }

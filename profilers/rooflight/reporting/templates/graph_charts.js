@@ -26,15 +26,20 @@ function mountBesideCharts(host, data, blocks, tiles) {
     }
   }
 
-  const graph = mountGraph(host, data, markInCharts);
+  // Choosing the same kernels again clears the selection.
+  let current = [];
+  function toggle(kernels) {
+    current = String(kernels) === String(current) ? [] : kernels;
+    graph.select(current);
+    markInCharts(current);
+  }
+
+  const graph = mountGraph(host, data, toggle);
   addEventListener("load", () => {
     for (const chart of charts()) {
       chart.on("plotly_click", ({ points: [point] }) => {
         const kernels = point.data.type === "treemap" ? tiles[point.id] : kernelsAt(chart, point.customdata);
-        if (kernels?.length) {
-          graph.select(kernels);
-          markInCharts(kernels);
-        }
+        if (kernels?.length) toggle(kernels);
       });
     }
   });
