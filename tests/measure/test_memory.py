@@ -68,6 +68,9 @@ def test_a_run_keeps_the_memory_of_a_plain_session(path, case, monkeypatch):
     assert memory.untraced
     assert 20e6 < memory.after_load_bytes <= run.peak_memory_bytes
     assert run.peak_memory_bytes >= 0.99 * memory.after_first_run_bytes  # The system counts the two at other times.
+    if "too large" in case:
+        monkeypatch.setattr(ort_profile, "MeasureMemory", None)  # The second profile must not need it.
+        assert record(RunSpec(path, runs=1)).peak_memory_bytes == run.peak_memory_bytes
     if case != "openvino":
         assert 2 * TENSOR_BYTES <= memory.after_first_run_bytes - memory.after_load_bytes < 4 * TENSOR_BYTES
     if memory.arena:

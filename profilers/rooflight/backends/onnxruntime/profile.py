@@ -1,7 +1,7 @@
 """Profiles a model on ONNX Runtime, through its trace."""
 
-from concurrent.futures import ThreadPoolExecutor
-from typing import Literal
+import json
+from typing import Literal, NamedTuple
 
 from onnx import parser
 
@@ -16,7 +16,8 @@ from rooflight.backends.onnxruntime.trace.kernels import build_kernels, calibrat
 from rooflight.backends.onnxruntime.trace.memory_events import read_arena
 from rooflight.backends.options import option_warnings
 from rooflight.backends.registry import our_name
-from rooflight.execution.worker.memory_use import MeasureMemory
+from rooflight.execution.worker.memory_use import FirstRun, MeasureMemory
+from rooflight.execution.worker.session import SessionInfo
 from rooflight.models.describe import describe
 from rooflight.models.prepared import PreparedModel
 from rooflight.models.skeleton import read_skeleton
@@ -24,6 +25,7 @@ from rooflight.models.weights import weight_bytes
 from rooflight.records.diagnostics import diagnostic
 from rooflight.records.kernel import Kernel, Tensor, Timing
 from rooflight.records.run import Startup
+from rooflight.store import cache
 
 _CHAIN_NODES = 150
 _MAX_BYTES_TO_LOAD_TWICE = 256 << 20  # of weights
@@ -65,15 +67,11 @@ def trace_model(
     )
     reply = context.run(task)
     result = reply.result
-    context.control.report("Reading the trace")
     first, peak_bytes = result.first_run, result.plain_peak_bytes
-    with ThreadPoolExecutor(1) as pool:
-        reading = pool.submit(_read_trace, result, prepared, context)
-        if timed and executed and peak_bytes is None:
-            # Writing out the graph keeps a second copy of some weights, so the worker's memory is not a user's.
-            # Nothing is being timed now, and another worker can measure it while the trace is read.
-            first, peak_bytes = context.run(MeasureMemory(task.session)).result
-        trace, kernels = reading.result()
+    if timed and executed and peak_bytes is None:
+        first, peak_bytes = _plain_memory(prepared, context, result.info)
+    context.control.report("Reading the trace")
+    trace, kernels = _read_trace(result, prepared, context)
     observation = Observation(
         provider_info(context, result.info),
         tuple(result.latencies_ms),
@@ -89,6 +87,25 @@ def trace_model(
         ),
     )
     return observation, result
+
+
+class _PlainMemory(NamedTuple):
+    first_run: FirstRun
+    peak_bytes: int
+
+
+def _plain_memory(prepared: PreparedModel, context: ExecutionContext, info: SessionInfo) -> _PlainMemory:
+    """Measures memory in a worker that does not write out the graph, which keeps a second copy of some weights.
+
+    That takes another load, so it is done once for each model and configuration.
+    """
+    stat, spec = prepared.model.path.stat(), context.spec
+    model = [str(prepared.model.path), stat.st_size, stat.st_mtime_ns, spec.dtype]
+    inputs = [repr(prepared.plan.infos), spec.seed, prepared.shared_buffers]
+    key = json.dumps([model, inputs, repr(context.target), info.runtime])
+    if known := cache.load("memory", key, _PlainMemory):
+        return known
+    return cache.save("memory", key, _PlainMemory(*context.run(MeasureMemory(context.session_for(prepared))).result))
 
 
 def _read_trace(

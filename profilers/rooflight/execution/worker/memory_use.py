@@ -29,7 +29,7 @@ class MeasureMemory(Task[tuple[FirstRun, int]]):
     session: SessionSpec
 
     def run(self, job: Job) -> tuple[FirstRun, int]:
-        job.report("Measuring memory")
+        job.report("Measuring memory (once)")
         session = open_session(self.session.target, self.session.model)
         first = measure_first_run(job, session, self.session)
         session.run()  # ONNX Runtime plans its memory in the first run, and allocates by that plan in the second.
