@@ -1,6 +1,7 @@
 """Profiles a model on ONNX Runtime, through its trace."""
 
 import json
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from onnx import parser
@@ -16,6 +17,7 @@ from rooflight.backends.onnxruntime.trace.kernels import build_kernels, calibrat
 from rooflight.backends.onnxruntime.trace.memory_events import read_arena
 from rooflight.backends.options import option_warnings
 from rooflight.backends.registry import our_name
+from rooflight.errors import RooflightError
 from rooflight.execution.worker.memory_use import FirstRun, MeasureMemory
 from rooflight.execution.worker.session import SessionInfo
 from rooflight.models.describe import describe
@@ -69,7 +71,8 @@ def trace_model(
     result = reply.result
     first, peak_bytes = result.first_run, result.plain_peak_bytes
     if timed and executed and peak_bytes is None:
-        first, peak_bytes = _plain_memory(prepared, context, result.info)
+        with suppress(RooflightError):  # At a limit or a full disk, the run keeps the traced figures, and says so.
+            first, peak_bytes = _plain_memory(prepared, context, result.info)
     context.control.report("Reading the trace")
     trace, kernels = _read_trace(result, prepared, context)
     observation = Observation(
