@@ -8,9 +8,11 @@ MODELS = {
     "MiniLM": "minilm.onnx",
     "MiniLM q8": "minilm_q8.onnx",
     "ResNet-50": "resnet50.onnx",
+    "ViT": "vit_dynamo/model.onnx",
     "Piper": "piper.onnx",
     "SmolLM2 torch": "smollm2_hf/model.onnx",
     "SmolLM2 genai": "smollm2_genai/model.onnx",
+    "SmolLM2 dynamo": "smollm2_dynamo/model.onnx",
     "SmolLM2 int4": "smollm2_genai_int4/model.onnx",
 }
 

@@ -1,4 +1,4 @@
-"""Download and export the real models that the benchmarks use: ``get_models.py DIR`` (1.5 GB, a few minutes).
+"""Download and export the real models that the benchmarks use: ``get_models.py DIR`` (2.5 GB, about five minutes).
 
 Run it in an environment of its own, never the product's:
     pip install torch==2.13.0 && pip install transformers onnxruntime-genai onnxruntime onnx onnx-ir onnxscript
@@ -9,10 +9,18 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from pydoc_data.topics import topics
 
+import numpy as np
 import torch
 from huggingface_hub import hf_hub_download, snapshot_download
-from transformers import AutoModelForCausalLM, DynamicCache, ResNetForImageClassification
+from transformers import (
+    AutoModelForCausalLM,
+    AutoTokenizer,
+    DynamicCache,
+    ResNetForImageClassification,
+    ViTForImageClassification,
+)
 
 DOWNLOADS = {
     "minilm.onnx": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
@@ -99,12 +107,53 @@ def export_resnet(path):
     )
 
 
+class FirstOutput(torch.nn.Module):
+    def __init__(self, model, **options):
+        super().__init__()
+        self.model, self.options = model, options
+
+    def forward(self, x):
+        return self.model(x, **self.options)[0]
+
+
+def export_with_dynamo(path, model, name, example, axes):
+    """PyTorch's default exporter: flat node names, with modules and source lines in each node's metadata."""
+    torch.onnx.export(model.eval(), (example,), path, input_names=[name], dynamic_shapes=(axes,), verbose=False)
+
+
+def export_vit(path):
+    vit = FirstOutput(ViTForImageClassification.from_pretrained("google/vit-base-patch16-224"))
+    export_with_dynamo(path, vit, "pixel_values", torch.randn(2, 3, 224, 224), {0: torch.export.Dim("batch")})
+
+
+def export_smollm2_without_cache(path):
+    causal = FirstOutput(AutoModelForCausalLM.from_pretrained(SMOLLM2, dtype=torch.float32), use_cache=False)
+    axes = {0: torch.export.Dim("batch"), 1: torch.export.Dim("sequence", max=2048)}
+    export_with_dynamo(path, causal, "input_ids", torch.randint(0, 1000, (2, 16)), axes)
+
+
+def write_text_samples(folder, repo):
+    """32 samples of 128 tokens of real text, from Python's own help topics."""
+    words = " ".join(topics[key] for key in sorted(topics)).split()
+    tokenizer = AutoTokenizer.from_pretrained(repo)
+    folder.mkdir()
+    for i in range(32):
+        tokens = tokenizer(
+            " ".join(words[200 * i : 200 * (i + 1)]), truncation=True, max_length=128, return_tensors="np"
+        )
+        np.savez(folder / f"{i:02}.npz", **tokens)
+
+
 MAKERS = {
     **{name: lambda path, at=at: shutil.copy(hf_hub_download(*at), path) for name, at in DOWNLOADS.items()},
     "resnet50.onnx": export_resnet,
     "smollm2_hf/model.onnx": export_with_torch,
     "smollm2_genai/model.onnx": lambda path: export_with_genai(path, "fp32"),
     "smollm2_genai_int4/model.onnx": lambda path: export_with_genai(path, "int4"),
+    "smollm2_dynamo/model.onnx": export_smollm2_without_cache,
+    "vit_dynamo/model.onnx": export_vit,
+    "minilm_samples": lambda path: write_text_samples(path, "sentence-transformers/all-MiniLM-L6-v2"),
+    "smollm2_samples": lambda path: write_text_samples(path, SMOLLM2),
 }
 
 if __name__ == "__main__":

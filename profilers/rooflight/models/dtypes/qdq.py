@@ -80,6 +80,8 @@ def quantize_static(
                 dequantized_inputs[source] = builder.value(source, "dequantized")
                 layer.node.prepend(_qdq_pair(builder, encodings[source], source, dequantized_inputs[source]))
             layer.node.replace_input_with(0, dequantized_inputs[source])
+    for producer in plan.producers.values():
+        editing.set_inputs(producer, [value and dequantized_inputs.get(value, value) for value in producer.inputs])
     for value, producer in plan.producers.items():
         if value in plan.clamps:  # QuantizeLinear saturates at the same bounds, so it does the clamping.
             editing.merge_into_producer(plan.clamps[value])
@@ -92,9 +94,14 @@ def quantize_static(
 def _plan(model: ir.Model, scheme: Int8Scheme, names: Collection[str] | None) -> _Plan:
     plan = _Plan([layer for layer in find_layers(model, STATIC_OPS, names) if layer.node.graph is model.graph])
     convolutions = {layer.node for layer in plan.layers if layer.node.op_type == "Conv"}
+    # After a layer that is left in floats, a chain goes back to int8 as soon as the next convolution quantizes it.
+    chains = _plan(model, scheme, None).producers if names is not None else {}
+    in_int8: set[ir.Value | None] = set()
     for node in model.graph:
+        if node in convolutions and node.inputs[0] in chains:
+            in_int8.add(node.inputs[0])
         can_follow = node.op_type in scheme.ops_after_conv and len(node.outputs) == 1
-        if node in convolutions or (can_follow and all(value in plan.producers for value in node.inputs)):
+        if node in convolutions or (can_follow and in_int8.issuperset(node.inputs)):
             result = node.outputs[0]
             if node.op_type == "MaxPool":
                 source = input_of(node, 0)
@@ -102,6 +109,7 @@ def _plan(model: ir.Model, scheme: Int8Scheme, names: Collection[str] | None) ->
             elif (result := quantized_output(node)) is not node.outputs[0]:
                 plan.clamps[result] = node.outputs[0].consumers()[0]
             plan.producers[result] = node
+            in_int8.add(result)
     return plan
 
 
