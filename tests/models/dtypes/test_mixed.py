@@ -168,3 +168,33 @@ def test_an_estimate_is_near_the_error_of_quantizing_that_layer_alone(tmp_path, 
         measured = bench.error(proto, quantized(quantizer, {name: recipe}), samples[0])
         assert errors[name][recipe] == pytest.approx(measured, rel=0.25)
     assert errors["loud"][recipe] > 5 * errors["quiet"][recipe]
+
+
+def test_equalizing_a_gated_layers_input_is_exact_and_cuts_its_blockwise_error(tmp_path):
+    sizes = np.where(np.arange(WIDTH) % 24 == 0, 100, 1)
+    nodes = [
+        node("Sigmoid", "x", "gate"),
+        node("MatMul", "x w", "up"),
+        node("Mul", "gate up", "gated"),
+        node("MatMul", "gated v", "y"),
+    ]
+    proto = synthetic_model(nodes, {"w": normal(WIDTH, WIDTH) * sizes, "v": normal(WIDTH, 20, seed=1) / sizes[:, None]})
+    feeds = {"x": normal(1, 100, WIDTH, seed=3)}
+    quantizer, _ = calibrated(proto, tmp_path, [{"x": normal(1, 100, WIDTH, seed=2)}])
+    assert bench.error(proto, quantized(quantizer, {}), feeds) < 1e-5
+    assert bench.error(proto, quantized(quantizer, {"y": "int8-block-32"}), feeds) < 0.03
+
+
+def test_a_chain_goes_back_to_int8_after_a_convolution_in_floats(tmp_path):
+    nodes, shape = [node("Conv", "x w", "stream0")], (1, 16, 8, 8)
+    for index in range(3):
+        nodes += [
+            node("Conv", f"stream{index} w{index}", f"branch{index}"),
+            node("Add", f"stream{index} branch{index}", f"stream{index + 1}"),
+        ]
+    weights = {f"w{name}": normal(16, 16, 1, 1, seed=seed) / 4 for seed, name in enumerate(("", 0, 1, 2))}
+    proto, feeds = synthetic_model([*nodes, node("Neg", "stream3", "y")], weights, shape), {"x": normal(*shape)}
+    quantizer, _ = calibrated(proto, tmp_path, [feeds])
+    result = quantized(quantizer, dict.fromkeys(["stream0", "branch1", "branch2"], STATIC))
+    assert result.executed_ops().count("QLinearAdd") == 2
+    assert bench.error(proto, result, feeds) < 0.06

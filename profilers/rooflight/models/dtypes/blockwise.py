@@ -85,4 +85,4 @@ def _in_blocks(matrix: NDArray[Any], block_size: int) -> NDArray[Any]:
 
 def _pack_pairs(integers: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """Puts two 4-bit integers in each byte, the first in the low bits."""
-    return integers[..., 0::2] | (integers[..., 1::2] << 4)
+    return (integers[..., 0::2] | (integers[..., 1::2] << 4)).astype(np.uint8, copy=False)

@@ -6,20 +6,13 @@ import numpy as np
 import onnx_ir as ir
 
 from rooflight.models.dtypes import editing
+from rooflight.models.dtypes.equalize import channel_gains, scale_channels
 from rooflight.models.dtypes.int8 import to_integer_matmul
 from rooflight.models.dtypes.layers import Layer, bias_add, gemm_to_matmul, matmul_weight
 from rooflight.models.dtypes.smoothing import MIN_TOKEN_SCALE, Int8Weight, Smoothing
 from rooflight.models.dtypes.symmetric import add_quantized
 
 AXES_AS_INPUT_OPSET = 18
-# The first output of each of these ops is linear in these inputs, which have one number a channel.
-_GAIN_AND_BIAS_INPUTS = {
-    "LayerNormalization": (1, 2),
-    "RMSNormalization": (1,),
-    "SimplifiedLayerNormalization": (1,),
-    "SkipLayerNormalization": (2, 3),
-    "SkipSimplifiedLayerNormalization": (2,),
-}
 
 
 class _QuantizedInput(NamedTuple):
@@ -53,17 +46,11 @@ class SmoothedMatMuls:
         to_integer_matmul(builder, node, parts, add_quantized(builder, layer.weight, *weight))
 
     def fold_into_producers(self) -> None:
-        """Moves each smoothing into the norm that makes the input, where nothing else reads that input."""
+        """Moves each smoothing into the op that makes the input, where nothing else reads that input."""
         for node in self._multiplications:
             source, multipliers = editing.input_of(node, 0), editing.read(node.inputs[1])
-            producer = source.producer()
-            if producer is None or source.index() or editing.only_consumer(source) is not node:
-                continue
-            gains = {index: editing.input_of(producer, index) for index in _gain_inputs(producer)}
-            if gains and all(_has_shape(gain, multipliers.shape) for gain in gains.values()):
-                for index, gain in gains.items():
-                    folded = self._builder.constant(gain, "smoothed", editing.read(gain) * multipliers)
-                    producer.replace_input_with(index, folded)
+            if editing.only_consumer(source) is node and channel_gains(source, len(multipliers)):
+                scale_channels(self._builder, source, multipliers)
                 editing.merge_into_producer(node)
 
     def _quantize_input(
@@ -112,14 +99,3 @@ class SmoothedMatMuls:
         partial = node.outputs[0]
         result = self._builder.take_over(partial, "partial")
         node.append(self._builder.node(op, [partial, operand], result))
-
-
-def _gain_inputs(node: ir.Node) -> list[int]:
-    """Returns the inputs that scale each channel of the node's output when they are all scaled."""
-    if node.op_type == "Mul":  # An unfused RMS norm ends with one.
-        return [index for index, value in enumerate(node.inputs) if editing.is_constant(value)][:1]
-    return [index for index in _GAIN_AND_BIAS_INPUTS.get(node.op_type, ()) if any(node.inputs[index : index + 1])]
-
-
-def _has_shape(value: ir.Value, shape: tuple[int, ...]) -> bool:
-    return editing.is_constant(value) and editing.tensor_of(value).shape.numpy() == shape

@@ -49,13 +49,15 @@ class Smoothing:
         return np.flatnonzero(self.multipliers == 0)
 
     def apply_to_input(self, rows: Floats) -> Floats:
-        return np.hstack([rows, rows[:, self.copied]]) * self.multipliers
+        smoothed: Floats = np.hstack([rows, rows[:, self.copied]]) * self.multipliers
+        return smoothed
 
     def apply_to_weight(self, weight: Floats) -> Floats:
         """Returns the weight that gives the same product. The copies of a channel share its row equally."""
         sources = np.concatenate([np.arange(len(weight)), self.copied])
         divisors = (self.multipliers * np.bincount(sources)[sources]).astype(np.float32)
-        return weight[sources] * np.divide(1, divisors, out=np.zeros_like(divisors), where=divisors != 0)[:, None]
+        factors: Floats = np.divide(1, divisors, out=np.zeros_like(divisors), where=divisors != 0)
+        return weight[sources] * factors[:, None]
 
 
 class Int8Weight(NamedTuple):

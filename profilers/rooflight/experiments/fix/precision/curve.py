@@ -2,7 +2,6 @@
 
 import logging
 import math
-import statistics
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -94,4 +93,4 @@ class Curve:
             self._context.on(target).session_for(changed),
         ]
         before_ms, after_ms = run_round(sessions, self._context.executor, RACE_TURNS)
-        return statistics.median(before / after for before, after in zip(before_ms, after_ms, strict=True))
+        return min(before_ms) / min(after_ms)  # In so short a race, each side's best turn is the least disturbed.

@@ -1,6 +1,7 @@
 """Measures the time that each recipe saves on a layer. Each distinct shape is timed once, apart from the model."""
 
 import math
+import shutil
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
@@ -49,7 +50,8 @@ def measure_savings(
     seconds = min(_SECONDS_PER_MODEL * max(map(len, groups)), max_seconds / len(groups))
     evictor = _evictor(context, quantizer, folder)
     results = context.run(TimeSideBySide("Timing each layer", context.target, groups, seconds, evictor)).result
-    times = {}
+    shutil.rmtree(folder)  # Writing these files out to the disk would disturb later races.
+    times: dict[str, LayerTimes] = {}
     for layers, sample, result in zip(kinds, timed, results, strict=True):
         by_recipe = result.cold_ms if evictor else result.warm_ms
         if float_ms := by_recipe.pop(_FLOAT, None):
@@ -122,7 +124,11 @@ def _add_operand(graph: ir.Graph, quantizer: Quantizer, layer: Layer, value: ir.
         graph.register_initializer(operand)
         return operand
     is_bias = value is not layer.node.inputs[0]
-    shape = [editing.tensor_of(layer.weight).shape[layer.axis]] if is_bias else quantizer.calibration.shapes[layer.name]
+    shape = (
+        [editing.tensor_of(layer.weight).shape.numpy()[layer.axis]]
+        if is_bias
+        else quantizer.calibration.shapes[layer.name]
+    )
     graph.inputs.append(ir.val(value.name, ir.DataType.FLOAT, shape))
     return graph.inputs[-1]
 

@@ -19,7 +19,6 @@ from rooflight.models.dtypes.mixed.tasks import Calibrate
 from rooflight.models.prepared import PreparedModel
 from rooflight.records.ops import LINEAR_OPS
 
-ID = "narrow-dtype"
 HALF_FLOATS = ("fp16", "bf16")
 
 
@@ -53,7 +52,7 @@ def search_precision(
     curve = Curve(prepared, context, evaluator, budget, on_better)
     layers: tuple[LayerOption, ...] = ()
     notes = []
-    if dtype in RECIPES_BY_DTYPE:
+    if dtype in RECIPES_BY_DTYPE and time.monotonic() < deadline:
         task = Calibrate(
             prepared.path, sorted(kept), curve.fitting_samples, evaluator.timing_feeds, probe_target(context)
         )

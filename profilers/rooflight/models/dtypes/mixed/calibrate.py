@@ -1,5 +1,6 @@
 """Prepares a model for mixed precision, and records what its layers read. This runs in a worker."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from rooflight.execution.worker.task import Job
 from rooflight.execution.worker.values import Value, load_values
 from rooflight.models.dtypes import editing
 from rooflight.models.dtypes.batch_norm import fold_batch_norms
+from rooflight.models.dtypes.equalize import equalize
 from rooflight.models.dtypes.fused_layers import expose_fused_layers
 from rooflight.models.dtypes.layers import Layer, find_layers, fold_weight_ops
 from rooflight.models.dtypes.mixed.statistics import Calibration
@@ -21,6 +23,7 @@ from rooflight.models.dtypes.opset import raise_opset
 from rooflight.models.dtypes.qdq import MIN_OPSET, STATIC_OPS, activations_to_calibrate
 from rooflight.models.dtypes.recipe_steps import upcast_notes
 from rooflight.models.dtypes.retype import retype
+from rooflight.models.dtypes.smoothing import Activations
 from rooflight.models.file import open_model
 from rooflight.models.ir import to_ir, to_proto
 from rooflight.models.weights import save_model
@@ -53,7 +56,10 @@ def calibrate(
     timed = run(session, load_values(timing_feeds, raw=True))
     layers = [each for each in layers if recorder.is_usable(each.input_name) and timed[each.input_name].size]
     shapes = {each.name: list(timed[each.input_name].shape) for each in layers}
-    return Calibration(saved, list(shapes), shapes, recorder.ranges, recorder.save(job.folder), split_from, notes)
+    del session, timed  # The session holds the weights' file open, and it is about to be written again.
+    files = _equalize_and_save(model, layers, recorder, job.folder)
+    save_model(to_proto(model), path.parent, saved, single_file=False)
+    return Calibration(saved, list(shapes), shapes, recorder.ranges, files, split_from, notes)
 
 
 def open_probe(model: ir.Model, watched: Iterable[str], weights_dir: Path, target: Target) -> Session:
@@ -113,11 +119,23 @@ class _Recorder:
     def is_usable(self, name: str) -> bool:
         return name not in self._not_finite and self.ranges[name] != (0, 0)
 
-    def save(self, folder: Path) -> dict[str, Path]:
-        files = {
-            name: folder / f"activations{index}.npz" for index, name in enumerate(filter(self.is_usable, self._rows))
-        }
-        for name, file in files.items():
-            extremes, rows = np.stack(self._extremes[name]), self._random.permutation(np.concatenate(self._rows[name]))
-            np.savez(file, rows=rows, low=np.minimum(extremes.min(0), 0), high=np.maximum(extremes.max(0), 0))
-        return files
+    def activations(self, name: str) -> Activations:
+        extremes, rows = np.stack(self._extremes[name]), self._random.permutation(np.concatenate(self._rows.pop(name)))
+        return Activations(rows, np.minimum(extremes.min(0), 0), np.maximum(extremes.max(0), 0))
+
+
+def _equalize_and_save(model: ir.Model, layers: list[Layer], recorder: _Recorder, folder: Path) -> dict[str, Path]:
+    """Equalizes each matrix product's input where that is free, and saves what the input then holds."""
+    builder, readers, files = editing.Builder(model), defaultdict(list), {}
+    for layer in layers:
+        if layer.node.op_type != "Conv":
+            readers[layer.input_name].append(layer)
+    for index, (name, each) in enumerate(readers.items()):
+        seen = recorder.activations(name)
+        if (multipliers := equalize(builder, each, seen.rows)) is not None:
+            seen = Activations(*(part * multipliers for part in seen))
+            recorder.ranges[name] = float(seen.low.min()), float(seen.high.max())
+            editing.remove_unused_constants(model)
+        files[name] = folder / f"activations{index}.npz"
+        np.savez(files[name], **seen._asdict())
+    return files

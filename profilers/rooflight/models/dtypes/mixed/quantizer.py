@@ -79,7 +79,8 @@ class Quantizer:
     def round_statically(self, name: str, value: Floats) -> Floats:
         """Returns the named value as it is after static quantization."""
         scale, zero_point = uint8_encoding(*self.calibration.ranges[name])
-        return np.clip(np.rint(value / scale), -zero_point, 255 - zero_point) * np.float32(scale)
+        rounded: Floats = np.clip(np.rint(value / scale), -zero_point, 255 - zero_point) * np.float32(scale)
+        return rounded
 
     def _cached(self, layer: Layer, recipe: Recipe, quantize: Callable[..., tuple[Any, ...]]) -> list[Any]:
         if (layer.name, recipe) not in self._files:

@@ -207,7 +207,7 @@ def _convolution_error(quantizer: Quantizer, layer: Layer, folder: Path, target:
 def _weight_gain(layer: Layer) -> float:
     """Returns the power of the layer's output for an input of uncorrelated channels with a power of 1."""
     weight = editing.read(layer.weight)
-    return float(np.vdot(weight, weight)) / weight.shape[layer.axis]
+    return float(np.vdot(weight, weight)) / int(weight.shape[layer.axis])
 
 
 def _mean_power(arrays: list[Floats]) -> float:
