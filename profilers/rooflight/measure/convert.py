@@ -10,16 +10,18 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from rooflight import models
+from rooflight import models, units
 from rooflight.backends.context import ExecutionContext
 from rooflight.backends.registry import PROVIDERS
 from rooflight.errors import RooflightError
 from rooflight.execution.failures import LimitReached
 from rooflight.execution.worker.values import load_values, save_values
+from rooflight.measure.accuracy.cases import Cases
 from rooflight.models.dtypes.messages import ConversionRequest, ConversionResult
 from rooflight.models.dtypes.recipes import CALIBRATED, RECIPES
 from rooflight.models.dtypes.rounding import saturating_cast
 from rooflight.models.dtypes.task import Convert
+from rooflight.models.inputs.folders import sample_files
 from rooflight.models.prepared import PreparedModel
 from rooflight.records.diagnostics import setting_name
 from rooflight.records.run import Conversion
@@ -48,6 +50,8 @@ def convert(
     """Returns the model in `dtype`, in a form that has run on the context's target."""
     context = replace(context, spec=msgspec.structs.replace(context.spec, dtype=dtype))
     context.control.report(f"Converting to {context.spec.dtype}")
+    if dtype in CALIBRATED and not limits.samples and len(sample_files(context.spec.inputs)) > 1:
+        limits = replace(limits, samples=tuple(case.steps[0].feeds for case in Cases(prepared, context).for_search))
     key = _cache_key(prepared, context, limits)
     folder = entry("converted", key, lambda folder: _convert_into(prepared, context, limits, folder))
     result = msgspec.json.decode((folder / RESULT_FILE).read_bytes(), type=ConversionResult)
@@ -110,7 +114,8 @@ def _apply_recipe(
 def _calibration_inputs(prepared: PreparedModel, context: ExecutionContext, limits: Limits) -> tuple[list[Path], str]:
     """Returns the files of inputs to calibrate on, and a note that tells the user what they are."""
     if limits.samples:
-        return list(limits.samples), "Calibrated on other inputs than those that the error is measured on."
+        count = units.count(len(limits.samples), "sample")
+        return list(limits.samples), f"Calibrated on {count}, which the error is not measured on."
     if prepared.plan.has_given_values:
         return [prepared.feeds], (
             "Calibrated on your inputs. The error is measured on those same inputs, so others may have a larger error."
