@@ -1,19 +1,23 @@
 """The whole precision search on a small synthetic model. Its layers' times are synthetic too, so nothing is timed."""
 
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
 import pytest
-from rooflight.experiments.fix.evaluation import Evaluator
 
 from rooflight.execution.control import Control
+from rooflight.execution.worker.values import save_values
+from rooflight.experiments.fix.evaluation import Evaluator
 from rooflight.experiments.fix.fix import NotApplicable
 from rooflight.experiments.fix.precision import by_layer, curve
+from rooflight.experiments.fix.precision.padding import padded_copies
 from rooflight.experiments.fix.precision.saturation import choose_int8_scheme
 from rooflight.experiments.fix.precision.savings import LayerTimes, measure_savings
 from rooflight.experiments.fix.precision.search import search_precision
 from rooflight.measure.prepare import open_context, prepare
+from rooflight.models.file import open_model
 from rooflight.records.spec import RunSpec
 from tests.graphs import saved
 from tests.models.dtypes import bench
@@ -84,3 +88,15 @@ def test_weights_get_8_bits_exactly_where_this_cpu_multiplies_them_without_satur
     is_exact = (bench.run(proto, {"x": np.full((8, 64), 255, np.uint8)})[0] == 64 * 255 * 127).all()
     with open_context(RunSpec(str(saved(proto, tmp_path))), Control()) as context:
         assert choose_int8_scheme(context).max_weight == (127 if is_exact else 63)
+
+
+def test_a_text_sample_is_padded_on_each_side_and_keeps_its_last_token(tmp_path):
+    ids, mask = np.arange(1, 9)[None], np.ones((1, 8), np.int64)
+    save_values(tmp_path / "sample.npz", {"input_ids": ids, "attention_mask": mask})
+    proto = onnx.parser.parse_model("""
+        <ir_version: 9, opset_import: ["": 17]>
+        g (int64[1, n] input_ids, int64[1, n] attention_mask) => (int64[1, n] y) { y = Mul(input_ids, attention_mask) }
+    """)
+    left, right = padded_copies(SimpleNamespace(model=open_model(saved(proto, tmp_path))), [tmp_path / "sample.npz"])
+    assert left["input_ids"].tolist() == [[0, 0, 1, 2, 3, 4, 5, 8]]
+    assert right["attention_mask"].tolist() == [[1, 1, 1, 1, 1, 1, 0, 0]]

@@ -4,15 +4,19 @@ import logging
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
 from msgspec import structs
 
 from rooflight.backends.context import ExecutionContext
 from rooflight.execution.worker.session import SessionSpec
 from rooflight.execution.worker.target import Target
+from rooflight.execution.worker.values import save_values
 from rooflight.experiments.compare.ab_benchmark import run_round
 from rooflight.experiments.fix.evaluation import Evaluator
 from rooflight.experiments.fix.fix import Candidate
+from rooflight.experiments.fix.precision.padding import padded_copies
 from rooflight.experiments.fix.precision.results import PrecisionPoint
 from rooflight.models.dtypes.mixed.recipes import Plan
 from rooflight.models.prepared import PreparedModel
@@ -23,6 +27,7 @@ SAFE_SHARE = 0.97  # Beside the sampling margin, this much of the budget allows 
 RACE_TURNS = 4
 RACE_NOISE = 0.05
 JUDGING_SHARE = 0.4
+MAX_PADDED_SAMPLES = 3
 
 
 class Curve:
@@ -39,7 +44,9 @@ class Curve:
         self._prepared, self._context, self._evaluator, self._on_better = prepared, context, evaluator, on_better
         samples = evaluator.calibration_feeds
         self.judging_samples = samples[: math.ceil(JUDGING_SHARE * len(samples))]
-        self.fitting_samples = samples[len(self.judging_samples) :] or samples
+        self.fitting_samples = samples[len(self.judging_samples) :] or list(samples)
+        self.fitting_samples += self._save_padded(self.fitting_samples[:MAX_PADDED_SAMPLES])
+        self._padded_evaluator = self._evaluator_on_padded(self.judging_samples[:MAX_PADDED_SAMPLES])
         self.allowed_error = SAFE_SHARE * budget
         self.points: list[PrecisionPoint] = []
         self.best: PrecisionPoint | None = None
@@ -53,6 +60,8 @@ class Curve:
         target = self._target_for(candidate)
         if target == self._context.target:
             ((error, margin),) = self._evaluator.search_estimates([candidate.prepared.path], len(self.judging_samples))
+            if self._padded_evaluator:  # What padding adds to the error is one more thing to leave a margin for.
+                margin = max(margin, self._padded_evaluator.search_errors([candidate.prepared.path])[0] - error)
         else:
             report = self._evaluator.check(candidate.prepared, target=target)
             error, margin = report.error, report.margin
@@ -68,6 +77,23 @@ class Curve:
             self.best, self._best_saved_ms = point, saved_ms
             self._on_better(point)
         return error + margin
+
+    def _save_padded(self, samples: list[Path]) -> list[Path]:
+        files = []
+        for tokens in padded_copies(self._prepared, samples):
+            files.append(self._context.new_folder() / "feeds.npz")
+            save_values(files[-1], tokens)
+        return files
+
+    def _evaluator_on_padded(self, samples: list[Path]) -> Evaluator | None:
+        folder = self._context.new_folder()
+        for index, tokens in enumerate(padded_copies(self._prepared, samples)):
+            for twin in "ab":  # An evaluator holds every other sample back from the search.
+                np.savez(folder / f"{index}{twin}.npz", allow_pickle=False, **tokens)
+        if not any(folder.iterdir()):
+            return None
+        spec = structs.replace(self._context.spec, inputs=(str(folder),))
+        return Evaluator(self._prepared, replace(self._context, spec=spec), self._evaluator.metric)
 
     def _contradicts_prediction(self, point: PrecisionPoint, saved_ms: float | None) -> bool:
         if self.best is None or saved_ms is None or self._best_saved_ms is None:
