@@ -36,7 +36,7 @@ def ceilings():
         subprocess.run(["cc", *flags, source, "-o", folder / "roof"], check=True)
         for provider in ("cpu", "openvino"):
             read, add, gflops = map(float, subprocess.check_output([folder / "roof", str(1 << 30)]).split())
-            for path in (cache.root() / "ceilings").glob("*/figures.json"):
+            for path in (cache.root() / "ceilings").glob("*/value.json"):
                 path.unlink()
             stages = []
             control = Control(lambda stage, _, stages=stages: stages.append((stage, time.perf_counter())))

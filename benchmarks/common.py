@@ -10,6 +10,8 @@ MODELS = {
     "ResNet-50": "resnet50.onnx",
     "ViT": "vit_dynamo/model.onnx",
     "Piper": "piper.onnx",
+    "ViT": "vit_dynamo/model.onnx",
+    "SmolLM2 dynamo": "smollm2_dynamo/model.onnx",
     "SmolLM2 torch": "smollm2_hf/model.onnx",
     "SmolLM2 genai": "smollm2_genai/model.onnx",
     "SmolLM2 dynamo": "smollm2_dynamo/model.onnx",

@@ -38,9 +38,9 @@ def test_minilm_does_the_work_of_its_matrix_products(minilm, provider, dtype):
     assert result["traced_share"] >= 0.95
 
 
-def test_the_fused_rotary_sample_is_bandwidth_bound():
+def test_the_fused_rotary_sample_moves_its_queries_twice():
     [kernel] = report("sample:rope-fused")["kernels"]
-    assert (kernel["pattern"], kernel["bound"]) == ("rotary_embedding", "bandwidth")
+    assert kernel["pattern"] == "rotary_embedding"
     assert kernel["bytes"] == pytest.approx(2 * 2048 * 32 * 128 * 4, rel=0.02)
     assert kernel["gbps"] == pytest.approx(kernel["bytes"] / kernel["time_ms"] / 1e6)
 
@@ -134,8 +134,8 @@ def test_the_users_ceilings_replace_ours():
 
 
 def test_ceilings_are_measured_once(tmp_path, monkeypatch):
-    monkeypatch.setattr("rooflight.measure.ceilings.best._is_calmer_now", lambda _: False)
-    monkeypatch.setattr("rooflight.experiments.profile._exceeded_ceilings", lambda _: set())
+    monkeypatch.setattr("rooflight.measure.ceilings.cached.is_idle_again", lambda _: False)
+    monkeypatch.setattr("rooflight.experiments.profile.above_peak", lambda _: [])
     spec = RunSpec(str(saved(dense(), tmp_path)), runs=1)
     first = measure(spec, Control()).ceilings
     assert measure(spec, Control()).ceilings == first

@@ -15,7 +15,7 @@ SLOW_RATIO = 3.0  # and one that is beyond this factor of every limit, with its 
 NEAR_SPEEDUP = 1.5  # between the two, it is bandwidth-bound if nearer data makes it this much faster
 # In a real model a call finds its code and its operands' descriptions out of cache, and allocates its results, so it
 # costs more than one in the chain of trivial nodes that measures the dispatch floor.
-_MIN_CALL_MS = 0.015
+MIN_CALL_MS = 0.015
 
 
 def judge(
@@ -32,11 +32,11 @@ def judge(
     verdict = Verdict("compute", limits.best_ms / time_ms, limits)
     if is_near_flop_peak(limits, time_ms):
         return verdict
-    if time_ms > slow_from_ms(limits):
-        return replace(
-            verdict, slow_kernel=True, evidence="measured" if experiment and _is_slow_alone(experiment) else "modelled"
-        )
-    if experiment and (is_bandwidth := shows_bandwidth_bound(experiment, limits.level)) is not None:
+    if experiment and _is_slow_alone(experiment, limits):
+        return replace(verdict, slow_kernel=True, evidence="measured")
+    if time_ms > _slow_from_ms(limits, experiment):
+        return replace(verdict, slow_kernel=True)
+    if experiment and (is_bandwidth := shows_bandwidth_bound(experiment, limits)) is not None:
         return replace(verdict, bound="bandwidth" if is_bandwidth else "compute", evidence="measured")
     return replace(verdict, bound=_modelled_bound(limits, time_ms))
 
@@ -45,27 +45,41 @@ def is_near_flop_peak(limits: Limits, time_ms: float) -> bool:
     return _largest_limit(limits) == "compute" and time_ms <= SLOW_RATIO * (limits.compute_ms or 0)
 
 
-def slow_from_ms(limits: Limits) -> float:
-    """Gives the time beyond which no limit of the machine explains a kernel."""
-    return SLOW_RATIO * max(limits.dram_ms or 0, limits.memory_ms or 0, limits.compute_ms or 0) + _call_ms(limits)
+def _slow_from_ms(limits: Limits, experiment: OpExperiment | None) -> float:
+    """Gives the time beyond which no limit of the machine explains a kernel.
+
+    If it was not slow alone, it must also take twice as long as it did there, as denormal weights would make it.
+    Less than that is drift, and must not change a measured verdict.
+    """
+    modelled_ms = SLOW_RATIO * max(limits.dram_ms or 0, limits.memory_ms or 0, limits.compute_ms or 0) + _call_ms(
+        limits
+    )
+    return max(modelled_ms, 2 * experiment.cold.op_ms * limits.calls) if experiment else modelled_ms
 
 
-def shows_bandwidth_bound(experiment: OpExperiment, level: str | None) -> bool | None:
-    """Applies the rule to an op that was timed alone, whose data lies at `level` in the model.
+def shows_bandwidth_bound(experiment: OpExperiment, limits: Limits, slack: float = 1) -> bool | None:
+    """Applies the rule to an op that was timed alone. `slack` moves the lines in favour of bandwidth.
 
     Gives None if its times are lost in the cost of a call.
     """
-    ratio = stream_ratio(deciding_timings(experiment, level))
+    timings = deciding_timings(experiment, limits.level)
+    ratio = stream_ratio(timings)
     if ratio is None:
         return None
-    if ratio <= BANDWIDTH_RATIO:
+    if is_near_flop_peak(limits, timings.op_ms * limits.calls):
+        return False
+    if ratio <= BANDWIDTH_RATIO * slack:
         return True
-    return not _is_slow_alone(experiment) and near_speedup(experiment, level) >= NEAR_SPEEDUP
+    return not _is_slow_alone(experiment, limits) and near_speedup(experiment, limits.level) * slack >= NEAR_SPEEDUP
+
+
+def is_far(level: str | None) -> bool:
+    return level in (DRAM, None)
 
 
 def deciding_timings(experiment: OpExperiment, level: str | None) -> Timings:
     """Gives the timings whose data lies where it does in the model."""
-    return experiment.cold if level in (DRAM, None) else experiment.warm
+    return experiment.cold if is_far(level) else experiment.warm
 
 
 def stream_ratio(timings: Timings) -> float | None:
@@ -112,8 +126,12 @@ def _modelled_bound(limits: Limits, time_ms: float) -> Bound:
     return "bandwidth" if moves_data and work_ms <= SLOW_RATIO * memory_ms else "compute"
 
 
-def _is_slow_alone(experiment: OpExperiment) -> bool:
-    return min(experiment.warm.op_ms, experiment.cold.op_ms) > SLOW_RATIO * experiment.cold.stream_ms > 0
+def _is_slow_alone(experiment: OpExperiment, limits: Limits) -> bool:
+    """Whether even warm it takes far longer than streaming its bytes from DRAM, and than its arithmetic."""
+    needed_ms = max(
+        experiment.cold.stream_ms, experiment.warm.stream_ms, (limits.compute_ms or 0) / (limits.calls or 1)
+    )
+    return min(experiment.warm.op_ms, experiment.cold.op_ms) > SLOW_RATIO * needed_ms + MIN_CALL_MS
 
 
 def _largest_limit(limits: Limits) -> Bound:
@@ -127,7 +145,7 @@ def _largest_limit(limits: Limits) -> Bound:
 
 def _call_ms(limits: Limits) -> float:
     """Gives the time that starting a kernel may take."""
-    return max(SLOW_RATIO * (limits.overhead_ms or 0), _MIN_CALL_MS * limits.calls)
+    return max(SLOW_RATIO * (limits.overhead_ms or 0), MIN_CALL_MS * limits.calls)
 
 
 def _sum_limits(members: Sequence[Limits]) -> Limits:

@@ -32,7 +32,7 @@ def confirm(analysis: Analysis, kernel_indices: Sequence[int], control: Control)
 
 def save_reproducer(opened: OpenedRun, kernel_indices: Sequence[int], path: File, control: Control) -> list[Path]:
     """Writes the kernels as a model, with their real inputs beside it. Returns both files."""
-    return reproducer.save_reproducer(opened.analysis, kernel_indices, Path(path), control, opened.other_sources)
+    return reproducer.save_reproducer(opened.analysis, kernel_indices, Path(path), control, opened.sources.writer())
 
 
 def save_reproducer_into_cache(opened: OpenedRun, kernel_indices: Sequence[int], control: Control) -> list[Path]:

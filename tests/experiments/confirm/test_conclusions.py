@@ -1,46 +1,51 @@
-"""From made-up times to a conclusion."""
+"""From synthetic times to a conclusion. A streaming kernel takes 10 ms warm and 20 ms cold."""
 
 import pytest
 
-from rooflight.analysis.results import Verdict
-from rooflight.experiments.confirm.confirm import IN_CACHE, OUT_OF_CACHE, conclude, trial_of
+from rooflight.experiments.confirm.conclusion import conclude
 from rooflight.experiments.confirm.subject import Subject
+from rooflight.records.experiment import OpExperiment, Timings
+from tests.analysis.costs.kernels import op, t
+from tests.analysis.machine import MB, analysed
 
 
-def trials(warm_op_ms, cold_op_ms, copy_ms=2.0):
-    def times(op_ms):  # each also pays 0.5 ms for its call
-        return {"op": [op_ms + 0.5, 99, 0], "Neg": [copy_ms + 0.5], "Identity": [copy_ms + 7], "call": [0.5]}
-
-    return trial_of(IN_CACHE, times(warm_op_ms)), trial_of(OUT_OF_CACHE, times(cold_op_ms))
-
-
-def concluded(bound, level, *times, **copy):
-    return conclude(Subject("Add 'a'", ()), 1000, Verdict(bound, level=level), trials(*times, **copy))
-
-
-def test_the_ratio_is_of_medians_less_the_call_against_the_best_copy():
-    warm, _ = trials(3, 3)
-    assert (warm.op_ms, warm.copy_ms, warm.call_ms, warm.ratio) == (3, 2, 0.5, 1.5)
+def concluded(*members, megabytes=100):
+    """Each member is its time in the model, then warm and cold alone. 100 MB each way lie in DRAM, and 10 in L3."""
+    kernels = [
+        op("Relu", [t(megabytes * MB)], [t(megabytes * MB)], ms, name=str(i)) for i, (ms, *_) in enumerate(members)
+    ]
+    experiments = [OpExperiment(Timings(warm, 10, 0.5), Timings(cold, 20, 0.5)) for _, warm, cold in members]
+    return conclude(Subject("It", analysed(*kernels).kernels), experiments, 32_000_000)
 
 
 @pytest.mark.parametrize(
-    ("bound", "level", "warm_ms", "cold_ms", "confirmed", "supports"),
+    ("member", "megabytes", "bound", "confirmed", "supports"),
     [
-        ("bandwidth", "DRAM", 9, 3, True, True),
-        ("bandwidth", "DRAM", 2, 3.1, False, False),
-        ("bandwidth", "L2", 9, 2, False, False),  # it would keep up with DRAM, but its data is not there
-        ("bandwidth", "L2", 2, 9, True, True),
-        ("compute", "DRAM", 40, 40, False, True),
-        ("compute", "DRAM", 2, 2, True, False),
-        ("unknown", None, 9, 2, True, None),
+        ((30, 35, 35), 100, "bandwidth", True, True),
+        ((30, 55, 55), 100, "bandwidth", False, False),
+        ((30, 30, 55), 100, "bandwidth", True, True),  # it is far faster in cache
+        ((30, 42, 42), 100, "bandwidth", False, None),  # too close to call
+        ((0.3, 30, 30), 10, "bandwidth", False, False),  # it would keep up with DRAM, but its data is not there
+        ((300, 300, 300), 100, "compute", False, True),
+        ((300, 20, 20), 100, "compute", True, False),
     ],
 )
-def test_the_condition_that_holds_in_the_model_decides(bound, level, warm_ms, cold_ms, confirmed, supports):
-    found = concluded(bound, level, warm_ms, cold_ms)
-    assert (found.confirmed, found.supports_verdict) == (confirmed, supports)
+def test_the_condition_that_holds_in_the_model_decides(member, megabytes, bound, confirmed, supports):
+    found = concluded(member, megabytes=megabytes)
+    assert (found.bound, found.confirmed, found.supports_verdict) == (bound, confirmed, supports)
 
 
-@pytest.mark.parametrize(("bound", "supports"), [("bandwidth", None), ("compute", None), ("overhead", True)])
-def test_times_that_are_lost_in_the_call_confirm_nothing(bound, supports):
-    found = concluded(bound, "L1", 0.1, 0.1, copy_ms=0.1)
+def test_a_pattern_goes_by_the_members_that_hold_its_time():
+    found = concluded((35, 20, 20), (35, 20, 20), (65, 200, 200))
+    assert (found.bound, found.confirmed, found.supports_verdict) == ("bandwidth", True, True)
+    assert [member.bandwidth_bound for member in found.members] == [True, True, False]
+    assert (found.trials[1].op_ms, found.trials[1].copy_ms, found.trials[1].ratio) == (240, 60, 4)
+    assert "52% of its time" in found.text
+
+
+@pytest.mark.parametrize(("time_ms", "size", "supports"), [(30, 100 * MB, None), (0.004, 4, True)])
+def test_times_that_are_lost_in_the_call_confirm_nothing(time_ms, size, supports):
+    subject = Subject("It", analysed(op("Relu", [t(size)], [t(size)], time_ms)).kernels)
+    lost = Timings(0.001, 0.001, 0.005)
+    found = conclude(subject, [OpExperiment(lost, lost)], None)
     assert (found.confirmed, found.supports_verdict, found.trials[0].ratio) == (False, supports, None)

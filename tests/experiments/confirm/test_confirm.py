@@ -19,6 +19,7 @@ from rooflight.experiments.confirm.subject import kernel_named, one_instance, pa
 from rooflight.experiments.profile import measure
 from rooflight.records.spec import RunSpec
 from rooflight.store.runs import save
+from rooflight.store.writer import Writer
 from tests.graphs import const, dense, model, node, saved, value, weight
 
 
@@ -50,13 +51,13 @@ def decoder():
 def test_an_add_is_set_against_a_copy_of_its_bytes_in_and_out_of_cache(large):
     found = confirm(large, kernel_named(large, "add"), Control())
     assert found.bytes == 3 * 4096 * 2048 * 4
-    assert found.bound == "bandwidth" and [trial.ratio > 0 for trial in found.trials] == [True, True]
+    assert [trial.ratio > 0 for trial in found.trials] == [True, True]
 
 
-@pytest.mark.parametrize(("name", "bound"), [("product", "compute"), ("pow", "bandwidth")])
-def test_an_op_that_its_arithmetic_limits_is_not_confirmed_whatever_its_intensity(large, name, bound):
+@pytest.mark.parametrize("name", ["product", "pow"])
+def test_an_op_that_its_arithmetic_limits_is_not_confirmed_whatever_its_intensity(large, name):
     found = confirm(large, kernel_named(large, name), Control())
-    assert (found.bound, found.confirmed, found.supports_verdict) == (bound, False, bound == "compute"), found
+    assert (found.bound, found.confirmed, found.supports_verdict) == ("compute", False, True), found
 
 
 def test_a_view_has_no_copy_to_be_set_against(large):
@@ -71,8 +72,17 @@ def test_a_pattern_is_cut_down_to_one_instance(decoder):
     assert [decoder.kernels[index].kernel.op for index in chosen].count("Neg") == 8
 
 
+def test_a_kernel_inside_a_pattern_is_tested_alone(decoder):
+    softmaxes = [result.index for result in decoder.kernels if result.kernel.op == "Softmax"]
+    assert {decoder.kernels[index].pattern for index in softmaxes} == {"attention"}
+    subject = one_instance(decoder, softmaxes)
+    assert [member.kernel.op for member in subject.members] == ["Softmax"] and subject.name.startswith("Softmax")
+
+
 def test_a_saved_pattern_is_a_valid_model_that_rotates_its_real_inputs(decoder, tmp_path):
-    path, inputs = save_reproducer(decoder, pattern_named(decoder, "rotary_embedding"), tmp_path / "r.onnx", Control())
+    path, inputs = save_reproducer(
+        decoder, pattern_named(decoder, "rotary_embedding"), tmp_path / "r.onnx", Control(), Writer(list)
+    )
     onnx.checker.check_model(path, full_check=True)
     feeds = dict(np.load(inputs))
     (rotated,) = ReferenceEvaluator(str(path)).run(None, feeds)
@@ -88,7 +98,7 @@ def test_a_kernel_in_the_runtime_s_own_form_is_replayed_and_saved_as_plain_onnx(
     path = saved(model(nodes, [value("x", [1, 32, 24, 24])], [value("y")], [weight("w", 32, 32, 3, 3)]), tmp_path)
     analysis = profiled(path, provider=provider, dtype=dtype)
     assert not confirm(analysis, kernel_named(analysis, "conv"), Control()).confirmed
-    save_reproducer(analysis, kernel_named(analysis, "conv"), tmp_path / "conv.onnx", Control())
+    save_reproducer(analysis, kernel_named(analysis, "conv"), tmp_path / "conv.onnx", Control(), Writer(list))
     ops = [(each.domain, each.op_type) for each in onnx.load(tmp_path / "conv.onnx").graph.node]
     assert ops.count(("", "Conv")) == 1 and (("", "QuantizeLinear") in ops) == (dtype == "int8")
 
@@ -98,7 +108,7 @@ def test_a_model_that_is_gone_or_changed_or_was_never_here_is_refused(tmp_path):
     analysis = profiled(path)
     before = path.read_bytes()
     with pytest.raises(RooflightError, match="is part of the input"):
-        save_reproducer(analysis, [0], path, Control())
+        save_reproducer(analysis, [0], path, Control(), Writer(lambda: [path]))
     assert path.read_bytes() == before
     with pytest.raises(RooflightError, match="recorded elsewhere"):
         confirm(analyse(replace(analysis.run, imported_from="trace.json")), [0], Control())

@@ -51,23 +51,39 @@ def reopened(run: Run, control: Control) -> Iterator[tuple[PreparedModel, Execut
         yield prepared, context
 
 
-def as_executed(prepared: PreparedModel, context: ExecutionContext, kernels: Sequence[Kernel]) -> Subgraph | None:
-    """Returns the kernels in the runtime's own ops and layouts, or None if the runtime does not write those out."""
+def as_executed(
+    prepared: PreparedModel, context: ExecutionContext, groups: Sequence[Sequence[Kernel]]
+) -> list[Subgraph]:
+    """Returns each group of kernels in the runtime's own ops and layouts, or nothing if it does not write those out."""
+    kernels = [kernel for group in groups for kernel in group]
     if not context.provider.backend.writes_executed_graph or not all(kernel.operands_complete for kernel in kernels):
-        return None
+        return []
     try:
         path = context.run(WriteExecutedGraph(context.unfused_target(), prepared.path)).result
     except RooflightError:  # a graph with compiled partitions cannot be written out
-        return None
+        return []
     model = SubgraphExtractor(read_skeleton(path), path.parent)
-    written = {tensor.name: kernel.op for kernel in kernels for tensor in kernel.outputs if tensor}
-    if not all(model.producer_op(name) == op for name, op in written.items()):
-        return None
-    read = {tensor.name: (kernel, tensor) for kernel in kernels for tensor in kernel.inputs if tensor}
-    fed = {name: pair for name, pair in read.items() if name not in written and not pair[1].constant}
-    captured = capture(prepared, context, model, fed)
-    feeds = {name: value_for(kernel, tensor, captured) for name, (kernel, tensor) in fed.items()}
-    return model.extract_subgraph([name for name in written if name not in read], feeds)
+    if not all(
+        model.producer_op(tensor.name) == kernel.op for kernel in kernels for tensor in kernel.outputs if tensor
+    ):
+        return []
+    captured = capture(prepared, context, model, {name for group in groups for name in _fed_tensors(group)})
+    subgraphs = []
+    for group in groups:
+        read = {tensor.name for kernel in group for tensor in kernel.inputs if tensor}
+        outputs = [tensor.name for kernel in group for tensor in kernel.outputs if tensor and tensor.name not in read]
+        feeds = {name: value_for(kernel, tensor, captured) for name, (kernel, tensor) in _fed_tensors(group).items()}
+        subgraphs.append(model.extract_subgraph(outputs, feeds))
+    return subgraphs
+
+
+def _fed_tensors(kernels: Sequence[Kernel]) -> dict[str, tuple[Kernel, Tensor]]:
+    """Returns what the kernels read from outside, apart from constants, each with a kernel that reads it."""
+    written = {tensor.name for kernel in kernels for tensor in kernel.outputs if tensor}
+    read = ((kernel, tensor) for kernel in kernels for tensor in kernel.inputs if tensor)
+    return {
+        tensor.name: (kernel, tensor) for kernel, tensor in read if tensor.name not in written and not tensor.constant
+    }
 
 
 def as_written(prepared: PreparedModel, context: ExecutionContext, kernels: Sequence[Kernel]) -> Subgraph | None:

@@ -13,14 +13,13 @@ from rooflight.experiments.confirm.isolate import as_executed, as_written, reope
 from rooflight.experiments.confirm.subject import one_instance
 from rooflight.measure.replay.operands import run_subgraph
 from rooflight.models import weights
-from rooflight.models.files_read import files_read
 from rooflight.models.passes.set_output_types import SetOutputTypesPass
 from rooflight.models.subgraphs import Subgraph, with_fixed_steering
 from rooflight.store.writer import Writer
 
 
 def save_reproducer(
-    analysis: Analysis, kernel_indices: Sequence[int], path: Path, control: Control, also_read: Sequence[Path] = ()
+    analysis: Analysis, kernel_indices: Sequence[int], path: Path, control: Control, writer: Writer
 ) -> list[Path]:
     """Writes the model at `path` and its real inputs beside it, as `--inputs` takes them. Gives both files.
 
@@ -31,11 +30,11 @@ def save_reproducer(
             "not-an-onnx-name", "A reproducer is an ONNX model, so {name} must end in .onnx.", name=path.name
         )
     inputs_name = f"{path.stem}.inputs.npz"
-    destination = Writer(lambda: [*files_read(analysis.run.spec), *also_read]).reserve(path, [inputs_name])
+    destination = writer.reserve(path, [inputs_name])
     subject = one_instance(analysis, kernel_indices)
     kernels = [member.kernel for member in subject.members]
     with reopened(analysis.run, control) as (prepared, context):
-        subgraph = as_written(prepared, context, kernels) or as_executed(prepared, context, kernels)
+        subgraph = as_written(prepared, context, kernels) or next(iter(as_executed(prepared, context, [kernels])), None)
         if subgraph is None:
             raise RooflightError(
                 "kernel-has-no-source",

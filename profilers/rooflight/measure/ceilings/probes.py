@@ -11,14 +11,18 @@ from onnx import TensorProto, helper, numpy_helper
 
 _ROW = 1024
 _CHAIN_BYTES = 64 << 20  # a chain moves about this much a run, so that the call's own cost vanishes
-_LONGEST_CHAIN = 200
+_MAX_CHAIN = 200
 
 
 @dataclass(frozen=True)
 class Probe:
+    """What one run of a model does."""
+
     name: str
     model: onnx.ModelProto
-    work: int  # bytes or FLOPs in one run
+    read_bytes: int = 0
+    written_bytes: int = 0
+    flops: int = 0
 
     @property
     def nodes(self) -> int:
@@ -26,7 +30,7 @@ class Probe:
 
 
 def chain(op: str, length: int, shape: Sequence[int], other: Sequence[int] | None = None) -> onnx.ModelProto:
-    """`op` applied `length` times to x, each time after the operand w if it has a shape."""
+    """Applies `op` to x `length` times. If `other` is a shape, the op's first operand is an input w of that shape."""
     names = ["x", *(f"t{index}" for index in range(1, length)), "y"]
     extra = [] if other is None else ["w"]
     nodes = [helper.make_node(op, [*extra, names[i]], [names[i + 1]], f"n{i}") for i in range(length)]
@@ -34,36 +38,50 @@ def chain(op: str, length: int, shape: Sequence[int], other: Sequence[int] | Non
     return _model(nodes, inputs)
 
 
-def streams(footprint_bytes: int, fuses: bool) -> list[Probe]:
-    """Probes that go over so many bytes again and again. A runtime that `fuses` would make one pass of many Adds."""
-    length = min(max(1, _CHAIN_BYTES // footprint_bytes), _LONGEST_CHAIN)
-    side = math.isqrt(footprint_bytes // 4) // 16 * 16
-    read = Probe("read", chain("MatMul", length, [side, 1], [side, side]), length * 4 * side * (side + 2))
-    rows, length = max(1, footprint_bytes // (3 * 4 * _ROW)), 1 if fuses else length
-    add = Probe("add", chain("Add", length, [rows, _ROW], [rows, _ROW]), length * 3 * 4 * rows * _ROW)
-    return [read, add]
+def chain_length(footprint_bytes: int) -> int:
+    return min(max(1, _CHAIN_BYTES // footprint_bytes), _MAX_CHAIN)
 
 
-def device_streams(footprint_bytes: int) -> list[Probe]:
-    """A GPU reaches its bandwidth in any elementwise op, and may be very slow at a matrix times a vector."""
-    shapes = {operands: [footprint_bytes // (operands * 4 * _ROW), _ROW] for operands in (2, 3)}
-    copy = Probe("copy", chain("Neg", 1, shapes[2]), 2 * 4 * math.prod(shapes[2]))
-    return [copy, Probe("add", chain("Add", 1, shapes[3], shapes[3]), 3 * 4 * math.prod(shapes[3]))]
+def read(footprint_bytes: int, length: int = 1) -> Probe:
+    """Multiplies a matrix by a vector, which only reads. Each op touches about `footprint_bytes`."""
+    side = max(16, math.isqrt(footprint_bytes // 4) // 16 * 16)
+    return Probe(
+        "read", chain("MatMul", length, [side, 1], [side, side]), length * 4 * side * (side + 1), length * 4 * side
+    )
+
+
+def copy(footprint_bytes: int, length: int = 1) -> Probe:
+    """Reads one tensor and writes one. Neg is the lightest op that uses every thread; Identity does not."""
+    shape = _rows(footprint_bytes // 2)
+    nbytes = length * 4 * math.prod(shape)
+    return Probe("copy", chain("Neg", length, shape), nbytes, nbytes)
+
+
+def add(footprint_bytes: int, length: int = 1) -> Probe:
+    """Reads two tensors and writes one."""
+    shape = _rows(footprint_bytes // 3)
+    nbytes = length * 4 * math.prod(shape)
+    return Probe("add", chain("Add", length, shape, shape), 2 * nbytes, nbytes)
 
 
 def products(dtype: str, small: bool = False) -> list[Probe]:
-    """Matrix products and convolutions at sizes that kernels are tuned for, to compute in `dtype`."""
+    """Makes matrix products and convolutions at sizes that kernels are tuned for, to compute in `dtype`."""
     shapes = (
         ("MatMul", [1536, 1024], [1024, 1024], 2 * 1536 * 1024 * 1024),
         ("MatMul", [3072, 256], [256, 768], 2 * 3072 * 256 * 768),
         ("Conv", [1, 256, 50, 50], [256, 256, 3, 3], 2 * 48 * 48 * 256 * 256 * 9),
     )
     chosen = [("MatMul", [256, 512], [512, 512], 2 * 256 * 512 * 512)] if small else shapes
-    return [Probe(op, _product(op, dtype, data, weight), flops) for op, data, weight, flops in chosen]
+    return [Probe(op, _product(op, dtype, data, weight), flops=flops) for op, data, weight, flops in chosen]
+
+
+def _rows(nbytes: int) -> list[int]:
+    count = max(1, nbytes // 4)
+    return [count // _ROW, _ROW] if count >= 16 * _ROW else [1, count]
 
 
 def _product(op: str, dtype: str, data: list[int], weight: list[int]) -> onnx.ModelProto:
-    if dtype == "int8":  # the spelling that every runtime turns into its integer kernel
+    if dtype == "int8":  # the form that every runtime turns into its integer kernel
         nodes = [
             helper.make_node("DequantizeLinear", ["x", "scale", "zero_u8"], ["x_real"]),
             helper.make_node("DequantizeLinear", ["w", "scale", "zero_i8"], ["w_real"]),
