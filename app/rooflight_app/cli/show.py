@@ -32,9 +32,10 @@ def show(
 
 
 def export(
-    run: StoredRun, to: Annotated[str, Option(metavar="FILE", help="An .html page, a .csv or a .json Chrome trace.")]
+    run: StoredRun,
+    to: Annotated[str, Option(metavar="FILE", help="An .html page, a .csv, a .json Chrome trace or a .graph.json.")],
 ) -> None:
-    """Write a run as a page that opens offline, a spreadsheet, or a trace for Perfetto."""
+    """Write a run as a page that opens offline, a spreadsheet, a trace for Perfetto or a graph for Model Explorer."""
     from rooflight.api import runs
 
     runs.export(runs.open_run(run), to)

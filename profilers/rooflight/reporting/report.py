@@ -127,7 +127,7 @@ class Report(Displayable):
 
         Args:
             path: The file to write. Its suffix chooses the format: .html for an offline report, .csv for the kernel
-                table, or .json for a Chrome trace, which Perfetto opens.
+                table, .json for a Chrome trace, which Perfetto opens, or .graph.json for Model Explorer.
 
         Raises:
             RooflightError: The suffix is none of these, the file cannot be written, or it is one that the run was made

@@ -21,6 +21,8 @@ Json = dict[str, Any]
 
 
 def summarise(analysis: Analysis, findings: Sequence[Finding]) -> Json:
+    from rooflight.reporting.memory_view import memory_json  # It imports Jinja, which a printed report does not need.
+
     run, provider = analysis.run, analysis.run.provider
     return {
         "id": run.id,
@@ -41,6 +43,7 @@ def summarise(analysis: Analysis, findings: Sequence[Finding]) -> Json:
         "traced_share": analysis.traced_share,
         "startup": _fields(run.startup),
         "peak_memory_bytes": run.peak_memory_bytes,
+        "memory": memory_json(analysis),
         "ceilings": {
             "dram_gbps": run.ceilings.dram_gbps,
             "gflops": run.ceilings.gflops.get("fp32"),

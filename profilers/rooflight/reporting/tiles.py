@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from rooflight import units
-from rooflight.analysis.memory import live_activations
 from rooflight.analysis.results import Analysis, KernelResult
 from rooflight.records.ceilings import Ceilings
 from rooflight.records.run import Accuracy
@@ -62,18 +61,6 @@ def latency(analysis: Analysis) -> list[Tile]:
         Tile("Fastest", units.ms(min(times, default=None))),
         Tile("Slowest", units.ms(max(times, default=None))),
         Tile("First run", units.ms(analysis.run.startup.first_run_ms), "warm-up, not counted"),
-    ]
-
-
-def memory(analysis: Analysis) -> list[Tile]:
-    return [
-        Tile("Weights", units.size(analysis.run.model.weight_bytes), "of the model as given"),
-        Tile("Activations", units.size(max(live_activations(analysis), default=None)), "modelled, at their peak"),
-        Tile(
-            "Peak process memory",
-            units.size(analysis.run.peak_memory_bytes),
-            "measured, including the runtime and the tracer",
-        ),
     ]
 
 

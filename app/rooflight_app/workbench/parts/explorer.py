@@ -1,7 +1,6 @@
 """A run's charts and table, with the controls that group, filter and select in them."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -13,9 +12,10 @@ from rooflight.reporting import facts, reproduce, source_view, tables, tiles
 from rooflight.reporting.blocks import Block, Lens, View
 from rooflight.reporting.charts import bandwidth, latency, memory, roofline, time, timeline, treemap
 from rooflight.reporting.charts.catalogue import Chart
+from rooflight.reporting.memory_view import memory_panel
 from rooflight.reporting.palette import COLOURS
 from rooflight_app.workbench.opened import view_of
-from rooflight_app.workbench.parts import op_detail, ui
+from rooflight_app.workbench.parts import graph_tab, op_detail, ui
 
 Point = dict[str, Any]
 _ROWS = {12: "Top 12", 40: "Top 40", 150: "Top 150"}
@@ -49,7 +49,8 @@ def show(opened: OpenedRun) -> None:
     screens: dict[str, Callable[[View], None]] = {
         "Ops": _ops,
         "Modules": _modules,
-        "Source": partial(_source, opened),
+        "Source": lambda view: _source(opened, view),
+        "Graph": lambda _: graph_tab.show(opened),
         "Timeline": _timeline,
         "Latency": _latency,
         "Memory": _memory,
@@ -200,7 +201,7 @@ def _latency(view: View) -> None:
 
 
 def _memory(view: View) -> None:
-    ui.panel("tiles", tiles.memory(view.analysis))
+    st.html(str(memory_panel(view.analysis)))
     _chart(memory, view, lambda point: _one_kernel(view, point))
 
 

@@ -15,7 +15,12 @@ from rooflight.reporting.export.write import FORMATS
 from rooflight_app.workbench import access
 from rooflight_app.workbench.parts import ui
 
-_LABELS = {".html": "Report (HTML, opens offline)", ".csv": "Kernels (CSV)", ".json": "Trace for Perfetto (JSON)"}
+_LABELS = {
+    ".html": "Report (HTML, opens offline)",
+    ".csv": "Kernels (CSV)",
+    ".json": "Trace for Perfetto (JSON)",
+    ".graph.json": "Graph for Model Explorer (JSON)",
+}
 
 
 def menu(opened: OpenedRun) -> None:

@@ -7,10 +7,11 @@ from plotly.offline import get_plotlyjs
 
 from rooflight.analysis.advice.rules import advise
 from rooflight.analysis.results import Analysis
-from rooflight.reporting import facts, panels, reproduce, source_view, tables
+from rooflight.reporting import facts, graph_view, panels, reproduce, source_view, tables
 from rooflight.reporting.blocks import Lens, View
 from rooflight.reporting.charts.catalogue import RUN_CHARTS
 from rooflight.reporting.charts.frame import CONFIG
+from rooflight.reporting.memory_view import memory_panel
 
 
 def encode(analysis: Analysis) -> bytes:
@@ -29,7 +30,11 @@ def encode(analysis: Analysis) -> bytes:
             panel=panels.panel,
             overview=panels.overview(analysis, advise(analysis)),
             charts=charts,
-            views=[(source_view.TITLE, source_view.HOW_TO_READ, source_view.source_panel(analysis))],
+            memory=memory_panel(analysis),
+            views=[
+                (source_view.TITLE, source_view.HOW_TO_READ, source_view.source_panel(analysis)),
+                (graph_view.TITLE, graph_view.HOW_TO_READ, graph_view.graph_html(analysis)),
+            ],
             sections=facts.sections(analysis),
             command=reproduce.command(run),
             python_call=reproduce.python_call(run),
