@@ -1,22 +1,20 @@
 """Compare: stored runs, providers and dtypes measured now, or a whole sweep."""
 
 from functools import lru_cache, partial
-from itertools import product
 
 import streamlit as st
 
 from rooflight.api import comparing, history
 from rooflight.api.runs import OpenedRun
 from rooflight.api.types import Comparison, Entry
-from rooflight.records.spec import DTYPES, RunSpec
 from rooflight_app.workbench import access, tasks
 from rooflight_app.workbench.opened import caption, open_run
-from rooflight_app.workbench.parts import comparison, model_inputs, model_picker, progress, sweep_tab, target_picker, ui
+from rooflight_app.workbench.parts import comparison, progress, race_form, sweep_tab, ui
 
 
 def show() -> None:
     ui.panel("heading", "Compare")
-    modes = {"Stored runs": _stored, "Measure now": _now, "Sweep": sweep_tab.show}
+    modes = {"Stored runs": _stored, "Measure now": race_form.show, "Sweep": sweep_tab.show}
     for tab, mode in zip(st.tabs(list(modes), key="mode", bind="query-params"), modes.values(), strict=True):
         if tab.open:
             with tab, ui.failures():
@@ -60,29 +58,3 @@ def _default(entries: dict[str, Entry]) -> list[str]:
 @lru_cache(maxsize=2)
 def _compared(runs: tuple[OpenedRun, ...]) -> Comparison:
     return comparing.compare_opened(runs)
-
-
-def _now() -> None:
-    key = progress.key_in("comparison")
-    left, right = st.columns([11, 10])
-    with left, st.container(border=True, height="stretch"):
-        source = model_picker.pick()
-    with right, st.container(border=True, height="stretch", vertical_alignment="distribute"), ui.failures():
-        providers = st.pills(
-            "Providers", target_picker.available(), selection_mode="multi", default=target_picker.available()[:1]
-        )
-        dtypes = st.pills("Dtypes", DTYPES, selection_mode="multi", default=["as-is", "fp16"])
-        specs = [
-            model_inputs.with_edited_sizes(RunSpec(source, provider, dtype))
-            for provider, dtype in product(providers, dtypes)
-        ]
-        ui.panel(
-            "soft",
-            "Each is profiled at the sizes set under Profile; then all are timed in turns.",
-        )
-        if st.button(
-            "Compare", type="primary", width="stretch", disabled=not source or len(specs) < 2 or progress.running(key)
-        ):
-            progress.begin("comparison", "Comparing", partial(tasks.compare, specs))
-    if result := progress.outcome(key):
-        comparison.show(result)
