@@ -77,7 +77,7 @@ def saving(opened: OpenedRun) -> Iterator[None]:
 
 
 def export(opened: OpenedRun, path: File) -> None:
-    """Writes an offline page, a spreadsheet, a Chrome trace or a graph for Model Explorer, as the path's suffix says."""
+    """Writes an offline page, a spreadsheet, a Chrome trace or a Model Explorer graph, as the suffix says."""
     from rooflight.reporting.export import write  # It imports pandas and Plotly, which are slow to load.
 
     write.export(opened.analysis, Path(path), opened.sources.writer())

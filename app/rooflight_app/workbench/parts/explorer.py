@@ -141,7 +141,7 @@ def _ops(view: View) -> None:
         key=key,
         hide_index=True,
         column_config=_COLUMNS,
-        column_order=_column_order(list(table), view.lens.by),
+        column_order=_column_order(list(table.columns), view.lens.by),
         placeholder=units.UNKNOWN,
         on_select=picked,
         selection_mode="single-cell",

@@ -57,7 +57,8 @@ class Smoothing:
         sources = np.concatenate([np.arange(len(weight)), self.copied])
         divisors = (self.multipliers * np.bincount(sources)[sources]).astype(np.float32)
         factors: Floats = np.divide(1, divisors, out=np.zeros_like(divisors), where=divisors != 0)
-        return weight[sources] * factors[:, None]
+        smoothed: Floats = weight[sources] * factors[:, None]
+        return smoothed
 
 
 class Int8Weight(NamedTuple):

@@ -17,7 +17,7 @@ def encode(analysis: Analysis) -> bytes:
         frame[column] = frame[column].map(json.dumps)
     frame["source_code"] = frame["source"].map(lambda source: source["code"], na_action="ignore")
     frame["source"] = frame["source"].map(lambda source: f"{source['file']}:{source['line']}", na_action="ignore")
-    for column in frame.select_dtypes(exclude=["number", "bool"]):
+    for column in frame.select_dtypes(exclude=["number", "bool"]).columns:
         frame[column] = frame[column].map(escape_formula, na_action="ignore")
     return frame.to_csv(index=False, lineterminator="\r\n", quoting=csv.QUOTE_NONNUMERIC).encode("utf-8-sig")
 
