@@ -11,5 +11,6 @@ TRACE_EVENTS = 900_000  # ONNX Runtime silently stops recording at a million
 TRACE_BYTES = 2 * 1024**3  # of an imported trace, unzipped
 RUN_BYTES = 1024**3  # of a run file, unzipped
 CACHE_BYTES = 20 * 1024**3
+TRASH_DAYS = 7  # for which a deleted run or result can be restored
 SWEEP_CELLS = 1000
 REPLAY_S = 60.0  # for replaying a model's ops one by one; the lightest go without

@@ -140,7 +140,7 @@ def test_rename_and_delete():
 
 
 def test_an_id_cannot_lead_out_of_the_history():
-    with pytest.raises(RooflightError, match="not a run's id"):
+    with pytest.raises(RooflightError, match="is not an id"):
         history.keep(replace(RUN, id="../elsewhere"))
 
 

@@ -7,6 +7,7 @@ from typer import Argument, Context, Exit, Option
 
 from rooflight import units
 from rooflight.api.parsing import parse_names
+from rooflight.errors import RooflightError
 from rooflight_app.cli.commands import spec_from
 from rooflight_app.cli.options import AsJson
 from rooflight_app.cli.output import print_json, print_table, print_warnings, say
@@ -42,6 +43,8 @@ def compare(
         print_json({**summarise_comparison(comparison), "gate_tripped": tripped})
     else:
         _print(comparison)
+    if comparison.failures:
+        raise RooflightError("side-failed", "{side} could not be measured.", side=comparison.failures[0].name)
     if tripped:
         print(f"The slowdown, less the allowance for drift, is over {fail_over:g}%.", file=sys.stderr)
         raise Exit(EXIT_GATE_TRIPPED)

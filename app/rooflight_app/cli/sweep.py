@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Context, Option
+from typer import Context, Exit, Option
 
 from rooflight import units
 from rooflight.api.parsing import parse_names, parse_numbers, parse_pairs
@@ -13,6 +13,8 @@ from rooflight_app.cli.output import print_json, print_table, say
 
 if TYPE_CHECKING:
     from rooflight.api.types import Cell, Sweep
+
+EXIT_INTERRUPTED = 130
 
 
 def sweep(
@@ -47,6 +49,8 @@ def sweep(
         print_json(summarise_sweep(result))
     else:
         _print(result)
+    if result.skipped:
+        raise Exit(EXIT_INTERRUPTED)
     if all(cell.error for cell in result.cells):
         raise RooflightError(
             "no-cell-measured", "No cell could be measured. The first one: {cause}", cause=result.cells[0].error

@@ -1,8 +1,14 @@
 """Compares runs, or models that are measured now."""
 
+import dataclasses
+import hashlib
 from collections.abc import Sequence
 
-from rooflight.api.runs import OpenedRun
+import msgspec
+
+from rooflight.api import results
+from rooflight.api.result_bodies import ComparisonBody, new_entry
+from rooflight.api.runs import OpenedRun, check_model_unchanged
 from rooflight.errors import RooflightError
 from rooflight.execution.control import Control
 from rooflight.experiments.compare.compare import compare_runs
@@ -30,24 +36,31 @@ def compare(
         dtypes: For models, one for all sides or one for each.
 
     Returns:
-        The comparison.
+        The comparison, which is stored. A side that cannot be measured is in its `failures`, if two others remain.
 
     Raises:
-        RooflightError: Runs and models are mixed, or a side cannot be opened or measured.
+        RooflightError: Runs and models are mixed, or fewer than two sides can be opened or measured.
     """
-    return compare_sides(sides, spec, providers, dtypes, control)
+    return _store(compare_sides(sides, spec, providers, dtypes, control))
 
 
 def compare_opened(runs: Sequence[OpenedRun]) -> Comparison:
-    """Compares runs with the first one, reusing their analyses."""
-    return compare_runs([opened.analysis for opened in runs])
+    """Compares runs with the first one, reusing their analyses. The same runs give the same stored comparison."""
+    return _store(compare_runs([opened.analysis for opened in runs]))
 
 
 def compare_interleaved(specs: Sequence[RunSpec], control: Control) -> Comparison:
-    """Profiles and stores each request, then times them all in turns."""
-    from rooflight.experiments.compare.ab_benchmark import compare_now  # Only measuring needs ONNX.
+    """Profiles and stores each request, then times them all in turns, and stores the race."""
+    from rooflight.experiments.compare.race import compare_now  # Only measuring needs ONNX.
 
-    return compare_now(specs, control)
+    return _store(compare_now(specs, control))
+
+
+def race_again(runs: Sequence[Run], control: Control) -> Comparison:
+    """Races the requests of stored runs, after checking that each one's model is still the same."""
+    for run in runs:
+        check_model_unchanged(run)
+    return compare_interleaved([run.spec for run in runs], control)
 
 
 def is_slower_by(comparison: Comparison, percent: float) -> bool:
@@ -58,3 +71,18 @@ def is_slower_by(comparison: Comparison, percent: float) -> bool:
             "{--fail-over} needs each run's latency, and an imported trace has none. Profile the model.",
         )
     return any(change.exceeds(percent) for change in comparison.changes)
+
+
+def _store(comparison: Comparison) -> Comparison:
+    runs = [analysis.run for analysis in comparison.analyses]
+    entry = new_entry(
+        "race" if comparison.interleaved else "comparison", comparison.headline, comparison.warnings, runs
+    )
+    if not comparison.interleaved:  # Nothing was measured, so a second look at the same runs is the same result.
+        digest = hashlib.sha256(msgspec.json.encode(runs)).hexdigest()
+        entry = msgspec.structs.replace(entry, id=f"comparison-{digest[:12]}")
+        if any(stored.id == entry.id and not stored.problem for stored in results.list_results()):
+            return dataclasses.replace(comparison, id=entry.id)
+    body = ComparisonBody(comparison.changes if comparison.interleaved else (), comparison.failures)
+    warnings = results.store(entry, body, runs)
+    return dataclasses.replace(comparison, id=entry.id, warnings=(*comparison.warnings, *warnings))

@@ -1,11 +1,13 @@
 """Tests a verdict by experiment, and saves its kernels as a small model for a bug report."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from rooflight.analysis.results import Analysis
-from rooflight.api import cache
+from rooflight.api import cache, results
 from rooflight.api.files import File
+from rooflight.api.result_bodies import ExperimentBody, new_entry
 from rooflight.api.runs import OpenedRun
 from rooflight.errors import RooflightError
 from rooflight.execution.control import Control
@@ -26,8 +28,16 @@ def select_kernels(analysis: Analysis, kernel: str | None, pattern: str | None) 
 
 
 def confirm(analysis: Analysis, kernel_indices: Sequence[int], control: Control) -> Confirmation:
-    """Replays the kernels alone, beside a plain copy of the same bytes, to see whether bandwidth is their limit."""
-    return experiment.confirm(analysis, kernel_indices, control)
+    """Replays the kernels alone, beside a plain copy of the same bytes, to see whether bandwidth is their limit.
+
+    The run's model must still be the same. The experiment is stored.
+    """
+    run = analysis.run
+    found = experiment.confirm(analysis, kernel_indices, control)
+    entry = new_entry("experiment", found.text, run.warnings, [run])
+    found = replace(found, id=entry.id, warnings=tuple(map(str, run.warnings)))
+    unstored = results.store(entry, ExperimentBody(found), [run])
+    return replace(found, warnings=(*found.warnings, *map(str, unstored)))
 
 
 def save_reproducer(opened: OpenedRun, kernel_indices: Sequence[int], path: File, control: Control) -> list[Path]:

@@ -1,4 +1,4 @@
-"""Lists, searches and changes the stored runs."""
+"""Lists, searches and changes the stored runs, and deletes and restores whatever is stored."""
 
 import secrets
 from functools import lru_cache
@@ -11,8 +11,9 @@ from rooflight.errors import RooflightError
 from rooflight.records.ceilings import Ceilings
 from rooflight.records.run import Run
 from rooflight.records.spec import RunSpec
-from rooflight.store import history, runs
+from rooflight.store import history, results, runs
 from rooflight.store.history import Entry
+from rooflight.store.shelf import ID, Shelf
 
 MAX_RUNS_SEARCHED = 6
 _RUN_FILE_PREFIX = "opened-"  # It starts the id of a run that was added from a file.
@@ -40,14 +41,34 @@ def rename(run_id: str, name: str) -> None:
     history.rename(run_id, name.strip())
 
 
-def delete(run_id: str) -> None:
-    """Deletes a stored run permanently."""
-    history.delete(run_id)
+def delete(stored_id: str) -> None:
+    """Deletes a run or a result. `restore` undoes that for `limits.TRASH_DAYS` days.
+
+    Deleting a result leaves its runs, and deleting a run leaves the results that were built on it.
+    """
+    if results.kind_of(stored_id):
+        results.SHELF.delete(stored_id)
+    else:
+        history.delete(stored_id)
+
+
+def can_restore(stored_id: str) -> bool:
+    """Tells whether a run or a result was deleted recently enough to be restored."""
+    return bool(ID.fullmatch(stored_id)) and _shelf(stored_id).is_in_trash(stored_id)
+
+
+def restore(stored_id: str) -> None:
+    """Brings back a deleted run or result, under its id.
+
+    Raises:
+        RooflightError: Nothing with this id was deleted recently.
+    """
+    _shelf(stored_id).restore(stored_id)
 
 
 def add_run_file(data: bytes, file_name: str) -> str:
     """Stores a run file from elsewhere under a new id, so that it cannot replace a stored run. Returns that id."""
-    run = replace(runs.decode(data, file_name), id=f"{_RUN_FILE_PREFIX}{secrets.token_hex(6)}")
+    run = replace(runs.decode(data, file_name), id=f"{_RUN_FILE_PREFIX}{secrets.token_hex(6)}", other_phase=None)
     analyse(run)  # A run that cannot be analysed must stay out of the history.
     history.keep(run)
     return run.id
@@ -59,19 +80,9 @@ def is_from_elsewhere(run: Run) -> bool:
 
 
 def find_other_phase(run: Run) -> OpenedRun | None:
-    """Finds the decoder run that is nearest in the history and differs only in its phase."""
-    if run.decoding is None:
-        return None
-    key = (run.model.name, run.provider.used, run.spec.dtype)
-    similar = [entry for entry in history.entries() if (entry.model, entry.provider, entry.dtype) == key]
-    position = next((index for index, entry in enumerate(similar) if entry.id == run.id), 0)
-    others = [index for index, entry in enumerate(similar) if entry.id != run.id]
-    for index in sorted(others, key=lambda index: abs(index - position))[:MAX_RUNS_SEARCHED]:
-        other = _open(similar[index])
-        decoding = other.run.decoding
-        if decoding and decoding.phase != run.decoding.phase and _conditions(other.run) == _conditions(run):
-            return other
-    return None
+    """Opens the run that was made with this one for a decoder's other phase, if it is still stored."""
+    entry = next((entry for entry in history.entries() if entry.id == run.other_phase and not entry.problem), None)
+    return _open(entry) if entry else None
 
 
 def find_recent_ceilings(spec: RunSpec) -> Ceilings | None:
@@ -85,11 +96,11 @@ def find_recent_ceilings(spec: RunSpec) -> Ceilings | None:
     return None
 
 
-def _conditions(run: Run) -> object:
-    return run.model.fingerprint, run.provider, run.environment, run.spec.options, run.decoding and run.decoding.batch
+def _shelf(stored_id: str) -> Shelf:
+    return results.SHELF if results.kind_of(stored_id) else history.SHELF
 
 
 @lru_cache(maxsize=12)
 def _open(entry: Entry) -> OpenedRun:
-    """The whole entry is the cache's key, so a run that was renamed is read again."""
+    """The whole entry is the cache's key, so a run that was renamed or linked is read again."""
     return OpenedRun(history.get(entry.id))

@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from rooflight.api.files import File, SourceFiles
-from rooflight.api.runs import OpenedRun, encode_run_file, saving, store
+from rooflight.api.runs import OpenedRun, check_model_unchanged, encode_run_file, saving, store
 from rooflight.errors import RooflightError
 from rooflight.execution.control import Control
 from rooflight.experiments import profile as experiment
 from rooflight.models.converted import save_converted
+from rooflight.records.diagnostics import diagnostic
 from rooflight.records.run import Run
 from rooflight.records.spec import Phase, RunSpec
+from rooflight.store import history
 
 
 def profile(spec: RunSpec, control: Control, *, save: File | None = None, save_model: File | None = None) -> OpenedRun:
@@ -48,11 +50,35 @@ def profile(spec: RunSpec, control: Control, *, save: File | None = None, save_m
 
 
 def profile_phases(specs: Sequence[RunSpec], control: Control) -> list[OpenedRun]:
-    """Measures a request for each phase of a decoder, or a single request. Nothing is stored unless all succeed."""
+    """Measures a single request, or one for each of a decoder's two phases, whose runs then name each other.
+
+    The first phase is stored as soon as it is measured. If the second fails, the first is returned with a warning.
+    """
     if len(specs) == 1:
         return [profile(specs[0], control)]
-    runs = [experiment.measure(spec, control.within(str(spec.phase).capitalize())) for spec in specs]
-    return [store(run, spec.model) for run, spec in zip(runs, specs, strict=True)]
+    first_spec, second_spec = specs
+    first = profile(first_spec, control.within(str(first_spec.phase).capitalize()))
+    try:
+        second = experiment.measure(second_spec, control.within(str(second_spec.phase).capitalize()))
+    except RooflightError as error:
+        template = "The {phase} phase could not be measured. {cause}"
+        warning = diagnostic("phase-failed", template, phase=second_spec.phase, cause=error)
+        return [store(replace(first.run, warnings=(*first.run.warnings, warning)), first_spec.model)]
+    return _store_as_pair(first.run, second, first_spec.model)
+
+
+def profile_other_phase(run: Run, control: Control) -> OpenedRun:
+    """Measures the phase that a stored decoder's run lacks, if its model is still the same, and links the two runs."""
+    assert run.decoding
+    check_model_unchanged(run)
+    other = experiment.measure(spec_for_phase(run, "decode" if run.decoding.phase == "prefill" else "prefill"), control)
+    if not history.contains(run.id):  # It was deleted meanwhile, and must not come back.
+        return store(replace(other, other_phase=run.id))
+    return _store_as_pair(history.get(run.id), other, run.spec.model)[1]
+
+
+def _store_as_pair(first: Run, second: Run, source: str) -> list[OpenedRun]:
+    return [store(replace(run, other_phase=other.id), source) for run, other in ((first, second), (second, first))]
 
 
 def spec_for_phase(run: Run, phase: Phase) -> RunSpec:

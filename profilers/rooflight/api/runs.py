@@ -67,6 +67,19 @@ def store(run: Run, *other_sources: File | None) -> OpenedRun:
     return OpenedRun(kept, SourceFiles(run.spec).including(*other_sources).others, failed_to_store=kept is not run)
 
 
+def check_model_unchanged(run: Run) -> None:
+    """Checks that a run's model, with its weights files, still has the content that was measured.
+
+    Call it before any action that measures a stored run's model again.
+
+    Raises:
+        RooflightError: The model has changed ("model-changed") or no longer opens ("model-gone").
+    """
+    from rooflight.models.fingerprint import check_unchanged  # It imports ONNX, which opening a run does not need.
+
+    check_unchanged(run.spec.model, run.model)
+
+
 @contextmanager
 def saving(opened: OpenedRun) -> Iterator[None]:
     """Turns a failure to write a new run's files into `NotSaved`, so that the measurement is not lost with them."""

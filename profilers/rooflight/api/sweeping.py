@@ -1,11 +1,18 @@
 """Measures every combination of providers, dtypes, sizes and thread counts."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 
+from msgspec import structs
+
+from rooflight.api import results
+from rooflight.api.result_bodies import SweepBody, new_entry
 from rooflight.execution.control import Control
 from rooflight.experiments import sweep as experiment
 from rooflight.experiments.compare.results import Sweep
 from rooflight.records.spec import RunSpec
+from rooflight.reporting.cells import headline
 
 
 def sweep(
@@ -23,7 +30,7 @@ def sweep(
 
     Args:
         spec: The model, and the settings that all cells share.
-        control: Hears of progress, and can cancel.
+        control: Hears of progress. If it cancels, the finished cells are stored and returned.
         providers: The providers' names.
         dtypes: The dtypes' names.
         dims: The sizes of each dynamic dimension.
@@ -32,9 +39,15 @@ def sweep(
         fresh: Whether to measure again the cells that an earlier sweep finished.
 
     Returns:
-        The cells. One that could not be measured holds its error.
+        The sweep, which is stored. A cell that could not be measured holds its error, and `skipped` counts those that
+        a cancellation cut off.
 
     Raises:
         RooflightError: The model does not open, a setting is not valid, or there are too many cells.
+        Cancelled: It was cancelled before any cell was measured.
     """
-    return experiment.sweep(spec, experiment.Axes(providers, dtypes, dims or {}, threads, tokens), control, fresh)
+    result = experiment.sweep(spec, experiment.Axes(providers, dtypes, dims or {}, threads, tokens), control, fresh)
+    runs = [cell.analysis.run for cell in result.cells if cell.analysis]
+    entry = new_entry("sweep", headline(result), result.warnings, runs)
+    entry = structs.replace(entry, model=entry.model or Path(spec.model).name)
+    return replace(result, id=entry.id, own_warnings=results.store(entry, SweepBody.of(result), runs))

@@ -10,6 +10,7 @@ from rooflight.experiments.confirm.results import Confirmation
 from rooflight.experiments.fix.results import FixReport
 from rooflight.models.inputs.plan import InputPlan
 from rooflight.store.history import Entry
+from rooflight.store.results import ResultEntry
 
 __all__ = [
     "Analysis",
@@ -26,5 +27,6 @@ __all__ = [
     "KernelResult",
     "PatternResult",
     "ProviderStatus",
+    "ResultEntry",
     "Sweep",
 ]

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from rooflight import limits
 from rooflight.analysis.analyse import analyse
-from rooflight.errors import RooflightError
+from rooflight.errors import Cancelled, RooflightError
 from rooflight.execution.control import Control
 from rooflight.experiments.compare.results import Cell, Sweep
 from rooflight.experiments.profile import measure
@@ -43,12 +43,17 @@ def sweep(base: RunSpec, axes: Axes, control: Control, fresh: bool = False) -> S
     sources = [*base.inputs, *map(str, sample_files(base.inputs))]
     content = open_model(base.model).digest + repr([_modified_ns(source) for source in sources])
     cells = []
-    for number, (spec, name) in enumerate(combinations, start=1):
-        key = content + msgspec.json.encode(spec, order="sorted").decode()
-        if fresh:
-            cache.forget("sweep-cells", key)
-        cells.append(_measure_or_reuse(spec, name, key, control.within(f"{number} of {len(combinations)} ({name})")))
-    return Sweep(tuple(cells))
+    try:
+        for number, (spec, name) in enumerate(combinations, start=1):
+            key = content + msgspec.json.encode(spec, order="sorted").decode()
+            if fresh:
+                cache.forget("sweep-cells", key)
+            step = control.within(f"{number} of {len(combinations)} ({name})")
+            cells.append(_measure_or_reuse(spec, name, key, step))
+    except (Cancelled, KeyboardInterrupt):
+        if not any(cell.analysis for cell in cells):
+            raise
+    return Sweep(tuple(cells), skipped=len(combinations) - len(cells))
 
 
 def _measure_or_reuse(spec: RunSpec, name: str, key: str, control: Control) -> Cell:
@@ -60,12 +65,13 @@ def _measure_or_reuse(spec: RunSpec, name: str, key: str, control: Control) -> C
         run = replace(measure(spec, control, check_outputs=True), label=f"Sweep: {name}")
     except RooflightError as error:
         return Cell(spec, name, error=str(error))
-    history.keep(run)
+    run = history.try_to_keep(run)
 
     def write_run_id(folder: Path) -> None:
         (folder / "id").write_text(run.id, encoding="ascii")
 
-    cache.entry("sweep-cells", key, write_run_id)
+    with suppress(RooflightError):
+        cache.entry("sweep-cells", key, write_run_id)
     return Cell(spec, name, analyse(run))
 
 

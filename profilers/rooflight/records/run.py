@@ -1,4 +1,4 @@
-"""Everything that was measured: the only stored type."""
+"""Everything that was measured of one model."""
 
 import secrets
 from datetime import UTC, datetime
@@ -20,6 +20,7 @@ class ModelInfo(Record, frozen=True):
     name: str  # for display
     fingerprint: str = ""  # of its structure, so equal for two runs of one model
     weight_bytes: int | None = None
+    checksum: str = ""  # the CRC-32 of its files, weights included; older runs have none
 
 
 class InputInfo(Record, frozen=True):
@@ -117,6 +118,7 @@ class Run(Record, frozen=True):
     graph: Graph = msgspec.field(default_factory=Graph)  # the model as given, before any dtype conversion
     inputs: tuple[InputInfo, ...] = ()
     decoding: Decoding | None = None
+    other_phase: str | None = None  # the id of the run that was made with it, for a decoder's other phase
     conversion: Conversion = Conversion()
     accuracy: Accuracy | None = None
     environment: Environment | None = None

@@ -30,7 +30,9 @@ def settings_label(cell: Cell, *, with_dtype: bool = True) -> str:
 
 def headline(sweep: Sweep) -> str:
     measured = sorted((cell for cell in sweep.cells if cell.latency_ms), key=lambda cell: cell.latency_ms or 0)
-    text = f"{len(measured)} of {units.count(len(sweep.cells), 'cell')} measured"
+    text = f"{len(measured)} of {units.count(len(sweep.cells) + sweep.skipped, 'cell')} measured"
+    if sweep.skipped:
+        text += " before the sweep was cancelled"
     if resumed := sum(cell.resumed for cell in measured):
         text += f", {resumed} by an earlier sweep"
     if not measured or swept_sizes(sweep):

@@ -24,6 +24,7 @@ class ComparisonReport(Displayable):
 
     def __init__(self, comparison: Comparison, make_report: Callable[[Run], Report] = Report) -> None:
         self._comparison, self._make_report = comparison, make_report
+        self.id = comparison.id
 
     @property
     def reports(self) -> list[Report]:

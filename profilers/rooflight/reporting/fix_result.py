@@ -20,6 +20,7 @@ class FixResult(Displayable):
     precision, both charts.
 
     Attributes:
+        id: Its id in the history.
         headline: The gain, the error, and what the result assumes.
         out: The file that was written, or None. `files` has its weights file too.
         code: Python that loads the file with the chosen `settings`, or None.
@@ -31,7 +32,7 @@ class FixResult(Displayable):
 
     def __init__(self, report: FixReport) -> None:
         self._report = report
-        self.headline, self.code = report.headline, report.code()
+        self.id, self.headline, self.code = report.id, report.headline, report.code()
         self.model, self.provider, self.settings = report.model, report.provider, report.settings
         self.out, self.files = report.out, report.files
         self.gain, self.check = report.gain, report.check

@@ -63,6 +63,7 @@ def summarise(analysis: Analysis, findings: Sequence[Finding]) -> Json:
 def summarise_comparison(comparison: Comparison) -> Json:
     """Lists inside `blocks` have an entry for each run; `changes` has one for each run after the first."""
     return {
+        "id": comparison.id,
         "headline": comparison.headline,
         "interleaved": comparison.interleaved,
         "runs": [
@@ -86,7 +87,12 @@ def summarise_comparison(comparison: Comparison) -> Json:
 
 
 def summarise_sweep(sweep: Sweep) -> Json:
-    return {"cells": [cell_row(sweep, cell) for cell in sweep.cells]}
+    return {
+        "id": sweep.id,
+        "cells": [cell_row(sweep, cell) for cell in sweep.cells],
+        "skipped": sweep.skipped,
+        "warnings": [str(warning) for warning in sweep.warnings],
+    }
 
 
 def _fields(record: msgspec.Struct) -> Json:

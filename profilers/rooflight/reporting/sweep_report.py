@@ -22,6 +22,7 @@ class SweepReport(Displayable):
 
     def __init__(self, sweep: Sweep) -> None:
         self._sweep = sweep
+        self.id = sweep.id
 
     @property
     def cells(self) -> "pd.DataFrame":

@@ -1,6 +1,5 @@
 """Every run that was made here, one file each, beside a small summary that makes listing quick."""
 
-import re
 import statistics
 from contextlib import suppress
 from pathlib import Path
@@ -13,10 +12,10 @@ from rooflight.records.base import Record
 from rooflight.records.diagnostics import diagnostic
 from rooflight.records.run import Run
 from rooflight.store import runs
-from rooflight.store.home import home
+from rooflight.store.shelf import ID, Shelf
 from rooflight.store.writer import Destination
 
-_ID = re.compile(r"[0-9A-Za-z][0-9A-Za-z_-]{0,63}")
+SHELF = Shelf("runs", runs.SUFFIX)
 
 
 class Entry(Record, frozen=True):
@@ -29,10 +28,12 @@ class Entry(Record, frozen=True):
     latency_ms: float | None = None
     first_input: str = ""  # its name and shape
     problem: str | None = None  # why the run does not open
+    other_phase: str | None = None  # the id of its partner
+    imported: bool = False  # from a trace
 
 
 def keep(run: Run) -> Path:
-    path = _path(run.id)
+    path = SHELF.path(run.id)
     runs.save(run, path)
     _summarise(run, path)
     return path
@@ -44,50 +45,43 @@ def try_to_keep(run: Run) -> Run:
         keep(run)
     except RooflightError as error:
         warning = diagnostic("not-in-history", "This run is not in the history. {cause}", cause=error)
-        return replace(run, warnings=(*run.warnings, warning))
+        return replace(run, warnings=(*(each for each in run.warnings if each.code != warning.code), warning))
     return run
 
 
 def entries() -> list[Entry]:
     """Newest first."""
-    return sorted(map(_entry, _folder().glob(f"*{runs.SUFFIX}")), key=lambda e: (e.created, e.id), reverse=True)
+    return sorted(map(_entry, SHELF.files()), key=lambda e: (e.created, e.id), reverse=True)
 
 
 def get(run_id: str) -> Run:
-    if not _path(run_id).exists():
+    if not SHELF.path(run_id).exists():
         raise RooflightError(
             "no-such-run",
             "There is no stored run or file '{id}'. `rooflight history` lists the stored runs.",
             id=run_id,
         )
-    return runs.load(_path(run_id))
+    return runs.load(SHELF.path(run_id))
 
 
 def find(id_or_path: str | Path) -> Run:
     """A run file, or else a stored run. Text from a browser must go to `get`, which cannot leave the history."""
     path = Path(id_or_path).expanduser()
-    return get(str(id_or_path)) if _ID.fullmatch(str(id_or_path)) and not path.is_file() else runs.load(path)
+    return get(str(id_or_path)) if ID.fullmatch(str(id_or_path)) and not path.is_file() else runs.load(path)
 
 
 def rename(run_id: str, label: str) -> None:
     keep(replace(get(run_id), label=label))
 
 
+def contains(run_id: str) -> bool:
+    return bool(ID.fullmatch(run_id)) and SHELF.path(run_id).exists()
+
+
 def delete(run_id: str) -> None:
-    for path in (_path(run_id), _path(run_id).with_suffix(".summary")):
-        path.unlink(missing_ok=True)
-
-
-def _folder() -> Path:
-    return home() / "runs"
-
-
-def _path(run_id: str) -> Path:
-    if not _ID.fullmatch(run_id):
-        raise RooflightError(
-            "not-a-run-id", "'{id}' is not a run's id. `rooflight history` lists the stored runs.", id=run_id[:80]
-        )
-    return _folder() / f"{run_id}{runs.SUFFIX}"
+    """Moves the run to the trash, from which `SHELF.restore` brings it back."""
+    SHELF.delete(run_id)
+    SHELF.path(run_id).with_suffix(".summary").unlink(missing_ok=True)
 
 
 def _entry(path: Path) -> Entry:
@@ -105,6 +99,7 @@ def _summarise(run: Run, path: Path) -> Entry:
     latency_ms = statistics.median(run.latencies_ms) if run.latencies_ms else None
     fed = "".join(f"{info.name} {'×'.join(map(str, info.shape))}" for info in run.inputs[:1])
     entry = Entry(path.stem, run.created, run.label, run.model.name, run.provider.used, run.spec.dtype, latency_ms, fed)
+    entry = replace(entry, other_phase=run.other_phase, imported=run.imported_from is not None)
     with suppress(RooflightError):  # it only saves time
         Destination(path.with_suffix(".summary")).write(msgspec.json.encode(entry))
     return entry

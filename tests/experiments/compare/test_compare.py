@@ -3,7 +3,6 @@ import pytest
 
 import rooflight
 from rooflight.analysis.analyse import analyse
-from rooflight.errors import Cancelled
 from rooflight.execution.control import Control
 from rooflight.experiments.compare.compare import compare_runs
 from rooflight.experiments.compare.results import Cell, Sweep
@@ -96,6 +95,5 @@ def test_models_are_measured_now_and_interleaved():
 def test_an_interrupted_sweep_keeps_its_finished_cells(tmp_path):
     spec, axes = RunSpec(str(saved(products(2), tmp_path)), runs=2), Axes(dims={"n": [1, 2]})
     control = Control(lambda stage, _: stage.startswith("2 of 2") and control.cancel.set())
-    with pytest.raises(Cancelled):
-        sweep(spec, axes, control)
+    assert sweep(spec, axes, control).skipped == 1
     assert [cell.resumed for cell in sweep(spec, axes, Control()).cells] == [True, False]

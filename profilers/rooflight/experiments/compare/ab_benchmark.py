@@ -4,45 +4,16 @@ import math
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
-from string import ascii_uppercase
 
-from rooflight.analysis.analyse import analyse
-from rooflight.execution.control import Control
 from rooflight.execution.executor import Executor
 from rooflight.execution.lock import exclusive
 from rooflight.execution.worker.ab_benchmark import TakeTurns
 from rooflight.execution.worker.session import SessionSpec
-from rooflight.experiments.compare.compare import check_count, compare_runs
-from rooflight.experiments.compare.results import Change, Comparison
+from rooflight.experiments.compare.results import Change
 from rooflight.experiments.compare.significance import LEAST_DIFFERENCE, Turns, between_turns
-from rooflight.experiments.profile import measure
-from rooflight.measure.prepare import open_context, prepare
-from rooflight.records.spec import RunSpec
-from rooflight.store import history
 
 MIN_ROUNDS, MAX_ROUNDS, TURNS = 3, 7, 6
 MORE_ROUNDS_WITHIN_S = 60
-
-
-def compare_now(specs: Sequence[RunSpec], control: Control) -> Comparison:
-    """Profiles each request and stores its run, then benchmarks them against each other for the verdict."""
-    check_count(len(specs))
-    with exclusive(control):
-        runs = []
-        for letter, spec in zip(ascii_uppercase, specs, strict=False):
-            runs.append(measure(spec, control.within(letter)))
-            history.keep(runs[-1])
-        return compare_runs([analyse(run) for run in runs], race(specs, control))
-
-
-def race(specs: Sequence[RunSpec], control: Control) -> list[Change]:
-    """Prepares each request, and sets its latency against the first one's."""
-    with exclusive(control), ExitStack() as stack:
-        sessions = []
-        for spec in specs:
-            context = stack.enter_context(open_context(spec, control))
-            sessions.append(context.session_for(prepare(context)))
-        return ab_benchmark(sessions, context.executor)
 
 
 def ab_benchmark(sessions: Sequence[SessionSpec], executor: Executor, seconds: float = math.inf) -> list[Change]:

@@ -6,7 +6,8 @@ from string import ascii_uppercase
 from rooflight.analysis.results import Analysis
 from rooflight.errors import RooflightError
 from rooflight.experiments.compare.align import align
-from rooflight.experiments.compare.results import Block, Change, Comparison
+from rooflight.experiments.compare.results import Block, Change, Comparison, FailedSide
+from rooflight.experiments.compare.run_warnings import warnings_of_runs
 from rooflight.experiments.compare.significance import between_runs
 from rooflight.records.diagnostics import Diagnostic, diagnostic
 from rooflight.records.run import Run
@@ -38,15 +39,23 @@ _CONDITIONS: dict[str, Callable[[Run], object]] = {
 }
 
 
-def compare_runs(analyses: Sequence[Analysis], interleaved: Sequence[Change] | None = None) -> Comparison:
+def compare_runs(
+    analyses: Sequence[Analysis], interleaved: Sequence[Change] = (), failures: Sequence[FailedSide] = ()
+) -> Comparison:
     """Compares each run with the first. Changes from an `interleaved` benchmark replace the runs' own latencies."""
     check_count(len(analyses))
     names = _names([analysis.run for analysis in analyses])
     changes = interleaved or [between_runs(analyses[0].latency, other.latency) for other in analyses[1:]]
     blocks = align(analyses)
     differences = tuple(_differences(blocks, analyses))
-    warnings = (*_condition_warnings(analyses), *_disagreement_warnings(analyses, changes))
-    return Comparison(tuple(analyses), names, tuple(changes), bool(interleaved), blocks, differences, warnings)
+    left_out = (
+        diagnostic("side-failed", "{side} could not be measured, and is left out. {cause}", side=f.name, cause=f.error)
+        for f in failures
+    )
+    warnings = (*left_out, *_condition_warnings(analyses), *_disagreement_warnings(analyses, changes))
+    return Comparison(
+        tuple(analyses), names, tuple(changes), bool(interleaved), blocks, differences, warnings, tuple(failures)
+    )
 
 
 def check_count(count: int) -> None:
@@ -115,9 +124,7 @@ def _condition_warnings(analyses: Sequence[Analysis]) -> Iterator[Diagnostic]:
                 condition=condition,
                 values="; ".join(f"{letter} {value}" for letter, value in values.items()),
             )
+    yield from warnings_of_runs(runs, "Every run")
     for letter, run in runs.items():
-        for warning in run.warnings:
-            if warning.code == "machine-busy":
-                yield diagnostic("run-warning", "{side}: {warning}", side=letter, warning=warning)
         for caveat in run.provider.caveats:
             yield diagnostic("provider-caveat", "{side}: {caveat}.", side=letter, caveat=caveat)

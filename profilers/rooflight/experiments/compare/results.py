@@ -6,6 +6,7 @@ from typing import Literal
 
 from rooflight import units
 from rooflight.analysis.results import Analysis
+from rooflight.experiments.compare.run_warnings import warnings_of_runs
 from rooflight.records.diagnostics import Diagnostic
 from rooflight.records.spec import RunSpec
 
@@ -75,6 +76,14 @@ class Block:
 
 
 @dataclass(frozen=True)
+class FailedSide:
+    """A side that could not be measured, and that the comparison therefore leaves out."""
+
+    name: str  # "model.onnx, openvino, int4"
+    error: Diagnostic
+
+
+@dataclass(frozen=True)
 class Comparison:
     analyses: tuple[Analysis, ...]  # the first is the baseline
     names: tuple[str, ...]  # short, and different from each other
@@ -83,6 +92,8 @@ class Comparison:
     blocks: tuple[Block, ...]  # by pattern or op type, the largest difference first
     differences: tuple[str, ...]  # blocks whose provider or compute dtype changed
     warnings: tuple[Diagnostic, ...]  # reasons why the runs may not be comparable
+    failures: tuple[FailedSide, ...] = ()  # Each is among the warnings too.
+    id: str = ""  # in the history
 
     @property
     def headline(self) -> str:
@@ -113,6 +124,15 @@ class Cell:
 @dataclass(frozen=True)
 class Sweep:
     cells: tuple[Cell, ...]
+    skipped: int = 0  # how many more cells there would have been, had it not been cancelled
+    id: str = ""  # in the history
+    own_warnings: tuple[Diagnostic, ...] = ()
+
+    @property
+    def warnings(self) -> tuple[Diagnostic, ...]:
+        """The sweep's own warnings, and then its runs', each said once with the cells that it applies to."""
+        runs = {cell.name: cell.analysis.run for cell in self.cells if cell.analysis}
+        return (*self.own_warnings, *warnings_of_runs(runs, "Every cell"))
 
     @cached_property
     def front(self) -> tuple[Cell, ...]:

@@ -36,7 +36,7 @@ def compare_sides(
             "{model} is not a stored run, but another side is. Give only runs, or only models to measure now.",
             model=models[0],
         )
-    from rooflight.experiments.compare.ab_benchmark import compare_now
+    from rooflight.experiments.compare.race import compare_now
 
     columns = (models, providers or [base.provider], dtypes or [base.dtype])
     count = max(map(len, columns))

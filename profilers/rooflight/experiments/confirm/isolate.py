@@ -12,8 +12,7 @@ from rooflight.execution.control import Control
 from rooflight.measure.prepare import open_context, prepare
 from rooflight.measure.replay.operands import capture, stand_in, value_for
 from rooflight.models.extraction import SubgraphExtractor, input_names, output_names
-from rooflight.models.file import open_model
-from rooflight.models.fingerprint import model_info
+from rooflight.models.fingerprint import check_unchanged
 from rooflight.models.prepared import PreparedModel
 from rooflight.models.skeleton import read_skeleton
 from rooflight.models.subgraphs import Subgraph
@@ -27,19 +26,7 @@ def reopened(run: Run, control: Control) -> Iterator[tuple[PreparedModel, Execut
         raise RooflightError(
             "run-is-imported", "This run was recorded elsewhere, so it cannot be replayed. Profile its model here."
         )
-    try:
-        now = model_info(open_model(run.spec.model))
-    except RooflightError as error:
-        raise RooflightError(
-            "model-gone",
-            "The run's model is gone from {path}. Put it back, or profile it again. {cause}",
-            path=run.spec.model,
-            cause=error,
-        ) from None
-    if (now.fingerprint, now.weight_bytes) != (run.model.fingerprint, run.model.weight_bytes):
-        raise RooflightError(
-            "model-changed", "{path} has changed since this run. Profile it again.", path=run.spec.model
-        )
+    check_unchanged(run.spec.model, run.model)
     with open_context(run.spec, control) as context:
         prepared = prepare(context)
         if [(info.name, info.shape) for info in prepared.plan.infos] != [

@@ -40,3 +40,5 @@ class Confirmation:
     supports_verdict: bool | None  # None if the experiment cannot tell
     text: str  # the finding, in a sentence or two
     members: tuple[Member, ...] = ()
+    warnings: tuple[str, ...] = ()  # those of its run, which the verdict under test rests on
+    id: str = ""  # in the history

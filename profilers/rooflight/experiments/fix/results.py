@@ -122,6 +122,7 @@ class FixReport(_Result, frozen=True):
     stopped: Stop | None = None  # why the search ended early
     elapsed_s: float = 0.0
     warnings: tuple[Diagnostic, ...] = ()
+    id: str = ""  # in the history
 
     @property
     def kept(self) -> tuple[Attempt, ...]:

@@ -1,0 +1,61 @@
+"""Profiles several requests now, and then races them for the verdict."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from string import ascii_uppercase
+
+from rooflight.analysis.analyse import analyse
+from rooflight.backends.registry import find_provider
+from rooflight.errors import RooflightError
+from rooflight.execution.control import Control
+from rooflight.execution.lock import exclusive
+from rooflight.experiments.compare.ab_benchmark import ab_benchmark
+from rooflight.experiments.compare.compare import check_count, compare_runs
+from rooflight.experiments.compare.results import Change, Comparison, FailedSide
+from rooflight.experiments.profile import measure
+from rooflight.measure.checks import check_spec
+from rooflight.measure.prepare import open_context, prepare
+from rooflight.records.run import Run
+from rooflight.records.spec import RunSpec
+from rooflight.store import history
+
+
+def compare_now(specs: Sequence[RunSpec], control: Control) -> Comparison:
+    """Profiles each request and stores its run, then races them. A side that fails is left out, if two remain."""
+    check_count(len(specs))
+    for spec in specs:
+        check_spec(spec)
+        find_provider(spec.provider)
+    measured: list[RunSpec] = []
+    runs: list[Run] = []
+    failures: list[FailedSide] = []
+    with exclusive(control):
+        for letter, spec in zip(ascii_uppercase, specs, strict=False):
+            try:
+                runs.append(history.try_to_keep(measure(spec, control.within(letter))))
+                measured.append(spec)
+            except RooflightError as error:
+                failures.append(FailedSide(f"{Path(spec.model).name}, {spec.provider}, {spec.dtype}", error.diagnostic))
+                if len(specs) - len(failures) < 2:
+                    raise _nothing_to_compare(failures[-1], runs) from error
+        return compare_runs([analyse(run) for run in runs], race(measured, control), failures)
+
+
+def race(specs: Sequence[RunSpec], control: Control) -> list[Change]:
+    """Prepares each request, and sets its latency against the first one's."""
+    with exclusive(control), ExitStack() as stack:
+        sessions = []
+        for spec in specs:
+            context = stack.enter_context(open_context(spec, control))
+            sessions.append(context.session_for(prepare(context)))
+        return ab_benchmark(sessions, context.executor)
+
+
+def _nothing_to_compare(failure: FailedSide, runs: Sequence[Run]) -> RooflightError:
+    """The error keeps its cause's code, and its parameter `run` is the id of the side that was measured, if any was."""
+    template = "{side} could not be measured, which leaves nothing to compare. {cause}"
+    run_id = next((run.id for run in runs if history.contains(run.id)), None)
+    if run_id:
+        template += " The side that was measured is stored as run {run}."
+    return RooflightError(failure.error.code, template, side=failure.name, cause=failure.error, run=run_id)
