@@ -24,7 +24,8 @@ def make_spec(
     dim: Annotated[Repeated, Option(metavar="NAME=N", help="The size of a dynamic dimension.")] = None,
     shape: Annotated[Repeated, Option(metavar="INPUT=1x3x224x224", help="The shape of an input.")] = None,
     inputs: Annotated[
-        Repeated, Option(metavar="[INPUT=]FILE", help="Real inputs: .npz, .npy or .pb, or a folder of .npz samples.")
+        Repeated,
+        Option(metavar="[INPUT=]FILE", help="Real inputs: .npz, .npy, .pb, or a folder or zip of .npz."),
     ] = None,
     phase: Annotated[str | None, Option(metavar="prefill|decode", help="The phase of a decoder to measure.")] = None,
     tokens: Annotated[int | None, Option(metavar="N", help="N tokens at once, or one token after N cached.")] = None,

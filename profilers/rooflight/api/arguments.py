@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
@@ -20,13 +21,14 @@ if TYPE_CHECKING:
     import onnx
 
 Model: TypeAlias = "File | bytes | onnx.ModelProto"
+Sample: TypeAlias = Mapping[str, ArrayLike]
 
 
 class FixedOptions(TypedDict, total=False):
     """The options that a sweep does not vary. `rooflight.profile` describes them."""
 
     shapes: Mapping[str, Sequence[int]]
-    inputs: Mapping[str, ArrayLike] | File | Sequence[File]
+    inputs: Sample | Sequence[Sample] | File | Sequence[File]
     phase: Phase
     share_kv: bool
     seed: int
@@ -61,6 +63,8 @@ def make_spec(model: Model, options: Mapping[str, Any]) -> RunSpec:
         )
     if isinstance(fields.get("inputs"), Mapping):
         fields["inputs"] = _store_inputs(fields["inputs"])
+    elif _are_samples(fields.get("inputs")):
+        fields["inputs"] = _store_samples(fields["inputs"])
     for name in ("inputs", "custom_ops"):
         if isinstance(fields.get(name), str | os.PathLike):
             fields[name] = [fields[name]]
@@ -99,20 +103,53 @@ def model_source(model: Model) -> str:
     return store_uploaded_model([("model.onnx", io.BytesIO(data))])
 
 
-def _store_inputs(inputs: Mapping[str, ArrayLike]) -> list[str]:
+def _store_inputs(inputs: Sample) -> list[str]:
     """Writes each array to its own file, because an input may have any name. Returns NAME=FILE for each."""
     entries = []
     for name, given in inputs.items():
-        array = np.asarray(given)
-        buffer = io.BytesIO()
-        np.save(buffer, array.astype(str) if array.dtype == object else array, allow_pickle=False)
+        data = _as_npy(name, given)
 
-        def write(folder: Path, buffer: io.BytesIO = buffer) -> None:
-            (folder / "array.npy").write_bytes(buffer.getbuffer())
+        def write(folder: Path, data: bytes = data) -> None:
+            (folder / "array.npy").write_bytes(data)
 
-        folder = cache.entry("inputs", hashlib.sha256(buffer.getbuffer()).hexdigest(), write)
-        entries.append(f"{name}={folder / 'array.npy'}")
+        entries.append(f"{name}={cache.entry('inputs', hashlib.sha256(data).hexdigest(), write) / 'array.npy'}")
     return entries
+
+
+def _are_samples(inputs: object) -> bool:
+    return isinstance(inputs, Sequence) and len(inputs) > 0 and all(isinstance(each, Mapping) for each in inputs)
+
+
+def _store_samples(samples: Sequence[Sample]) -> Path:
+    """Writes a folder with an .npz file for each sample, named after its index in the list."""
+    digest = hashlib.sha256()
+    for index, sample in enumerate(samples):
+        for name, given in sample.items():
+            digest.update(repr((index, name)).encode() + _as_npy(name, given))
+
+    def write(folder: Path) -> None:
+        for index, sample in enumerate(samples):
+            # numpy.savez takes names as keywords, so it could not save an input that is called "file".
+            with zipfile.ZipFile(folder / f"sample{index}.npz", "w") as archive:
+                for name, given in sample.items():
+                    archive.writestr(f"{name}.npy", _as_npy(name, given))
+
+    return cache.entry("inputs", digest.hexdigest(), write)
+
+
+def _as_npy(name: str, given: ArrayLike) -> bytes:
+    buffer = io.BytesIO()
+    try:
+        array = np.asarray(given)
+        np.save(buffer, array.astype(str) if array.dtype == object else array, allow_pickle=False)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise RooflightError(
+            "input-not-an-array",
+            "Input '{input}' cannot be read as an array ({cause}). Give a NumPy array.",
+            input=name,
+            cause=error,
+        ) from error
+    return buffer.getvalue()
 
 
 def _to_json_value(value: object) -> object:

@@ -1,11 +1,7 @@
 """Finds the one model in a path, a folder or a zip, and a name to show for it."""
 
-import lzma
 import os
 import re
-import shutil
-import zipfile
-import zlib
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path, PurePosixPath
@@ -13,13 +9,12 @@ from pathlib import Path, PurePosixPath
 from rooflight import limits
 from rooflight.errors import RooflightError, suggest
 from rooflight.models import identify
-from rooflight.models.confine import safe_relative_path
+from rooflight.models.zips import unzip_to_cache
 from rooflight.store import cache
 from rooflight_samples import SAMPLES
 
 _GENERIC_FILE = re.compile(r"(model|encoder|decoder|inference|end2end|best|net)([._-].*)?\.onnx", re.IGNORECASE)
 _GENERIC_FOLDER = re.compile(r"onnx|models?|snapshots|[0-9a-f]{40}")
-_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)
 
 
 def locate(source: str) -> tuple[Path, str]:
@@ -35,7 +30,7 @@ def locate(source: str) -> tuple[Path, str]:
             "not-a-file", "{path} is a broken link, a device or a pipe. Give an ordinary .onnx file.", path=path
         )
     if identify.is_zip(path):
-        return _unzip_to_cache(path)
+        return _unzip_model(path)
     return path, _display_name(path)
 
 
@@ -94,57 +89,15 @@ def _only_model(files: list[str], container: str) -> str:
     )
 
 
-def _unzip_to_cache(path: Path) -> tuple[Path, str]:
-    stat = path.stat()
-    try:
-        with zipfile.ZipFile(path) as archive:
-            members = _members(archive, path.name)
-            has_model = any(name.lower().endswith(".onnx") for name in members)
-            if not has_model and (known := identify.kind_by_names(members)):
-                raise identify.wrong_kind_error(path.name, known[1])
-            model = _only_model(list(members), path.name)
-            key = f"{path.resolve()} {stat.st_size} {stat.st_mtime_ns}"
-            folder = cache.entry("unzipped", key, lambda into: _unpack(archive, members, into))
-    except _ZIP_ERRORS as error:
-        raise RooflightError(
-            "damaged-zip",
-            "{name} is a damaged or encrypted zip ({cause}). Unpack it yourself, or download it again.",
-            name=path.name,
-            cause=error,
-        ) from error
+def _unzip_model(path: Path) -> tuple[Path, str]:
+    def choose(names: list[str]) -> str:
+        has_model = any(name.lower().endswith(".onnx") for name in names)
+        if not has_model and (known := identify.kind_by_names(names)):
+            raise identify.wrong_kind_error(path.name, known[1])
+        return _only_model(names, path.name)
+
+    folder, model = unzip_to_cache(path, choose)
     return folder / model, f"{path.stem}/{PurePosixPath(model).name}"
-
-
-def _members(archive: zipfile.ZipFile, name: str) -> dict[str, zipfile.ZipInfo]:
-    files = [member for member in archive.infolist() if not member.filename.endswith(("/", "\\"))]
-    total = sum(member.file_size for member in files)  # zipfile never yields more than a member declares
-    if len(files) > limits.ZIP_MEMBERS or total > limits.UNZIPPED_BYTES:
-        raise RooflightError(
-            "zip-too-large",
-            "{name} unpacks to {files:count} files of {bytes:size}, and the limit is {max_files:count} "
-            "files and {max_bytes:size}. Unpack it yourself, and give the model's path.",
-            name=name,
-            files=len(files),
-            bytes=total,
-            max_files=limits.ZIP_MEMBERS,
-            max_bytes=limits.UNZIPPED_BYTES,
-        )
-    if escaping := next((member for member in files if not safe_relative_path(member.filename)), None):
-        raise RooflightError(
-            "zip-member-outside-folder",
-            "{name} has a member, '{member}', that leads outside its folder. Zip the model's folder again.",
-            name=name,
-            member=escaping.filename,
-        )
-    return {str(safe_relative_path(member.filename)): member for member in files}
-
-
-def _unpack(archive: zipfile.ZipFile, members: dict[str, zipfile.ZipInfo], folder: Path) -> None:
-    """Writes every member as a plain file, so that none can be a link that leads outside."""
-    for name, member in members.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        with archive.open(member) as source, (folder / name).open("wb") as target:
-            shutil.copyfileobj(source, target)
 
 
 def _display_name(path: Path) -> str:

@@ -1,33 +1,61 @@
-"""Finds the samples in a folder of .npz files, and splits them between a search and its check."""
+"""Finds the samples in a folder or a zip of .npz files, and splits them between a search and its check."""
 
-from collections.abc import Sequence
-from pathlib import Path
+import os
+import zipfile
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
 
 from rooflight.errors import RooflightError
+from rooflight.models.zips import unzip_to_cache
+
+Entries = tuple[str, ...]  # each FILE or NAME=FILE; together they make one sample
 
 
 def sample_files(entries: Sequence[str]) -> list[Path]:
-    """Returns the .npz files in those entries that are folders, smallest first."""
-    files: list[Path] = []
-    for folder in filter(Path.is_dir, (Path(entry).expanduser() for entry in entries if entry)):
-        found = [file for file in folder.glob("*.npz") if file.is_file() and not file.name.startswith(".")]
-        if not found:
-            raise RooflightError(
-                "no-samples", "{folder} holds no .npz file. Save each sample there with numpy.savez.", folder=folder
-            )
-        files += found
+    """Returns the .npz files in those entries that are folders or zips, smallest first."""
+    files = [file for entry in entries for file in _samples_in(entry)]
     return sorted(files, key=lambda file: (file.stat().st_size, file))
 
 
-def split_samples(entries: Sequence[str]) -> tuple[list[tuple[str, ...]], list[tuple[str, ...]]]:
+def split_samples(entries: Sequence[str]) -> tuple[list[Entries], list[Entries]]:
     """Returns the entries of each sample for a search, and of each held-out sample, of which the first is typical.
 
-    Entries that are not folders belong to every sample. A single sample has to serve on both sides.
+    Entries that are single files belong to every sample. A single sample has to serve on both sides.
     """
     files = sample_files(entries)
     if not files:
         return [tuple(entries)], [tuple(entries)]
-    shared = [entry for entry in entries if not Path(entry).expanduser().is_dir()]
+    shared = [entry for entry in entries if not _samples_in(entry)]
     middle = len(files) // 2
     samples = [(str(file), *shared) for file in (*files[middle:], *files[:middle])]
     return samples[1::2] or samples, samples[::2]
+
+
+def _samples_in(entry: str) -> list[Path]:
+    """Returns nothing for an entry that is a single file. Reading that file reports whatever is wrong with it."""
+    path = Path(os.path.expanduser(entry))  # noqa: PTH111 (Path's raises on an unknown user)
+    if entry and path.is_dir():
+        names = _sample_names((file.name for file in path.glob("*") if file.is_file()), path)
+        return [path / name for name in names]
+    if path.suffix.lower() == ".zip" and path.is_file() and os.access(path, os.R_OK) and not _holds_only_arrays(path):
+        folder, names = unzip_to_cache(path, lambda members: _sample_names(members, path))
+        return [folder / name for name in names]
+    return []
+
+
+def _holds_only_arrays(path: Path) -> bool:
+    """Tells whether a zip is really one .npz file under another name."""
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return all(name.endswith(".npy") for name in archive.namelist())
+    return False
+
+
+def _sample_names(names: Iterable[str], container: Path) -> list[str]:
+    # macOS adds a hidden "._" twin of each file.
+    found = [name for name in names if name.lower().endswith(".npz") and not PurePosixPath(name).name.startswith(".")]
+    if not found:
+        raise RooflightError(
+            "no-samples", "{folder} holds no .npz file. Save each sample there with numpy.savez.", folder=container
+        )
+    return found
