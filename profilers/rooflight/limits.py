@@ -12,5 +12,6 @@ TRACE_BYTES = 2 * 1024**3  # of an imported trace, unzipped
 RUN_BYTES = 1024**3  # of a run file, unzipped
 CACHE_BYTES = 20 * 1024**3
 TRASH_DAYS = 7  # for which a deleted run or result can be restored
+OTHER_HOSTS_FILES_S = 7 * 24 * 3600.0  # before the temporary files of another host count as abandoned
 SWEEP_CELLS = 1000
 REPLAY_S = 60.0  # for replaying a model's ops one by one; the lightest go without

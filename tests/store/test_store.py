@@ -171,8 +171,8 @@ def test_the_cache_drops_what_was_used_longest_ago(monkeypatch):
 
 
 def test_what_a_dead_process_left_is_swept_up(empty_home):
-    with subprocess.Popen([sys.executable, "-c", ""]) as dead:
-        pass
-    (empty_home / f"tmp/{dead.pid}-left").mkdir(parents=True)
+    killed = "import os; from rooflight.store.home import scratch\nwith scratch(): os._exit(0)"
+    subprocess.run([sys.executable, "-c", killed], check=True)
+    assert len(list((empty_home / "tmp").iterdir())) == 1
     with scratch() as mine, scratch() as other:
         assert set((empty_home / "tmp").iterdir()) == {mine, other}

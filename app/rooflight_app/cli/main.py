@@ -1,8 +1,9 @@
 """The `rooflight` command, and the one place where errors become exit statuses."""
 
-import io
+import errno
 import logging
 import os
+import signal
 import sys
 from typing import Annotated, NoReturn
 
@@ -13,6 +14,7 @@ from rooflight.records.diagnostics import name_settings_with
 from rooflight_app.cli import compare, confirm, fix, housekeeping, profile, providers, show, sweep
 from rooflight_app.cli.commands import Command, MeasuringCommand
 from rooflight_app.cli.output import printable
+from rooflight_app.cli.streams import prepare_streams
 from rooflight_app.cli.verbose import Verbose, start_logging
 
 EXIT_FAILED = 2
@@ -62,9 +64,8 @@ def main() -> None:
     """Runs the command in `sys.argv`, and exits with its status."""
     # NumPy's BLAS would start a thread for each core, and they would take CPU time from the worker.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):  # On Windows, a pipe's default encoding cannot hold most names.
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    prepare_streams()
+    _clean_up_when_terminated()
     name_settings_with(lambda flag: flag)
     start_logging(bool(os.environ.get("ROOFLIGHT_DEBUG")))
     try:
@@ -74,9 +75,23 @@ def main() -> None:
     except MemoryError:
         _exit_with_error("There is not enough memory for this. Use smaller dimensions, or close other programs.")
     except Exception as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            _exit_with_error("The disk is full. Free some space, for example with `rooflight cache --clear`.")
         _exit_with_error(
             f"{type(error).__name__}: {error}. This is a bug in Rooflight. Run it again with -v, and report the log."
         )
+
+
+def _clean_up_when_terminated() -> None:
+    """Turns SIGTERM and a closed terminal into an exception, so that workers are stopped and drafts removed."""
+    for number in [signal.SIGTERM] if sys.platform == "win32" else [signal.SIGTERM, signal.SIGHUP]:
+        if signal.getsignal(number) == signal.SIG_DFL:  # nohup ignores SIGHUP, and that must hold.
+            signal.signal(number, _exit_on_signal)
+
+
+def _exit_on_signal(number: int, _frame: object) -> NoReturn:
+    signal.signal(number, signal.SIG_IGN)  # `timeout` sends it twice, and the second would cut the cleaning short.
+    sys.exit(128 + number)
 
 
 def _exit_with_error(message: str) -> NoReturn:

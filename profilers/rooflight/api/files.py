@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from rooflight.records.spec import RunSpec
+from rooflight.store.paths import user_path
 from rooflight.store.writer import Writer
 
 File: TypeAlias = str | os.PathLike[str]
@@ -20,7 +21,7 @@ class SourceFiles:
 
     def including(self, *paths: File | None) -> "SourceFiles":
         """Adds files. Their paths are made absolute now, as a notebook may change its folder before it saves."""
-        added = [Path(os.path.expanduser(path)).absolute() for path in paths if path]  # noqa: PTH111
+        added = [user_path(path) for path in paths if path]
         return SourceFiles(self.spec, (*self.others, *added))
 
     def paths(self) -> list[Path]:

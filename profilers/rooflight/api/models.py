@@ -11,11 +11,13 @@ from rooflight.errors import RooflightError
 from rooflight.models.confine import safe_name
 from rooflight.models.file import ModelFile, open_model
 from rooflight.models.inputs import plan
+from rooflight.models.locate import locate
 from rooflight.models.samples import PREFIX
 from rooflight.models.upload import stage
 from rooflight.models.weights import weight_bytes
 from rooflight.records.spec import RunSpec
 from rooflight.store import cache
+from rooflight.store.stamp import file_stamp
 from rooflight_samples import SAMPLES, Sample
 
 
@@ -85,12 +87,12 @@ def store_uploaded_file(name: str, content: bytes | memoryview, upload_id: str) 
 def _open(source: str) -> ModelFile:
     """Reads the model again only if its file has changed, as a page asks about it on every click."""
     try:
-        modified_ns = Path(source).expanduser().stat().st_mtime_ns
-    except (OSError, ValueError, RuntimeError):
-        modified_ns = 0
-    return _open_version(source, modified_ns)
+        stamp = "" if is_sample(source) else file_stamp(locate(source)[0])
+    except (OSError, RuntimeError):
+        return open_model(source)  # It explains what is wrong.
+    return _open_version(source, stamp)
 
 
 @lru_cache(maxsize=4)
-def _open_version(source: str, modified_ns: int) -> ModelFile:
+def _open_version(source: str, stamp: str) -> ModelFile:
     return open_model(source)

@@ -1,13 +1,12 @@
 """Imports a trace that was recorded elsewhere, and stores it as a run."""
 
-from pathlib import Path
-
 from rooflight.api.files import File, SourceFiles
 from rooflight.api.runs import OpenedRun, encode_run_file, saving, store
 from rooflight.execution.control import Control
 from rooflight.experiments.import_trace import trace as experiment
 from rooflight.experiments.import_trace.peaks import Peaks
 from rooflight.records.spec import RunSpec
+from rooflight.store.paths import user_path
 
 
 def import_trace(
@@ -39,7 +38,7 @@ def import_trace(
     writer = SourceFiles(RunSpec(model or "")).including(trace).writer()
     run_file = writer.reserve(save) if save else None
     control.report("Reading the trace")
-    run = experiment.import_trace(Path(trace).expanduser(), model, dram_gbps, gflops)
+    run = experiment.import_trace(user_path(trace), model, dram_gbps, gflops)
     control.check()
     opened = store(run, trace, model)
     if run_file:

@@ -13,6 +13,7 @@ from rooflight.execution.worker.target import HOST, Target
 from rooflight.records.diagnostics import Diagnostic, diagnostic
 from rooflight.records.kernel import Timing
 from rooflight.records.spec import RunSpec
+from rooflight.store.paths import user_path
 
 SESSION_PREFIXES = ("session.", "optimization.", "ep.", "mlas.")  # options that ONNX Runtime takes per session
 IO_BINDING = "io_binding"
@@ -95,7 +96,7 @@ class Provider:
 
 def base_target(spec: RunSpec, name: str, **defaults: str) -> Target:
     """Makes a target with the request's common settings. The user's options override `defaults`."""
-    python = spec.python and os.path.abspath(shutil.which(spec.python) or Path(spec.python).expanduser())  # noqa: PTH100
+    python = spec.python and os.path.abspath(shutil.which(spec.python) or user_path(spec.python))  # noqa: PTH100
     options = {**defaults, **spec.options}
     resident = is_on(options.pop(IO_BINDING, "0"))
     config = {key: options.pop(key) for key in list(options) if key.startswith(SESSION_PREFIXES)}
@@ -107,7 +108,7 @@ def base_target(spec: RunSpec, name: str, **defaults: str) -> Target:
         config=config,
         threads=spec.threads,
         optimization=spec.optimization,
-        custom_ops=tuple(str(Path(library).expanduser().absolute()) for library in spec.custom_ops),
+        custom_ops=tuple(str(user_path(library)) for library in spec.custom_ops),
         python=python,
         resident=resident,
     )

@@ -30,7 +30,7 @@ _MIN_QUANTIZABLE_SHARE = 0.2  # of the kernel time, from which the int8 ceiling 
 
 def measure(spec: RunSpec, control: Control, check_outputs: bool = False) -> Run:
     """A converted model's outputs are always checked against those of the model as given; others only on request."""
-    with open_context(spec, control) as context, exclusive(control):
+    with open_context(spec, control) as context, exclusive(control, spec.timeout_s):
         prepared, run = record_run(context, check_outputs)
         if any(kernel.attributes.get("do_rotary") for kernel in run.kernels):
             run = replace(run, rotary_probes=rotary_probes(prepared, context, attribute_kernels(run)))
@@ -43,7 +43,7 @@ def measure(spec: RunSpec, control: Control, check_outputs: bool = False) -> Run
 def measure_ceilings(spec: RunSpec, control: Control) -> Ceilings:
     """Gives the ceilings of the request's provider for every dtype. A profile measures only those that it uses."""
     small = replace(spec, model="sample:mobilenet-v2", dims={"height": 32, "width": 32}, runs=1)
-    with open_context(small, control) as context, exclusive(control):
+    with open_context(small, control) as context, exclusive(control, spec.timeout_s):
         _, run = record_run(context, check_outputs=False)
         return ceilings_for(context, run.provider, ("fp16", "bf16", "int8"))[0]
 

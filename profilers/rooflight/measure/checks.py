@@ -1,13 +1,13 @@
 """Refuses a request that cannot be right, before any work is done for it."""
 
 import math
-from pathlib import Path
 from typing import get_args
 
 from rooflight.backends.provider import Provider
 from rooflight.errors import RooflightError, suggest
 from rooflight.models.file import ModelFile
 from rooflight.records.spec import DTYPES, MetricName, Optimization, Phase, RunSpec
+from rooflight.store.paths import user_path
 
 _CHOICES = {
     "dtype": DTYPES,
@@ -47,7 +47,7 @@ def check_spec(spec: RunSpec) -> None:
             limit=_MAX_THREADS,
         )
     for library in spec.custom_ops:
-        if not Path(library).expanduser().is_file():
+        if not user_path(library).is_file():
             raise RooflightError(
                 "no-such-library", "There is no custom-op library at {path}. Check the path.", path=library
             )

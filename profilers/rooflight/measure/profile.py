@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from rooflight.backends.context import ExecutionContext
 from rooflight.backends.observation import Observation, observe
 from rooflight.execution import machine
+from rooflight.execution.worker.target import Target
 from rooflight.execution.worker.values import load_values
 from rooflight.measure.prepare import find_inputs, prepare_with_references
 from rooflight.measure.startup import with_cached_start
@@ -12,7 +13,11 @@ from rooflight.models.fingerprint import model_info
 from rooflight.models.inputs.files import absolute_entries
 from rooflight.models.outputs import compare_outputs
 from rooflight.models.prepared import PreparedModel
+from rooflight.models.samples import find_sample
+from rooflight.records.graph import Graph
 from rooflight.records.run import Accuracy, Run
+from rooflight.records.spec import RunSpec
+from rooflight.store.paths import user_path
 
 
 def record_run(context: ExecutionContext, check_outputs: bool) -> tuple[PreparedModel, Run]:
@@ -24,6 +29,17 @@ def record_run(context: ExecutionContext, check_outputs: bool) -> tuple[Prepared
     observation = _observe(prepared, context, keep_outputs=True)
     accuracy = compare_outputs(references, load_values(observation.outputs)) if observation.outputs else None
     return prepared, _as_run(prepared, context, observation, accuracy)
+
+
+def with_absolute_paths(spec: RunSpec, graph: Graph, target: Target) -> RunSpec:
+    """Returns the request as it is stored, so that it names the same files from any working folder."""
+    return replace(
+        spec,
+        model=spec.model if find_sample(spec.model) else str(user_path(spec.model)),
+        inputs=absolute_entries(spec.inputs, graph),
+        custom_ops=target.custom_ops if spec.custom_ops else (),
+        python=spec.python and target.python,
+    )
 
 
 def _observe(prepared: PreparedModel, context: ExecutionContext, keep_outputs: bool) -> Observation:
@@ -38,9 +54,9 @@ def _as_run(
     prepared: PreparedModel, context: ExecutionContext, observation: Observation, accuracy: Accuracy | None
 ) -> Run:
     model = prepared.model
-    source = context.spec.model if context.spec.model.startswith("sample:") else str(model.path)
+    spec = context.spec if find_sample(context.spec.model) else replace(context.spec, model=str(model.path))
     return Run(
-        replace(context.spec, model=source, inputs=absolute_entries(context.spec.inputs, model.graph)),
+        with_absolute_paths(spec, model.graph, context.target),
         model_info(model),
         replace(observation.provider, device=observation.provider.device or machine.cpu_name()),
         observation.kernels,

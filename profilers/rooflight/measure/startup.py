@@ -35,8 +35,7 @@ class _CachedStart(msgspec.Struct):
 def with_cached_start(prepared: PreparedModel, context: ExecutionContext, observation: Observation) -> Observation:
     if not context.provider.with_cache:
         return observation
-    stat = prepared.model.path.stat()
-    model = [str(prepared.model.path), stat.st_size, stat.st_mtime_ns, context.spec.dtype]
+    model = [prepared.model.stamp, context.spec.dtype]
     shapes = [info.shape for info in prepared.plan.infos]
     key = json.dumps([model, shapes, repr(context.target), observation.provider.runtime, observation.provider.device])
     try:

@@ -6,6 +6,7 @@ from rooflight.errors import RooflightError
 from rooflight.models.skeleton import read_skeleton
 from rooflight.models.weights import save_model
 from rooflight.records.run import Run
+from rooflight.store import cache
 from rooflight.store.writer import Destination
 
 
@@ -20,5 +21,6 @@ def save_converted(run: Run, destination: Destination) -> None:
             "converted-model-evicted",
             "The converted model is no longer in the cache. Profile the model again to convert it.",
         )
+    cache.check_file(cached)
     with destination.draft() as draft:
         save_model(read_skeleton(cached), cached.parent, draft)

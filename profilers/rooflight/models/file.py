@@ -17,6 +17,7 @@ from rooflight.models.samples import find_sample, sample_path
 from rooflight.models.skeleton import TooDeepError, TruncatedError, read_skeleton
 from rooflight.models.structure import nested_too_deep_error
 from rooflight.records.graph import Graph
+from rooflight.store.stamp import file_stamp
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,12 @@ class ModelFile:
             with (self.folder / name).open("rb") as file:
                 total.update(hashlib.file_digest(file, "sha256").digest())
         return total.hexdigest()
+
+    @cached_property
+    def stamp(self) -> str:
+        """Text that changes when the model or its weights are replaced. Unlike `digest`, it reads almost nothing."""
+        files = (self.folder / name for name in (self.path.name, *self.weights_files))
+        return repr([(str(file), file_stamp(file)) for file in files])
 
     def copy(self) -> onnx.ModelProto:
         proto = onnx.ModelProto()

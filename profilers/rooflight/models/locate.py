@@ -11,6 +11,7 @@ from rooflight.errors import RooflightError, suggest
 from rooflight.models import identify
 from rooflight.models.zips import unzip_to_cache
 from rooflight.store import cache
+from rooflight.store.paths import user_path
 from rooflight_samples import SAMPLES
 
 _GENERIC_FILE = re.compile(r"(model|encoder|decoder|inference|end2end|best|net)([._-].*)?\.onnx", re.IGNORECASE)
@@ -19,7 +20,7 @@ _GENERIC_FOLDER = re.compile(r"onnx|models?|snapshots|[0-9a-f]{40}")
 
 def locate(source: str) -> tuple[Path, str]:
     """Returns the model's file and its display name."""
-    path = Path(os.path.expanduser(source)).absolute()  # noqa: PTH111 (Path's raises on an unknown user)
+    path = user_path(source)
     if not source or not path.exists():
         raise _not_found_error(source, path)
     if path.is_dir():
@@ -29,6 +30,7 @@ def locate(source: str) -> tuple[Path, str]:
         raise RooflightError(
             "not-a-file", "{path} is a broken link, a device or a pipe. Give an ordinary .onnx file.", path=path
         )
+    cache.check_file(path)
     if identify.is_zip(path):
         return _unzip_model(path)
     return path, _display_name(path)

@@ -1,28 +1,36 @@
 """Things that are slow to make and safe to lose: samples, converted models, ceilings, compiled graphs."""
 
 import hashlib
-import json
 import shutil
 import time
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
 from rooflight import limits
+from rooflight.errors import RooflightError
 from rooflight.store.home import cannot_write, home, scratch
+from rooflight.store.stamp import file_stamp
 
 T = TypeVar("T")
 
 _VALUE = "value.json"
 _MANIFEST = ".manifest.json"
-_IN_USE_S = 3600  # an entry that was used so recently may be in use still
+_IN_USE_S = 3600  # An entry that was used so recently may still be in use.
+_CHUNK_BYTES = 1 << 20
+
+
+class _Manifest(msgspec.Struct):
+    checksums: dict[str, int]  # the CRC-32 of each file, by its path in the entry
 
 
 def entry(kind: str, key: str, build: Callable[[Path], None]) -> Path:
-    """The folder that `build` filled for this key, now or earlier. One that has been damaged is built again."""
+    """Returns the folder that `build` filled for this key, now or earlier. A damaged one is built again."""
     if found := peek(kind, key):
         return found
     folder = _folder(kind, key)
@@ -31,26 +39,39 @@ def entry(kind: str, key: str, build: Callable[[Path], None]) -> Path:
             draft = parent / "entry"
             draft.mkdir()
             build(draft)
-            (draft / _MANIFEST).write_text(json.dumps(_stamps(draft)), encoding="utf-8")
-            if not _is_whole(folder):  # or else another process was quicker
-                shutil.rmtree(folder, ignore_errors=True)
+            checksums = {path.relative_to(draft).as_posix(): _checksum(path) for path in _files(draft)}
+            (draft / _MANIFEST).write_bytes(msgspec.json.encode(_Manifest(checksums)))
+            if not _is_intact(folder):  # Another process may have built it meanwhile.
+                _make_way_for(folder)
                 folder.parent.mkdir(parents=True, exist_ok=True)
                 draft.rename(folder)
     except OSError as error:
-        if not _is_whole(folder):
+        if not _is_intact(folder):
             raise cannot_write(folder, error) from error
     _trim()
     return folder
 
 
 def peek(kind: str, key: str) -> Path | None:
-    """The entry, if it is there and whole."""
+    """Returns the entry, if it is there and undamaged."""
     folder = _folder(kind, key)
-    if not _is_whole(folder):
+    if not _is_intact(folder):
         return None
     with suppress(OSError):
         (folder / _MANIFEST).touch()
     return folder
+
+
+def check_file(path: Path) -> None:
+    """Refuses a file of a damaged entry. A stored run names such a file when its model was an upload or in a zip."""
+    parts = path.relative_to(root()).parts if path.is_relative_to(root()) else ()
+    if len(parts) > 2 and _is_damaged(root().joinpath(*parts[:2])):
+        raise RooflightError(
+            "cached-copy-damaged",
+            "Rooflight's cached copy of {name} is damaged, and your own file is not at fault. "
+            "Profile or upload the original again, which makes a new copy.",
+            name=path.name,
+        )
 
 
 def load(kind: str, key: str, value_type: type[T]) -> T | None:
@@ -92,20 +113,54 @@ def _folder(kind: str, key: str) -> Path:
     return root() / kind / hashlib.sha256(key.encode(errors="replace")).hexdigest()[:20]
 
 
-def _stamps(folder: Path) -> dict[str, list[int]]:
-    stats = {path: path.stat() for path in folder.rglob("*") if path.is_file() and path.name != _MANIFEST}
-    return {path.relative_to(folder).as_posix(): [stat.st_size, stat.st_mtime_ns] for path, stat in stats.items()}
+def _files(folder: Path) -> list[Path]:
+    return [path for path in folder.rglob("*") if path.is_file() and path.name != _MANIFEST]
 
 
-def _is_whole(folder: Path) -> bool:
+def _read_manifest(folder: Path) -> _Manifest | None:
     try:
-        return bool(dict(json.loads((folder / _MANIFEST).read_bytes())).items() <= _stamps(folder).items())
-    except (OSError, ValueError, TypeError):
-        return False
+        return msgspec.json.decode((folder / _MANIFEST).read_bytes(), type=_Manifest)
+    except (OSError, ValueError):
+        return None
+
+
+def _is_intact(folder: Path) -> bool:
+    return _read_manifest(folder) is not None and not _is_damaged(folder)
+
+
+def _is_damaged(folder: Path) -> bool:
+    """Tells whether a file differs from its checksum. An entry of an earlier release has none to differ from."""
+    checksums = manifest.checksums if (manifest := _read_manifest(folder)) else {}
+    try:
+        return any(_checksum(folder / name) != checksum for name, checksum in checksums.items())
+    except OSError:
+        return True
+
+
+def _checksum(path: Path) -> int:
+    return _checksum_of_version(path, file_stamp(path))
+
+
+@lru_cache(maxsize=limits.ZIP_MEMBERS)
+def _checksum_of_version(path: Path, stamp: str) -> int:
+    """Reads each version of a file once in a process, as the workbench asks for its model on every click."""
+    checksum = 0
+    with path.open("rb") as file:
+        while chunk := file.read(_CHUNK_BYTES):
+            checksum = zlib.crc32(chunk, checksum)
+    return checksum
+
+
+def _make_way_for(folder: Path) -> None:
+    """Removes a damaged entry, and any file that stands where one of its folders should."""
+    for path in (root(), folder.parent, folder):
+        if path.is_file():
+            path.unlink()
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def _size(folder: Path) -> int:
-    return sum(size for size, _ in _stamps(folder).values())
+    return sum(path.stat().st_size for path in _files(folder))
 
 
 def _trim() -> None:

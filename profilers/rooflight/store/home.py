@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
-import psutil
 
 from rooflight.errors import RooflightError
+from rooflight.store.owner import is_abandoned, owner_tag
 
 
 def home() -> Path:
@@ -35,7 +35,7 @@ def scratch() -> Iterator[Path]:
     try:
         root.mkdir(parents=True, exist_ok=True)
         _remove_abandoned(root)
-        folder = Path(tempfile.mkdtemp(prefix=f"{os.getpid()}-", dir=root))
+        folder = Path(tempfile.mkdtemp(prefix=owner_tag(), dir=root))
     except OSError as error:
         raise cannot_write(root, error) from error
     try:
@@ -46,7 +46,5 @@ def scratch() -> Iterator[Path]:
 
 def _remove_abandoned(root: Path) -> None:
     """Removes what killed processes left."""
-    for folder in root.iterdir():
-        owner = folder.name.partition("-")[0]
-        if owner.isdecimal() and not psutil.pid_exists(int(owner)):
-            shutil.rmtree(folder, ignore_errors=True)
+    for folder in filter(is_abandoned, root.iterdir()):
+        shutil.rmtree(folder, ignore_errors=True)

@@ -9,13 +9,17 @@ from pathlib import Path
 
 from rooflight.errors import RooflightError
 from rooflight.store.home import cannot_write
+from rooflight.store.owner import is_abandoned, owner_tag
+from rooflight.store.paths import user_path
+
+_DRAFT_PREFIX = ".rooflight-"
 
 
 class Destination:
     """A file to be written, with the side files that may be written beside it."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (Path's raises on an unknown user)
+        self.path = user_path(path)
 
     def write(self, data: bytes) -> None:
         """Whatever happens, the file holds either its old content or all of the new."""
@@ -47,10 +51,17 @@ class Destination:
         """Beside the file, because only a rename within one file system is atomic."""
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(prefix=".rooflight-", dir=self.path.parent) as folder:
+            self._remove_abandoned_drafts()
+            with tempfile.TemporaryDirectory(prefix=_DRAFT_PREFIX + owner_tag(), dir=self.path.parent) as folder:
                 yield Path(folder)
         except OSError as error:
             raise cannot_write(self.path, error) from error
+
+    def _remove_abandoned_drafts(self) -> None:
+        """Removes what a killed process left in this folder, unless it holds the side files of the user's old file."""
+        for folder in self.path.parent.glob(f"{_DRAFT_PREFIX}????????.*-*"):
+            if is_abandoned(folder) and not any(folder.glob("old/*")):
+                shutil.rmtree(folder, ignore_errors=True)
 
     def _move_into_place(self, new: Path, old: Path) -> None:
         """The main file goes last. If it never does, the side files of the old one are put back."""

@@ -102,8 +102,8 @@ def _plain_memory(prepared: PreparedModel, context: ExecutionContext, info: Sess
 
     That takes another load, so it is done once for each model and configuration.
     """
-    stat, spec = prepared.model.path.stat(), context.spec
-    model = [str(prepared.model.path), stat.st_size, stat.st_mtime_ns, spec.dtype]
+    spec = context.spec
+    model = [prepared.model.stamp, spec.dtype]
     inputs = [repr(prepared.plan.infos), spec.seed, prepared.shared_buffers]
     key = json.dumps([model, inputs, repr(context.target), info.runtime])
     if known := cache.load("memory", key, _PlainMemory):

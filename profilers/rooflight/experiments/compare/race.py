@@ -30,7 +30,7 @@ def compare_now(specs: Sequence[RunSpec], control: Control) -> Comparison:
     measured: list[RunSpec] = []
     runs: list[Run] = []
     failures: list[FailedSide] = []
-    with exclusive(control):
+    with exclusive(control, specs[0].timeout_s):
         for letter, spec in zip(ascii_uppercase, specs, strict=False):
             try:
                 runs.append(history.try_to_keep(measure(spec, control.within(letter))))
@@ -44,7 +44,7 @@ def compare_now(specs: Sequence[RunSpec], control: Control) -> Comparison:
 
 def race(specs: Sequence[RunSpec], control: Control) -> list[Change]:
     """Prepares each request, and sets its latency against the first one's."""
-    with exclusive(control), ExitStack() as stack:
+    with exclusive(control, specs[0].timeout_s), ExitStack() as stack:
         sessions = []
         for spec in specs:
             context = stack.enter_context(open_context(spec, control))

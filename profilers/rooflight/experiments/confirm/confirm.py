@@ -23,7 +23,7 @@ _EFFORT = Effort(seconds=0.2, cold_calls=15, budget_s=300)
 
 def confirm(analysis: Analysis, kernel_indices: Sequence[int], control: Control) -> Confirmation:
     subject = _with_moving_members(one_instance(analysis, kernel_indices))
-    with reopened(analysis.run, control) as (prepared, context), exclusive(control):
+    with reopened(analysis.run, control) as (prepared, context), exclusive(control, context.spec.timeout_s):
         experiments = _time_members(subject, prepared, context)
         cache_bytes = sum(cache_capacities(context.target).values())
     return conclude(subject, experiments, cache_bytes or None)

@@ -26,6 +26,7 @@ from rooflight.experiments.fix.setup import Setup, busy_warnings, full_race, qui
 from rooflight.experiments.fix.steps import Steps
 from rooflight.measure.checks import check_spec
 from rooflight.measure.prepare import open_context
+from rooflight.measure.profile import with_absolute_paths
 from rooflight.models.files_read import files_read
 from rooflight.models.weights import save_model
 from rooflight.records.diagnostics import diagnostic
@@ -53,11 +54,12 @@ def try_fixes(spec: RunSpec, out: Path, request: FixRequest, control: Control) -
     searches_precision = PRECISION in request.only or (not request.only and request.error_budget is not None)
     start_spec = structs.replace(spec, dtype="as-is") if searches_precision else spec
     progress = Progress(control)
-    with open_context(start_spec, progress.control()) as context, exclusive(control):
+    with open_context(start_spec, progress.control()) as context, exclusive(control, spec.timeout_s):
         began = time.monotonic()
         baseline = Baseline(load(context), request)
         if start_spec != spec:
             baseline.warnings.append(diagnostic("dtype-to-try", DTYPE_TO_TRY, dtype=spec.dtype))
+        spec = with_absolute_paths(spec, baseline.setup.prepared.model.graph, context.target)
         trial = _Trial(spec, request, baseline, progress, began)
         try:
             trial.run_steps()

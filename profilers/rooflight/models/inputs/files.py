@@ -20,6 +20,7 @@ from rooflight.models.inputs.memory_check import check_fits_in_memory
 from rooflight.records import elements
 from rooflight.records.diagnostics import diagnostic
 from rooflight.records.graph import Graph
+from rooflight.store.paths import user_path
 
 Content = NDArray[Any] | list[NDArray[Any]]
 _TOKENIZER_KEYS = ("attention_mask", "token_type_ids", "position_ids", "special_tokens_mask", "offset_mapping")
@@ -86,13 +87,13 @@ def read_inputs(entries: tuple[str, ...], graph: Graph) -> dict[str, GivenInput]
 def absolute_entries(entries: Iterable[str], graph: Graph) -> tuple[str, ...]:
     """Returns the same FILE and NAME=FILE entries with absolute paths."""
     named = (_split_entry(entry, graph) for entry in entries)
-    return tuple(f"{name}={path.absolute()}" if name else str(path.absolute()) for name, path in named)
+    return tuple(f"{name}={path}" if name else str(path) for name, path in named)
 
 
 def _split_entry(entry: str, graph: Graph) -> tuple[str | None, Path]:
     name, equals, file = entry.partition("=")
-    if not equals or (name not in graph.inputs and Path(entry).expanduser().exists()):
-        return None, Path(entry).expanduser()
+    if not equals or (name not in graph.inputs and user_path(entry).exists()):
+        return None, user_path(entry)
     if name not in graph.inputs:
         raise RooflightError(
             "no-such-input",
@@ -100,7 +101,7 @@ def _split_entry(entry: str, graph: Graph) -> tuple[str | None, Path]:
             input=name,
             suggestion=suggest(name, graph.inputs),
         )
-    return name, Path(file).expanduser()
+    return name, user_path(file)
 
 
 def _read_file(path: Path, chosen: str | None, graph: Graph) -> Iterator[tuple[str, Content]]:
