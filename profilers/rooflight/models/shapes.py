@@ -5,6 +5,7 @@ from google.protobuf.message import Error as ProtobufError
 
 from rooflight.models import walk
 from rooflight.models.describe import describe
+from rooflight.models.dim_names import is_placeholder
 from rooflight.models.file import ModelFile
 from rooflight.models.propagate import propagate_shapes
 from rooflight.records.graph import Graph
@@ -23,7 +24,9 @@ def with_shapes(model: ModelFile, input_shapes: dict[str, tuple[int, ...]]) -> G
     # Declared shapes carry inference past the ops that ONNX does not know.
     for graph in walk.graphs(proto.graph):
         for dim in (dim for info in (*graph.value_info, *graph.output) for dim in info.type.tensor_type.shape.dim):
-            if dim.dim_param and len(sizes.get(dim.dim_param, ())) == 1:
+            if dim.dim_value < 0 or (dim.dim_param and is_placeholder(dim.dim_param)):
+                dim.Clear()
+            elif dim.dim_param and len(sizes.get(dim.dim_param, ())) == 1:
                 dim.dim_value = min(sizes[dim.dim_param])
     propagate_shapes(proto)
     try:

@@ -15,6 +15,9 @@ from rooflight.records.kernel import Kernel
 from rooflight.records.memory import Memory
 from rooflight.records.spec import Phase, RunSpec
 
+# A shape is the user's, a sample's, fixed by the model, or in some part a guess.
+ShapeOrigin = Literal["given", "preset", "static", "guessed"]
+
 
 class ModelInfo(Record, frozen=True):
     name: str  # for display
@@ -27,7 +30,7 @@ class InputInfo(Record, frozen=True):
     name: str
     dtype: str
     shape: tuple[int, ...]
-    origin: Literal["given", "preset", "guessed"]  # of its shape
+    origin: ShapeOrigin
     values: str = ""  # in words: "all ones", "random indices under 30522", "from inputs.npz"
 
 

@@ -13,7 +13,6 @@ from rooflight.backends.context import ExecutionContext
 from rooflight.errors import RooflightError
 from rooflight.execution.worker.values import Value, load_values, save_values
 from rooflight.measure.accuracy.tasks import Case, Step, Values
-from rooflight.models.inputs.axes import infer_axis_meanings
 from rooflight.models.inputs.dataflow import DataFlow
 from rooflight.models.inputs.decoder import find_decoder
 from rooflight.models.inputs.folders import split_samples
@@ -139,7 +138,7 @@ class Cases:
         shape, role = self._flow.shape(name), self._roles[name]
         if not isinstance(value, np.ndarray) or len(shape) != value.ndim:
             return value
-        for axis, meaning in enumerate(infer_axis_meanings(self._flow, name, shape, role)):
+        for axis, meaning in enumerate(self._original.plan.meanings[name]):
             is_head_axis = self._decoder is not None and name in self._decoder.cache_pairs and axis > 0
             if isinstance(shape[axis], str | None) and isinstance(meaning, str) and not is_head_axis:
                 size = value.shape[axis]

@@ -1,11 +1,10 @@
 """Finds the inputs whose values, and not only their shapes, decide how much work a model does."""
 
-from collections.abc import Iterable
-from functools import reduce
-from operator import or_
+from collections.abc import Iterable, Mapping
 
-from rooflight.models.inputs.dataflow import DataFlow
+from rooflight.models.inputs.dataflow import DataFlow, operand
 from rooflight.records.diagnostics import Diagnostic, diagnostic
+from rooflight.records.graph import Node
 
 # The values of these operands set an output's size or choose a branch.
 _CONTROL_OPERANDS = {
@@ -30,18 +29,18 @@ _CONTROL_OPERANDS = {
 }
 _SHAPE_ONLY_OPS = {"Shape", "Size", "RandomNormalLike", "RandomUniformLike", "EyeLike"}
 _RANDOM_OPS = {"RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Multinomial", "Bernoulli"}
-# The sources that a value depends on are a bit mask: this bit for random ops, and a higher one for each input.
-_RANDOM_BIT = 1
 _MAX_NAMES_LISTED = 4
+Vertex = str | int  # a value's name, or a node's position
 
 
 def data_dependence_warnings(flow: DataFlow, guessed: list[str]) -> tuple[Diagnostic, ...]:
     """Warns if the values of the `guessed` inputs, or the model's own random numbers, change the amount of work."""
-    input_bits = {name: _RANDOM_BIT << position for position, name in enumerate(guessed, start=1)}
-    dependent_ops = _find_data_dependent_ops(flow, dict(input_bits))
-    all_bits = _bitwise_or(dependent_ops.values())
+    forward, backward = _dependencies(flow)
+    controls = [(node.op, name) for node in flow.graph.nodes for name in _controlling_values(node)]
+    controlling = _reachable(backward, (name for _, name in controls))
     warnings = []
-    if names := [f"'{name}'" for name, bit in input_bits.items() if all_bits & bit]:
+    if names := [f"'{name}'" for name in guessed if name in controlling]:
+        from_guesses = _reachable(forward, guessed)
         listed = ", ".join(names[:_MAX_NAMES_LISTED])
         if len(names) > _MAX_NAMES_LISTED:
             listed += f" and {len(names) - _MAX_NAMES_LISTED} more"
@@ -51,10 +50,10 @@ def data_dependence_warnings(flow: DataFlow, guessed: list[str]) -> tuple[Diagno
                 "The values of {inputs} were guessed, and they can change the amount of work (through {ops}). "
                 "Give real ones with {--inputs}.",
                 inputs=listed,
-                ops=", ".join(op for op, bits in dependent_ops.items() if bits != _RANDOM_BIT),
+                ops=", ".join(dict.fromkeys(op for op, name in controls if name in from_guesses)),
             )
         )
-    if all_bits & _RANDOM_BIT:
+    if any(node.op in _RANDOM_OPS and node.outputs[0] in controlling for node in flow.graph.nodes):
         warnings.append(
             diagnostic(
                 "random-values-change-work",
@@ -64,28 +63,33 @@ def data_dependence_warnings(flow: DataFlow, guessed: list[str]) -> tuple[Diagno
     return tuple(warnings)
 
 
-def _find_data_dependent_ops(flow: DataFlow, sources: dict[str, int]) -> dict[str, int]:
-    """Returns, for each op type whose work depends on a source, the bits of those sources. Extends `sources`."""
-    dependent_ops: dict[str, int] = {}
-    # A subgraph's nodes are listed before their If or Loop, so its inputs are known only on a second pass.
-    for _ in range(2 if flow.aliases else 1):
-        for node in flow.graph.nodes:
-            operands = [sources.get(name, 0) for name in node.inputs]
-            controlling = [operands[index] for index in _CONTROL_OPERANDS.get(node.op, ()) if index < len(operands)]
-            if node.op == "Loop":
-                controlling += [sources.get(name, 0) for body in node.bodies.values() for name in body.outputs[:1]]
-            if bits := _bitwise_or(controlling):
-                dependent_ops[node.op] = dependent_ops.get(node.op, 0) | bits
-            passed_on = 0 if node.op in _SHAPE_ONLY_OPS else _bitwise_or(operands)
-            if node.op in _RANDOM_OPS:
-                passed_on |= _RANDOM_BIT
-            for name in filter(None, node.outputs):
-                sources[name] = sources.get(name, 0) | passed_on
-            for name in (*node.inputs, *node.outputs):
-                for alias in flow.aliases.get(name, ()):
-                    sources[alias] = sources.get(alias, 0) | sources.get(name, 0)
-    return dependent_ops
+def _controlling_values(node: Node) -> list[str]:
+    names = [operand(node, index) for index in _CONTROL_OPERANDS.get(node.op, ())]
+    if node.op == "Loop":
+        names += [name for body in node.bodies.values() for name in body.outputs[:1]]
+    return list(filter(None, names))
 
 
-def _bitwise_or(masks: Iterable[int]) -> int:
-    return reduce(or_, masks, 0)
+def _dependencies(flow: DataFlow) -> tuple[dict[Vertex, list[Vertex]], dict[Vertex, list[Vertex]]]:
+    """Returns what the elements of each value go into, and what they come from."""
+    edges: list[tuple[Vertex, Vertex]] = [(name, alias) for name, each in flow.aliases.items() for alias in each]
+    for position, node in enumerate(flow.graph.nodes):
+        if node.op not in _SHAPE_ONLY_OPS:
+            edges += [(name, position) for name in node.inputs if name]
+            edges += [(position, name) for name in node.outputs if name]
+    forward: dict[Vertex, list[Vertex]] = {}
+    backward: dict[Vertex, list[Vertex]] = {}
+    for source, target in edges:
+        forward.setdefault(source, []).append(target)
+        backward.setdefault(target, []).append(source)
+    return forward, backward
+
+
+def _reachable(edges: Mapping[Vertex, list[Vertex]], starts: Iterable[Vertex]) -> set[Vertex]:
+    found = set(starts)
+    pending = list(found)
+    while pending:
+        new = set(edges.get(pending.pop(), ())) - found
+        found |= new
+        pending += new
+    return found

@@ -2,11 +2,15 @@
 
 from collections import deque
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from rooflight.records.graph import Dim, Graph, Node
 
 MAX_LOOKBACK_NODES = 8  # how far to follow a value's producers
+# A search ends after so many values, or after its input's share of a budget, so that planning takes linear time.
+NEARBY_VALUES = 100
+_VISITS_PER_NODE = 4
 # The output of these ops holds the values of their first operand, in the same order or rearranged.
 _PASS_THROUGH_OPS = {"Cast", "CastLike", "Identity", "Clip", "Dropout", "OptionalGetElement"}
 _PASS_THROUGH_OPS |= {"QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear"}
@@ -64,16 +68,22 @@ class DataFlow:
         for node in graph.nodes:
             for source, alias in _subgraph_aliases(node):
                 self.aliases.setdefault(source, []).append(alias)
+        self._readers: dict[str, list[tuple[Node, int]]] = {}
+        for node in graph.nodes:
+            for index, name in enumerate(node.inputs):
+                self._readers.setdefault(name, []).append((node, index))
+        self._max_values = max(NEARBY_VALUES, _VISITS_PER_NODE * len(graph.nodes) // max(1, len(graph.inputs)))
 
-    def derived_values(self, name: str) -> dict[str, Transform]:
-        """Returns the value and all of its moved or rescaled copies, nearest first."""
+    def derived_values(self, name: str, limit: int | None = None) -> dict[str, Transform]:
+        """Returns the value and its moved or rescaled copies, nearest first."""
+        limit = limit or self._max_values
         transforms, queue = {name: Transform()}, deque([name])
-        while queue:
+        while queue and len(transforms) < limit:
             current = queue.popleft()
             derived = [(alias, transforms[current]) for alias in self.aliases.get(current, ())]
-            for use in self._direct_uses(current, transforms[current]):
+            for use in islice(self._direct_uses(current, transforms[current]), limit):
                 if transform := self._transform_after(use):
-                    outputs = use.node.outputs if use.node.op == "Split" else use.node.outputs[:1]
+                    outputs = use.node.outputs[:limit] if use.node.op == "Split" else use.node.outputs[:1]
                     derived += [(output, transform) for output in outputs]
             for output, transform in derived:
                 if output not in transforms:
@@ -81,11 +91,11 @@ class DataFlow:
                     queue.append(output)
         return transforms
 
-    def uses(self, name: str) -> list[Use]:
-        """Returns every use of the value and of its moved or rescaled copies."""
-        return [
-            use for each, transform in self.derived_values(name).items() for use in self._direct_uses(each, transform)
-        ]
+    def uses(self, name: str, limit: int | None = None) -> list[Use]:
+        """Returns the uses of the value and of its moved or rescaled copies, nearest first."""
+        copies = self.derived_values(name, limit).items()
+        uses = (use for each, transform in copies for use in self._direct_uses(each, transform))
+        return list(islice(uses, limit or self._max_values))
 
     def origin(self, name: str) -> str:
         """Returns the value of which this one is a cast or dequantized copy, or else the value itself."""
@@ -110,8 +120,7 @@ class DataFlow:
         return self.graph.value(self.origin(name)).data or ()
 
     def _direct_uses(self, name: str, transform: Transform) -> Iterator[Use]:
-        for node in self.graph.consumers.get(name, ()):
-            yield from (Use(node, index, transform) for index, each in enumerate(node.inputs) if each == name)
+        return (Use(node, index, transform) for node, index in self._readers.get(name, ()))
 
     def _transform_after(self, use: Use) -> Transform | None:
         """Returns the transform of the node's output, or None if the node does more than move or rescale."""

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from rooflight.models.inputs.dataflow import MAX_LOOKBACK_NODES, DataFlow, operand
+from rooflight.models.dim_names import is_placeholder
+from rooflight.models.inputs.dataflow import MAX_LOOKBACK_NODES, NEARBY_VALUES, DataFlow, operand
 from rooflight.models.inputs.roles import Role, RoleKind
 from rooflight.records.graph import Node
 
@@ -49,14 +50,16 @@ def find_decoder(flow: DataFlow, roles: dict[str, Role]) -> Decoder | None:
     if not cache_pairs or tokens is None:
         return None
     new, total = [tokens], []
+    states = (name for name, role in others.items() if role.kind is RoleKind.DATA and name != tokens[0])
+    state_dims = {
+        dim for name in states for dim in flow.shape(name) if isinstance(dim, str) and not is_placeholder(dim)
+    }
     for name, role in others.items():
         rank = len(flow.shape(name))
         if role.kind is RoleKind.POSITIONS and not isinstance(flow.shape(name)[-1], int):
             new.append((name, rank - 1))
         elif (
-            role.kind in (RoleKind.ONES, RoleKind.ZEROS)
-            and rank >= 2
-            and not _is_encoder_mask(flow, name, tokens[0], others)
+            role.kind in (RoleKind.ONES, RoleKind.ZEROS) and rank >= 2 and not _is_encoder_mask(flow, name, state_dims)
         ):
             total.append((name, rank - 1))
             if rank > 2 and not isinstance(flow.shape(name)[-2], int):
@@ -71,7 +74,7 @@ def _find_cache_update(flow: DataFlow, name: str, outputs: set[str]) -> tuple[No
         node, axis = use.node, len(shape) - 2
         if 0 < _PRESENT_OUTPUT.get(use.slot, 0) < len(node.outputs):
             extended = node.outputs[_PRESENT_OUTPUT[use.slot]]
-        elif use.slot == ("Concat", 0) and any(each.node.op in _ATTENTION_OPS for each in flow.uses(node.outputs[0])):
+        elif use.slot == ("Concat", 0) and _feeds_attention(flow, node):
             extended = node.outputs[0]
             if not use.transform.rearranged:
                 axis = node.attributes.get("axis", axis) % len(shape)
@@ -81,9 +84,13 @@ def _find_cache_update(flow: DataFlow, name: str, outputs: set[str]) -> tuple[No
                 continue
         else:
             continue
-        if present := next((each for each in flow.derived_values(extended) if each in outputs), None):
+        if present := next((each for each in flow.derived_values(extended, NEARBY_VALUES) if each in outputs), None):
             return node, axis, present
     return None
+
+
+def _feeds_attention(flow: DataFlow, node: Node) -> bool:
+    return any(use.node.op in _ATTENTION_OPS for use in flow.uses(node.outputs[0], NEARBY_VALUES))
 
 
 def _token_axis(flow: DataFlow, roles: dict[str, Role]) -> Axis | None:
@@ -95,11 +102,8 @@ def _token_axis(flow: DataFlow, roles: dict[str, Role]) -> Axis | None:
     return next(((name, 2 if len(flow.shape(name)) == 4 else 1) for name in data), None)
 
 
-def _is_encoder_mask(flow: DataFlow, name: str, tokens: str, roles: dict[str, Role]) -> bool:
-    length = flow.shape(name)[-1]
-    states = (each for each, role in roles.items() if role.kind is RoleKind.DATA and each != tokens)
-    shared = isinstance(length, str) and any(length in flow.shape(each) for each in states)
-    return shared or "encoder" in name.lower() or "cross" in name.lower()
+def _is_encoder_mask(flow: DataFlow, name: str, state_dims: set[str]) -> bool:
+    return flow.shape(name)[-1] in state_dims or "encoder" in name.lower() or "cross" in name.lower()
 
 
 def _head_sizes(flow: DataFlow, node: Node) -> dict[int, int]:

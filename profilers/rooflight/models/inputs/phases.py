@@ -2,7 +2,7 @@
 
 from rooflight.errors import RooflightError
 from rooflight.models.inputs.decoder import Axis, Decoder
-from rooflight.models.inputs.sizes import AxisSizes, Origin, Size
+from rooflight.models.inputs.sizes import AxisSizes, Size, combined_origin
 from rooflight.records.diagnostics import diagnostic
 from rooflight.records.run import Decoding
 from rooflight.records.spec import RunSpec
@@ -12,9 +12,17 @@ _FROM_TOKENS = diagnostic("size-from-tokens", "{--tokens}")
 _FROM_PHASE = diagnostic("size-from-phase", "{--phase}")
 
 
-def assign_decoder_sizes(decoder: Decoder, sizes: AxisSizes, spec: RunSpec, default: Origin) -> Decoding:
+def assign_decoder_sizes(decoder: Decoder, sizes: AxisSizes, spec: RunSpec, presets: dict[str, int]) -> Decoding:
     """Makes the tokens, the cache and the mask agree. By default, one token is decoded after 128."""
-    new, cached, total = (_first_known_size(sizes, axes) for axes in (decoder.new[:1], decoder.cached, decoder.total))
+
+    def assumed(axis: Axis, value: int) -> Size:
+        return Size(value, "preset" if presets.get(sizes.links.get(axis, "")) == value else "guessed")
+
+    def implied(axis: Axis, value: int) -> Size:
+        return Size(value, "given", _FROM_PHASE) if spec.phase else assumed(axis, value)
+
+    new, cached = (next(filter(None, map(sizes.get, axes)), None) for axes in (decoder.new[:1], decoder.cached))
+    total = next(filter(None, map(sizes.stated, decoder.total)), None)
     phase = spec.phase or ("prefill" if new and new.value > 1 else "decode")
     _check_tokens(spec, minimum=1 if phase == "prefill" else 0)
     if spec.tokens is not None:
@@ -22,15 +30,14 @@ def assign_decoder_sizes(decoder: Decoder, sizes: AxisSizes, spec: RunSpec, defa
         for axis in decoder.new[:1] if phase == "prefill" else decoder.cached:
             sizes.require(axis, wanted)
         new, cached = (wanted, cached) if phase == "prefill" else (new, wanted)
-    implied = Size(0, "given" if spec.phase or spec.tokens else default, _FROM_PHASE if spec.phase else _FROM_TOKENS)
     if spec.phase == "decode":
-        sizes.require(decoder.new[0], implied._replace(value=1))
+        sizes.require(decoder.new[0], implied(decoder.new[0], 1))
     if phase == "decode":
-        new = new or implied._replace(value=1)
-        cached = cached or _remainder(total, new) or Size(_DEFAULT_TOKENS, default)
+        new = new or implied(decoder.new[0], 1)
+        cached = cached or _remainder(total, new) or assumed(decoder.cached[0], _DEFAULT_TOKENS)
     else:
-        cached = cached or (new and _remainder(total, new)) or implied
-        new = new or _remainder(total, cached) or Size(_DEFAULT_TOKENS, default)
+        cached = cached or (new and _remainder(total, new)) or implied(decoder.cached[0], 0)
+        new = new or _remainder(total, cached) or assumed(decoder.new[0], _DEFAULT_TOKENS)
     if new.value < 1 or cached.value < 0:
         raise RooflightError(
             "invalid-token-counts",
@@ -40,17 +47,15 @@ def assign_decoder_sizes(decoder: Decoder, sizes: AxisSizes, spec: RunSpec, defa
             cached=cached.value,
         )
     # A mask that the model fixes, or that the user gave, may belong to a static cache, and then need not be the sum.
-    both = Size(new.value + cached.value, "given" if "given" in (new.origin, cached.origin) else default)
-    if total and total.origin == "given" and sizes.dim(decoder.total[0]) != sizes.dim(decoder.new[0]):
+    both = Size(new.value + cached.value, combined_origin([new, cached]))
+    if total and total.origin == "given" and sizes.links.get(decoder.total[0], "") != sizes.dim(decoder.new[0]):
         _check_mask(decoder, sizes, total, new.value, cached.value)
     for axes, size in ((decoder.new, new), (decoder.cached, cached), (decoder.total, both)):
         for axis in axes:
             sizes.set(axis, size)
     for axis, value in decoder.fixed.items():
-        sizes.set(axis, Size(value, "preset"))
-    tokens, position = decoder.new[0]
-    batch = sizes.get((tokens, 0)) if position else None
-    return Decoding(phase, new.value, cached.value, batch.value if batch else 1)
+        sizes.set(axis, sizes.stated(axis) or Size(value, "static"))
+    return Decoding(phase, new.value, cached.value)
 
 
 def assign_sequence_lengths(axes: list[Axis], sizes: AxisSizes, spec: RunSpec) -> None:
@@ -98,9 +103,5 @@ def _check_mask(decoder: Decoder, sizes: AxisSizes, total: Size, new: int, cache
         )
 
 
-def _first_known_size(sizes: AxisSizes, axes: tuple[Axis, ...]) -> Size | None:
-    return next(filter(None, map(sizes.get, axes)), None)
-
-
 def _remainder(total: Size | None, part: Size) -> Size | None:
-    return total._replace(value=total.value - part.value) if total else None
+    return Size(total.value - part.value, combined_origin([total, part]), total.source) if total else None

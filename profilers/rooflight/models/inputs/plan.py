@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
 from rooflight.models.file import ModelFile
 from rooflight.models.inputs import containers
-from rooflight.models.inputs.assign_sizes import assign_sizes, main_sequence_length
+from rooflight.models.inputs.assign_sizes import assign_sizes, guess_all_sizes, main_sequence_length
+from rooflight.models.inputs.batches import Meanings
+from rooflight.models.inputs.broadcasts import find_broadcasts
 from rooflight.models.inputs.containers import Value
 from rooflight.models.inputs.data_dependence import data_dependence_warnings
 from rooflight.models.inputs.dataflow import DataFlow
@@ -19,7 +21,7 @@ from rooflight.models.inputs.guesses import GUESSES
 from rooflight.models.inputs.memory_check import check_fits_in_memory
 from rooflight.models.inputs.requirements import InputRequirements, find_requirements
 from rooflight.models.inputs.roles import RoleKind
-from rooflight.models.inputs.sizes import Origin, Size
+from rooflight.models.inputs.sizes import combined_origin
 from rooflight.records import elements
 from rooflight.records.diagnostics import Diagnostic, diagnostic
 from rooflight.records.run import Decoding, InputInfo
@@ -43,6 +45,7 @@ class InputPlan:
 
     infos: tuple[InputInfo, ...]
     dims: dict[str, int]  # the size of every named dimension
+    meanings: Meanings
     decoding: Decoding | None
     cache_pairs: dict[str, str]  # from each past input to its present output
     warnings: tuple[Diagnostic, ...]
@@ -71,7 +74,11 @@ def plan_inputs(model: ModelFile, spec: RunSpec) -> Iterator[InputPlan]:
         for name, required in requirements.items()
         if not required.given and (not decoder or required.role.kind in _PHASE_INDEPENDENT_ROLES)
     ]
-    warnings = data_dependence_warnings(flow, guessed)
+    broadcasts = find_broadcasts(model, requirements, guess_all_sizes(requirements, GUESSES[0]))
+    for name in broadcasts.certain:
+        requirements[name] = replace(requirements[name], meanings=["batch", *requirements[name].meanings[1:]])
+    meanings = {name: required.meanings for name, required in requirements.items()}
+    value_warnings = data_dependence_warnings(flow, guessed)
     pairs = decoder.cache_pairs if decoder else {}
     has_given = any(required.given for required in requirements.values())
     seen = set()
@@ -85,19 +92,26 @@ def plan_inputs(model: ModelFile, spec: RunSpec) -> Iterator[InputPlan]:
         for name, required in requirements.items():
             shape = tuple(size.value for size in sizes.of(name))
             description, factories[name] = _value_factory(required, shape, context)
-            origin = "given" if required.given or name in spec.shapes else _input_origin(sizes.of(name))
+            origin = "given" if required.given or name in spec.shapes else combined_origin(sizes.of(name))
             infos.append(InputInfo(name, required.dtype, shape, origin, description))
         if (key := tuple(infos)) not in seen:
             seen.add(key)
-            yield InputPlan(key, sizes.dims(), decoding, pairs, warnings, has_given, factories, spec.memory_limit_gb)
+            warnings = value_warnings + _batch_warnings(infos, broadcasts.possible - broadcasts.certain)
+            yield InputPlan(
+                key, sizes.dims(), meanings, decoding, pairs, warnings, has_given, factories, spec.memory_limit_gb
+            )
 
 
-def _input_origin(sizes: list[Size]) -> Origin:
-    """Combines the origins of an input's axes. A guessed batch of 1 beside a given size still counts as "given"."""
-    origins = {size.origin for size in sizes}
-    if "given" in origins and not any(size.origin == "guessed" and size.value > 1 for size in sizes):
-        return "given"
-    return "guessed" if "guessed" in origins else "preset"
+def _batch_warnings(infos: list[InputInfo], suspects: set[str]) -> tuple[Diagnostic, ...]:
+    template = (
+        "The first axis of '{input}' was guessed to be {size}. If the model broadcasts it against the batch, "
+        "this run does {size} times the work. Set it with {--shape}."
+    )
+    return tuple(
+        diagnostic("guess-may-multiply-batch", template, input=info.name, size=info.shape[0])
+        for info in infos
+        if info.name in suspects and info.origin == "guessed" and info.shape[0] > 1
+    )
 
 
 def _value_factory(

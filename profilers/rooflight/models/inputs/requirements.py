@@ -7,6 +7,7 @@ import onnx
 from rooflight.errors import RooflightError, suggest
 from rooflight.models.inputs import containers
 from rooflight.models.inputs.axes import AxisMeaning, declared_shape, infer_axis_meanings
+from rooflight.models.inputs.batches import with_shared_batches
 from rooflight.models.inputs.dataflow import DataFlow
 from rooflight.models.inputs.files import GivenInput, read_inputs
 from rooflight.models.inputs.folders import split_samples
@@ -28,7 +29,8 @@ class InputRequirements:
 
 def find_requirements(graph: onnx.GraphProto, flow: DataFlow, spec: RunSpec) -> dict[str, InputRequirements]:
     names = flow.graph.inputs
-    if unknown := [name for name in spec.shapes if name not in names]:
+    known = set(names)
+    if unknown := [name for name in spec.shapes if name not in known]:
         raise RooflightError(
             "no-such-input",
             "The model has no input '{input}'. {suggestion}",
@@ -38,11 +40,14 @@ def find_requirements(graph: onnx.GraphProto, flow: DataFlow, spec: RunSpec) -> 
     types = {info.name: info.type for info in graph.input}
     unwrapped = {name: containers.unwrap_type(name, types[name]) for name in names}
     files = read_inputs(split_samples(spec.inputs)[1][0], flow.graph)  # the typical sample
-    requirements = {}
-    for name, role in infer_roles(flow).items():
-        given = files.get(name)
-        shape = declared_shape(flow, name, spec.shapes.get(name, given.shape if given else None))
-        requirements[name] = InputRequirements(
-            types[name], *unwrapped[name], role, shape, infer_axis_meanings(flow, name, shape, role), given
+    roles = infer_roles(flow)
+    given_shapes = {name: given.shape for name, given in files.items()} | spec.shapes
+    shapes = {name: declared_shape(flow, name, given_shapes.get(name)) for name in names}
+    meanings = {name: infer_axis_meanings(flow, name, shapes[name], roles[name]) for name in names}
+    meanings = with_shared_batches(shapes, meanings)
+    return {
+        name: InputRequirements(
+            types[name], *unwrapped[name], roles[name], shapes[name], meanings[name], files.get(name)
         )
-    return requirements
+        for name in names
+    }

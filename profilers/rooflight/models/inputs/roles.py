@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from rooflight.models.inputs.dataflow import DataFlow, Use, operand
+from rooflight.models.inputs.dataflow import NEARBY_VALUES, DataFlow, Use, operand
 from rooflight.records import elements
 
 
@@ -150,7 +150,7 @@ def _feeds_sin_or_cos(flow: DataFlow, uses: list[Use]) -> bool:
 
 def _is_added_to_scores(flow: DataFlow, use: Use) -> bool:
     if use.node.op == "Add":
-        return any(later.node.op == "Softmax" for later in flow.uses(use.node.outputs[0]))
+        return any(later.node.op == "Softmax" for later in flow.uses(use.node.outputs[0], NEARBY_VALUES))
     return use.slot in {("Attention", 3), ("Attention", 5), ("MultiHeadAttention", 5)}
 
 
