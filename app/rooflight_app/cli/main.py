@@ -77,6 +77,8 @@ def main() -> None:
     except Exception as error:
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             _exit_with_error("The disk is full. Free some space, for example with `rooflight cache --clear`.")
+        if isinstance(error, OSError) and error.errno in (errno.ENAMETOOLONG, errno.EACCES, errno.ELOOP):
+            _exit_with_error(f"Could not use {error.filename}: {error.strerror}. Check the path and its permissions.")
         _exit_with_error(
             f"{type(error).__name__}: {error}. This is a bug in Rooflight. Run it again with -v, and report the log."
         )

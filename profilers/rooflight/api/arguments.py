@@ -4,15 +4,17 @@ import hashlib
 import io
 import os
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
 
-import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rooflight.api.files import File
+from rooflight.api.parsing import parse_shape
+from rooflight.coercion import as_dict, as_items, as_list, as_path, as_value, invalid_argument
 from rooflight.errors import RooflightError, suggest
 from rooflight.records.spec import MetricName, Optimization, Phase, RunSpec
 from rooflight.store import cache
@@ -55,35 +57,21 @@ class Options(FixedOptions, total=False):
 
 def make_spec(model: Model, options: Mapping[str, Any]) -> RunSpec:
     """Checks the options' names and types, and returns the request. An option that is None takes its default."""
-    fields = {name: value for name, value in options.items() if value is not None}
-    if unknown := [name for name in fields if name not in RunSpec.__struct_fields__]:
-        suggestion = suggest(unknown[0], RunSpec.__struct_fields__)
+    if unknown := [name for name in options if name not in _CONVERTERS]:
         raise RooflightError(
-            "no-such-option", "There is no option '{name}'. {suggestion}", name=unknown[0], suggestion=suggestion
+            "no-such-option",
+            "There is no option '{name}'. {suggestion}",
+            name=unknown[0],
+            suggestion=suggest(unknown[0], _CONVERTERS),
         )
-    if isinstance(fields.get("inputs"), Mapping):
-        fields["inputs"] = _store_inputs(fields["inputs"])
-    elif _are_samples(fields.get("inputs")):
-        fields["inputs"] = _store_samples(fields["inputs"])
-    for name in ("inputs", "custom_ops"):
-        if isinstance(fields.get(name), str | os.PathLike):
-            fields[name] = [fields[name]]
-    if isinstance(fields.get("options"), Mapping):
-        fields["options"] = {key: str(value) for key, value in fields["options"].items()}
-    try:
-        return msgspec.convert(
-            msgspec.to_builtins({**fields, "model": model_source(model)}, enc_hook=_to_json_value), RunSpec
-        )
-    except (msgspec.ValidationError, TypeError) as error:
-        raise RooflightError(
-            "invalid-option", "An option is not valid: {cause}. help(rooflight.profile) lists them.", cause=error
-        ) from None
+    fields = {name: _CONVERTERS[name](name, value) for name, value in options.items() if value is not None}
+    return RunSpec(model_source(model), **fields)
 
 
 def model_source(model: Model) -> str:
     """Returns the model's path or sample name. A model in memory is first written into the cache."""
     if isinstance(model, str | os.PathLike):
-        return os.fspath(model)
+        return as_path("model", model)
     from rooflight.api.models import store_uploaded_model  # Only this case needs ONNX.
 
     if not isinstance(model, bytes | bytearray) and not hasattr(model, "SerializeToString"):
@@ -105,19 +93,19 @@ def model_source(model: Model) -> str:
 
 def _store_inputs(inputs: Sample) -> list[str]:
     """Writes each array to its own file, because an input may have any name. Returns NAME=FILE for each."""
-    entries = []
-    for name, given in inputs.items():
-        data = _as_npy(name, given)
-
-        def write(folder: Path, data: bytes = data) -> None:
-            (folder / "array.npy").write_bytes(data)
-
-        entries.append(f"{name}={cache.entry('inputs', hashlib.sha256(data).hexdigest(), write) / 'array.npy'}")
-    return entries
+    return [
+        f"{name}={as_path('inputs', given) if isinstance(given, os.PathLike) else _store_array(name, given)}"
+        for name, given in inputs.items()
+    ]
 
 
-def _are_samples(inputs: object) -> bool:
-    return isinstance(inputs, Sequence) and len(inputs) > 0 and all(isinstance(each, Mapping) for each in inputs)
+def _store_array(name: str, given: ArrayLike) -> Path:
+    data = _as_npy(name, given)
+
+    def write(folder: Path) -> None:
+        (folder / "array.npy").write_bytes(data)
+
+    return cache.entry("inputs", hashlib.sha256(data).hexdigest(), write) / "array.npy"
 
 
 def _store_samples(samples: Sequence[Sample]) -> Path:
@@ -152,13 +140,57 @@ def _as_npy(name: str, given: ArrayLike) -> bytes:
     return buffer.getvalue()
 
 
-def _to_json_value(value: object) -> object:
-    if isinstance(value, np.generic | np.ndarray):
-        return value.tolist()
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
+def _as_inputs(name: str, value: Any) -> tuple[str, ...]:
     if isinstance(value, Mapping):
-        return dict(value)
-    if isinstance(value, range):
-        return list(value)
-    raise TypeError(f"a {type(value).__name__} is not expected here")
+        return tuple(_store_inputs(as_dict(name, value)))
+    if isinstance(value, np.ndarray):  # It is for a model with one input.
+        return (str(_store_array(name, value)),)
+    items = as_items(value)
+    if items and all(isinstance(item, Mapping) for item in items):
+        return (str(_store_samples([as_dict(name, item) for item in items])),)
+    if not all(isinstance(item, str | os.PathLike) for item in items):
+        raise invalid_argument(name, value, "a dict of arrays by input name, a list of such dicts, or files")
+    return _as_paths(name, items)
+
+
+def _as_paths(name: str, value: object) -> tuple[str, ...]:
+    return tuple(as_path(name, item) for item in as_items(value))
+
+
+def _as_dims(name: str, value: object) -> dict[str, int]:
+    return {key: as_value(f"{name}[{key!r}]", size, int) for key, size in as_dict(name, value).items()}
+
+
+def _as_shapes(name: str, value: object) -> dict[str, tuple[int, ...]]:
+    shapes = {}
+    for key, shape in as_dict(name, value).items():
+        label = f"{name}[{key!r}]"
+        if shape is None or isinstance(shape, Set):
+            raise invalid_argument(label, shape, "a tuple of sizes")
+        shapes[key] = parse_shape(shape, label) if isinstance(shape, str) else tuple(as_list(label, shape, int))
+    return shapes
+
+
+def _as_provider_options(name: str, value: object) -> dict[str, str]:
+    return {key: str(setting) for key, setting in as_dict(name, value).items() if setting is not None}
+
+
+def _as_device(name: str, value: object) -> str:
+    """An adapter may be given by its number."""
+    return str(value if isinstance(value, str) else as_value(name, value, int))
+
+
+# For each field of `RunSpec`, the function that converts an argument. Their values are checked before measuring.
+_CONVERTERS: dict[str, Callable[[str, Any], Any]] = {
+    **dict.fromkeys(("provider", "dtype", "phase", "metric", "optimization"), partial(as_value, kind=str)),
+    **dict.fromkeys(("tokens", "seed", "threads", "runs"), partial(as_value, kind=int)),
+    **dict.fromkeys(("timeout_s", "memory_limit_gb", "dram_gbps", "gflops"), partial(as_value, kind=float)),
+    "share_kv": partial(as_value, kind=bool),
+    "dims": _as_dims,
+    "shapes": _as_shapes,
+    "inputs": _as_inputs,
+    "device": _as_device,
+    "options": _as_provider_options,
+    "python": as_path,
+    "custom_ops": _as_paths,
+}

@@ -3,13 +3,17 @@
 Each imports its operation only when it is called, so that `load` needs no runtime and no ONNX.
 """
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Unpack
 
 from rooflight.api import runs
 from rooflight.api.arguments import FixedOptions, Model, Options, make_spec, model_source
 from rooflight.api.files import File, SourceFiles
+from rooflight.coercion import as_dict, as_list, as_optional, as_path, invalid_argument
+from rooflight.execution.control import Control
 from rooflight.records.run import Run
 from rooflight.reporting.progress import progress_bar
 from rooflight.reporting.report import Report
@@ -58,7 +62,7 @@ def profile(
     from rooflight.api import profiling
 
     spec = make_spec(model, {**options, "provider": provider, "dtype": dtype})
-    with progress_bar(progress) as control:
+    with _progress_bar(progress) as control:
         opened = profiling.profile(spec, control)
     return Report(opened.run, opened.sources.paths)
 
@@ -75,6 +79,7 @@ def load(path: File) -> Report:
     Raises:
         RooflightError: There is no such run, or its file is damaged or from a newer release.
     """
+    path = as_path("path", path)
     opened = runs.open_run(path)
     # Saving a run over its own file loses nothing, so that file is protected only if an export could take its name.
     sources = opened.sources if Path(path).suffix.lower() in runs.EXPORT_SUFFIXES else SourceFiles(opened.run.spec)
@@ -82,7 +87,11 @@ def load(path: File) -> Report:
 
 
 def import_trace(
-    trace: File, model: "Model | None" = None, *, dram_gbps: float | None = None, gflops: float | None = None
+    trace: File,
+    model: "Model | None" = None,
+    *,
+    dram_gbps: float | None = None,
+    gflops: float | Mapping[str, float] | None = None,
 ) -> Report:
     """Opens a profile that was recorded elsewhere, and stores it in the history.
 
@@ -90,7 +99,7 @@ def import_trace(
         trace: ONNX Runtime's JSON profile, or Ascend msprof's op_summary CSV.
         model: The model that was traced. Without it, some bytes and FLOPs are unknown.
         dram_gbps: The DRAM bandwidth of the machine that recorded it. Nothing is measured here.
-        gflops: That machine's fp32 peak.
+        gflops: That machine's fp32 peak, or a peak for each dtype, such as {"fp16": 3e5}.
 
     Returns:
         The report. A trace has no untraced runs, so its latency is unknown.
@@ -100,6 +109,8 @@ def import_trace(
     """
     from rooflight.api import traces
 
+    trace, dram_gbps = as_path("trace", trace), as_optional("dram_gbps", dram_gbps, float)
+    gflops = gflops if isinstance(gflops, str | Mapping) else as_optional("gflops", gflops, float)
     source = None if model is None else model_source(model)
     with progress_bar(False) as control:
         opened = traces.import_trace(trace, control, model=source, dram_gbps=dram_gbps, gflops=gflops)
@@ -132,10 +143,12 @@ def compare(
     from rooflight.api import comparing
     from rooflight.reporting.comparison_report import ComparisonReport
 
-    named: list[str | Run] = [side._analysis.run if isinstance(side, Report) else model_source(side) for side in sides]
+    given = sides[0] if len(sides) == 1 and isinstance(sides[0], list | tuple) else sides
+    named: list[str | Run] = [side._analysis.run if isinstance(side, Report) else model_source(side) for side in given]
+    providers, dtypes = as_list("provider", provider, str), as_list("dtype", dtype, str)
     spec = make_spec("", options)
-    with progress_bar(progress) as control:
-        comparison = comparing.compare(named, spec, control, providers=_as_list(provider), dtypes=_as_list(dtype))
+    with _progress_bar(progress) as control:
+        comparison = comparing.compare(named, spec, control, providers=providers, dtypes=dtypes)
     # A run's spec names the unpacked model, and not the zip that held it.
     zips = SourceFiles(spec).including(*(s for s in named if isinstance(s, str) and s.lower().endswith(".zip"))).others
     return ComparisonReport(comparison, lambda run: Report(run, SourceFiles(run.spec, zips).paths))
@@ -175,16 +188,17 @@ def sweep(
     from rooflight.api import sweeping
     from rooflight.reporting.sweep_report import SweepReport
 
-    with progress_bar(progress) as control:
+    sizes_by_name = {name: as_list(f"dims[{name!r}]", sizes, int) for name, sizes in as_dict("dims", dims).items()}
+    with _progress_bar(progress) as control:
         result = sweeping.sweep(
             make_spec(model, options),
             control,
-            providers=_as_list(provider),
-            dtypes=_as_list(dtype),
-            dims={name: _as_integers(sizes) for name, sizes in (dims or {}).items()},
-            threads=_as_integers(threads),
-            tokens=_as_integers(tokens),
-            fresh=fresh,
+            providers=as_list("provider", provider, str),
+            dtypes=as_list("dtype", dtype, str),
+            dims={name: sizes for name, sizes in sizes_by_name.items() if sizes},
+            threads=as_list("threads", threads, int),
+            tokens=as_list("tokens", tokens, int),
+            fresh=bool(as_optional("fresh", fresh, bool)),
         )
     return SweepReport(result)
 
@@ -228,29 +242,29 @@ def fix(
     from rooflight.api import fixing
     from rooflight.reporting.fix_result import FixResult
 
-    first, *others = _as_list(provider) or ["cpu"]
+    first, *others = as_list("provider", provider, str) or ["cpu"]
     metric = options.get("metric")
     function = metric if callable(metric) else None
     spec = make_spec(model, {**options, "provider": first, "dtype": dtype, "metric": None if function else metric})
     request = fixing.FixRequest(
-        only=tuple(_as_list(only)),
-        error_budget=error_budget,
-        time_budget_s=time_budget,
-        keep=tuple(_as_list(keep)),
+        only=tuple(as_list("only", only, str)),
+        error_budget=as_optional("error_budget", error_budget, float),
+        time_budget_s=as_optional("time_budget", time_budget, float),
+        keep=tuple(as_list("keep", keep, str)),
         other_providers=tuple(others),
         metric_function=function,
     )
-    with progress_bar(progress) as control:
-        return FixResult(fixing.fix(spec, out, request, control))
+    with _progress_bar(progress) as control:
+        return FixResult(fixing.fix(spec, as_path("out", out), request, control))
 
 
 def confirm(
-    report: Report, *, kernel: str | None = None, pattern: str | None = None, progress: bool = True
+    report: Report | File, *, kernel: str | None = None, pattern: str | None = None, progress: bool = True
 ) -> "Confirmation":
     """Tests a verdict, by replaying a kernel or a pattern alone beside a plain copy of the same bytes.
 
     Args:
-        report: A run that was measured on this machine, from a model that is still in its place.
+        report: A report, a run file or an id. It was measured on this machine, from a model that is still in its place.
         kernel: The name of a kernel, or of a node of the model.
         pattern: The kind of a pattern, such as "rotary_embedding". Give this or `kernel`.
         progress: Whether to show a progress bar.
@@ -263,16 +277,15 @@ def confirm(
     """
     from rooflight.api import confirming
 
+    if not isinstance(report, Report):
+        if not isinstance(report, str | os.PathLike):
+            raise invalid_argument("report", report, "a report, a run file or the id of a stored run")
+        report = load(report)
+    kernel, pattern = as_optional("kernel", kernel, str), as_optional("pattern", pattern, str)
     kernel_indices = confirming.select_kernels(report._analysis, kernel, pattern)
-    with progress_bar(progress) as control:
+    with _progress_bar(progress) as control:
         return confirming.confirm(report._analysis, kernel_indices, control)
 
 
-def _as_list(one_or_many: object) -> list[Any]:
-    if isinstance(one_or_many, Iterable) and not isinstance(one_or_many, str):
-        return list(one_or_many)
-    return [one_or_many]
-
-
-def _as_integers(one_or_many: object) -> list[int]:
-    return [int(number) for number in _as_list(one_or_many)]
+def _progress_bar(progress: object) -> AbstractContextManager[Control]:
+    return progress_bar(bool(as_optional("progress", progress, bool)))

@@ -19,12 +19,11 @@ _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, Runtime
 
 def unzip_to_cache(path: Path, choose: Callable[[list[str]], T]) -> tuple[Path, T]:
     """Returns the unpacked folder, and what `choose` made of the members' names. It may refuse them by raising."""
-    stat = path.stat()
     try:
         with zipfile.ZipFile(path) as archive:
             members = _members(archive, path.name)
             chosen = choose(list(members))
-            key = f"{path.resolve()} {stat.st_size} {stat.st_mtime_ns}"
+            key = repr([(name, member.file_size, member.CRC) for name, member in members.items()])
             return cache.entry("unzipped", key, lambda into: _unpack(archive, members, into)), chosen
     except _ZIP_ERRORS as error:
         raise RooflightError(

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, ClassVar, TypeVar
 
+from rooflight.coercion import as_value
 from rooflight.errors import RooflightError, suggest
 
 if TYPE_CHECKING:
@@ -43,6 +44,7 @@ class Displayable(ABC):
 
 
 def find_chart(charts: Mapping[str, T], name: str) -> T:
+    name = as_value("name", name, str)
     if name not in charts:
         raise RooflightError(
             "no-such-figure", "There is no figure '{name}'. {suggestion}", name=name, suggestion=suggest(name, charts)

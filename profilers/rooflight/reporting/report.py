@@ -10,6 +10,7 @@ from rooflight.analysis.advice.finding import Finding
 from rooflight.analysis.advice.rules import advise
 from rooflight.analysis.analyse import analyse
 from rooflight.analysis.groups import Grouping
+from rooflight.coercion import as_optional, as_path, as_value
 from rooflight.errors import RooflightError, suggest
 from rooflight.records.run import Run
 from rooflight.reporting.blocks import Lens, View
@@ -101,7 +102,8 @@ class Report(Displayable):
         """
         from rooflight.reporting.charts.catalogue import RUN_CHARTS
 
-        if by not in get_args(Grouping):
+        rows, depth = as_value("rows", rows, int), as_optional("depth", depth, int)
+        if as_value("by", by, str) not in get_args(Grouping):
             raise RooflightError(
                 "no-such-grouping",
                 "There is no grouping '{name}'. {suggestion}",
@@ -120,7 +122,7 @@ class Report(Displayable):
         Raises:
             RooflightError: The file cannot be written, or it is one that the run was made from.
         """
-        Writer(self._files_read).reserve(path).write(runs.encode(self._analysis.run))
+        Writer(self._files_read).reserve(as_path("path", path)).write(runs.encode(self._analysis.run))
 
     def export(self, path: str | Path) -> None:
         """Writes the report in a format for other people or tools.
@@ -135,7 +137,7 @@ class Report(Displayable):
         """
         from rooflight.reporting.export.write import export
 
-        export(self._analysis, Path(path), Writer(self._files_read))
+        export(self._analysis, Path(as_path("path", path)), Writer(self._files_read))
 
     @cached_property
     def _findings(self) -> tuple[Finding, ...]:

@@ -12,6 +12,7 @@ from rooflight.records.base import Record
 from rooflight.records.diagnostics import diagnostic
 from rooflight.records.run import Run
 from rooflight.store import runs
+from rooflight.store.paths import user_path
 from rooflight.store.shelf import ID, Shelf
 from rooflight.store.writer import Destination
 
@@ -66,7 +67,7 @@ def get(run_id: str) -> Run:
 
 def find(id_or_path: str | Path) -> Run:
     """A run file, or else a stored run. Text from a browser must go to `get`, which cannot leave the history."""
-    path = Path(id_or_path).expanduser()
+    path = user_path(id_or_path)
     return get(str(id_or_path)) if ID.fullmatch(str(id_or_path)) and not path.is_file() else runs.load(path)
 
 

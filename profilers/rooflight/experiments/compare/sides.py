@@ -1,7 +1,6 @@
 """Works out whether the sides of a comparison are stored runs or models, and compares them accordingly."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -13,6 +12,7 @@ from rooflight.experiments.compare.results import Comparison
 from rooflight.records.run import Run
 from rooflight.records.spec import RunSpec
 from rooflight.store import history, runs
+from rooflight.store.paths import user_path
 
 
 def compare_sides(
@@ -51,7 +51,7 @@ def compare_sides(
 
 
 def _is_model(side: str) -> bool:
-    path = Path(side).expanduser()
+    path = user_path(side)
     if side.startswith("sample:") or path.is_dir():
         return True
     return not runs.looks_like_run(path) if path.is_file() else path.suffix.lower() in (".onnx", ".zip")

@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from rooflight.errors import RooflightError
 from rooflight.models.zips import unzip_to_cache
+from rooflight.store.paths import user_path
 
 Entries = tuple[str, ...]  # each FILE or NAME=FILE; together they make one sample
 
@@ -34,7 +35,7 @@ def split_samples(entries: Sequence[str]) -> tuple[list[Entries], list[Entries]]
 
 def _samples_in(entry: str) -> list[Path]:
     """Returns nothing for an entry that is a single file. Reading that file reports whatever is wrong with it."""
-    path = Path(os.path.expanduser(entry))  # noqa: PTH111 (Path's raises on an unknown user)
+    path = user_path(entry)
     if entry and path.is_dir():
         names = _sample_names((file.name for file in path.glob("*") if file.is_file()), path)
         return [path / name for name in names]
