@@ -4,6 +4,7 @@ import errno
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,3 +61,17 @@ class Grow(Task):
         held = [b"x" * 20_000_000 for _ in range(20)]
         time.sleep(60)
         return len(held)
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    pid: int
+    has_runtime: bool
+    working_folder: Path
+    temporary_folder: Path
+
+
+@dataclass(frozen=True)
+class Introspect(Task[Surroundings]):
+    def run(self, job) -> Surroundings:
+        return Surroundings(os.getpid(), "onnxruntime" in sys.modules, Path.cwd(), Path(tempfile.gettempdir()))

@@ -16,10 +16,15 @@ def profile(
     as_json: AsJson = False,
 ) -> None:
     """Measure a model: each op's time, bandwidth and limit."""
+    from rooflight.api.workers import start_worker
+
+    spec = spec_from(context, model)
+    start_worker(spec)  # It loads its runtime while this process imports the rest.
+
     from rooflight.api import profiling
     from rooflight.reporting.progress import progress_bar
     from rooflight_app.cli.report import print_run, printing_unsaved_run
 
     with printing_unsaved_run(as_json), progress_bar() as control:
-        opened = profiling.profile(spec_from(context, model), control, save=save, save_model=save_model)
+        opened = profiling.profile(spec, control, save=save, save_model=save_model)
     print_run(opened, as_json)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from rooflight.api import models
+from rooflight.api import models, workers
 from rooflight.errors import RooflightError
 from rooflight.reporting import panels
 from rooflight.reporting.charts import frame
@@ -29,6 +29,7 @@ def warm_up() -> None:
     with suppress(RooflightError):  # The page will hit the same error, and show it.
         target_picker.statuses()
         model_picker.read(models.sample_source(model_picker.DEFAULT_SAMPLE))
+    workers.keep_worker_ready()
 
 
 def main() -> None:

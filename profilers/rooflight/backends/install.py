@@ -12,6 +12,7 @@ from rooflight.backends.registry import find_provider
 from rooflight.backends.survey import ProviderStatus, status_of
 from rooflight.errors import RooflightError, suggest
 from rooflight.execution.control import Control
+from rooflight.execution.spare import SPARE
 from rooflight.store.home import cannot_write, scratch
 
 _POLL_S = 0.2
@@ -35,6 +36,7 @@ def install(name: str, control: Control, wheel: str | None = None) -> ProviderSt
                 wheel=requirements[0],
                 provider=provider.title,
             )
+        SPARE.discard()  # Windows cannot move an environment whose interpreter is running.
         _swap(draft, environment_folder(provider.name), folder / "old")
     return status_of(provider, control)
 

@@ -4,8 +4,6 @@ import json
 import logging
 import os
 import shutil
-import subprocess
-import sys
 import time
 from contextlib import suppress
 from functools import cache
@@ -15,9 +13,10 @@ from typing import get_type_hints
 import psutil
 
 from rooflight import limits
-from rooflight.errors import RooflightError
-from rooflight.execution import failures, worker
+from rooflight.execution import failures
 from rooflight.execution.executor import Executor, Reply, RunningTask
+from rooflight.execution.launch import family_of, launch
+from rooflight.execution.spare import SPARE
 from rooflight.execution.worker import codec
 from rooflight.execution.worker.target import Target
 from rooflight.execution.worker.task import (
@@ -37,9 +36,6 @@ logger = logging.getLogger(__name__)
 
 _POLL_S = 0.1
 _FULL_DISK_BYTES = 1 << 20
-_NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1", "OPENVINO_TELEMETRY_OPTOUT": "1"}
-# NumPy's BLAS starts threads that spin for a while, beside the ones being timed.
-_ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
 
 
 class LocalExecutor(Executor):
@@ -68,16 +64,26 @@ class _WorkerProcess(RunningTask[Result]):
         self._stage, self._progress_lines, self._peak_bytes, self._own_cpu_s = "Starting the worker", 0, 0, 0.0
         free_bytes = limits.MEMORY_SHARE * psutil.virtual_memory().available
         self._memory_limit_bytes = executor.memory_limit_gb * 1e9 if executor.memory_limit_gb else free_bytes
-        self._began, self._others_cpu_before_s = time.monotonic(), _others_cpu_s()
-        self._process = _launch(folder, target)
-        self._family: list[psutil.Process] = [self._process]
+        self._stopped = False
+        try:
+            self._process = SPARE.begin_task(folder, target) or launch(folder, target)
+        except BaseException:
+            SPARE.end_task()
+            raise
+        self._family = family_of(self._process)
+        self._update_cpu_time()  # A spare has used some already.
+        self._began, self._cpu_before_s = time.monotonic(), _others_cpu_s() - self._own_cpu_s
         logger.debug("Worker %d runs %.2000r", self._process.pid, task)
 
     def stop(self) -> None:
-        for process in self._find_family():
+        if self._stopped:
+            return
+        for process in {*self._family, *family_of(self._process)}:
             with suppress(psutil.Error):
                 process.kill()
         self._process.wait()
+        self._stopped = True
+        SPARE.end_task()
         if logger.isEnabledFor(logging.DEBUG):
             elapsed_s = time.monotonic() - self._began
             output = self._read_log().strip() or "nothing"
@@ -98,7 +104,7 @@ class _WorkerProcess(RunningTask[Result]):
             error = failures.explain(self._stage, codec.convert(reply["failure"], Failure))
             error.add_note(f"The worker printed:\n{self._read_log()}")
             raise error
-        others_s = _others_cpu_s() - self._others_cpu_before_s - max(self._own_cpu_s, reply["cpu_s"])
+        others_s = _others_cpu_s() - self._cpu_before_s - max(self._own_cpu_s, reply["cpu_s"])
         return Reply(
             codec.convert(reply["result"], get_type_hints(self._task.run)["return"]),
             max(self._peak_bytes, reply["peak_memory_bytes"]),
@@ -118,11 +124,11 @@ class _WorkerProcess(RunningTask[Result]):
         return not ended
 
     def _enforce_limits(self) -> None:
-        if time.monotonic() - self._began < 1:  # a launcher or wrapper script starts the real interpreter
-            self._family = self._find_family()
+        if time.monotonic() - self._began < 1:
+            self._family = family_of(self._process)
         with suppress(psutil.Error):
             self._peak_bytes = max(self._peak_bytes, sum(process.memory_info().rss for process in self._family))
-            self._own_cpu_s = sum(sum(process.cpu_times()[:2]) for process in self._family)
+        self._update_cpu_time()
         if self._peak_bytes > self._memory_limit_bytes:
             raise failures.LimitReached(
                 "memory-limit",
@@ -140,37 +146,12 @@ class _WorkerProcess(RunningTask[Result]):
                 stage=self._stage.lower(),
             )
 
-    def _find_family(self) -> list[psutil.Process]:
+    def _update_cpu_time(self) -> None:
         with suppress(psutil.Error):
-            return [self._process, *self._process.children(recursive=True)]
-        return self._family
+            self._own_cpu_s = sum(sum(process.cpu_times()[:2]) for process in self._family)
 
     def _read_log(self) -> str:
         return (self.folder / LOG).read_text(encoding="utf-8", errors="replace")
-
-
-def _launch(folder: Path, target: Target) -> psutil.Popen:
-    python = target.python or sys.executable
-    temporary = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(folder))
-    environment = {
-        **os.environ,
-        **_NO_TELEMETRY,
-        **_ONE_BLAS_THREAD,
-        "PYTHONUTF8": "1",
-        **temporary,
-        **target.environment,
-    }
-    command = [python, str(Path(worker.__file__).with_name("__main__.py")), str(folder)]
-    with (folder / LOG).open("wb") as log:
-        try:
-            return psutil.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd=folder, env=environment)
-        except OSError as error:
-            raise RooflightError(
-                "python-did-not-start",
-                "Could not start {python}: {cause}. Check {--python}.",
-                python=python,
-                cause=error.strerror,
-            ) from error
 
 
 @cache

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,6 +14,7 @@ from rooflight.errors import RooflightError
 from rooflight.execution.control import Control
 from rooflight.execution.failures import InputsRejected, LimitReached, ProviderUnusable, with_operand_types
 from rooflight.execution.local import LocalExecutor
+from rooflight.execution.spare import SPARE
 from rooflight.execution.worker.target import Target
 from rooflight.execution.worker.values import Value, save_values
 from rooflight.limits import TIME_S
@@ -36,10 +37,12 @@ def open_context(spec: RunSpec, control: Control) -> Iterator[ExecutionContext]:
     """Checks the request, and gives the context in which to run it. Its files last as long as the block."""
     check_spec(spec)
     provider = find_provider(spec.provider)
-    with scratch() as folder:
+    target = provider.configure(spec)
+    # The user's own interpreter may be a wrapper script that passes on no standard input, which a spare needs.
+    with nullcontext() if spec.python else SPARE.during_request(target), scratch() as folder:
         executor = LocalExecutor(folder, control, spec.timeout_s or TIME_S, spec.memory_limit_gb)
         try:
-            yield ExecutionContext(spec, provider, provider.configure(spec), executor)
+            yield ExecutionContext(spec, provider, target, executor)
         except ProviderUnusable as error:
             why = provider.explain_unusable(str(error), absent=error.code == "provider-absent")
             if not spec.python:

@@ -1,4 +1,4 @@
-"""The worker's entry: `python __main__.py JOB_FOLDER`.
+"""The worker's entry: `python __main__.py JOB_FOLDER`, or `python __main__.py --spare RUNTIME PARENT_ID`.
 
 It is started by path because the interpreter may not have Rooflight. Only the package itself is put within
 reach, never the folder around it, whose onnxruntime would shadow the one that was asked for.
@@ -15,6 +15,6 @@ if __name__ == "__main__":
     sys.modules["rooflight"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules["rooflight"])
 
-    from rooflight.execution.worker.serve import serve
+    from rooflight.execution.worker.serve import serve, wait_for_job
 
-    serve(Path(sys.argv[1]))
+    serve(wait_for_job(sys.argv[2], int(sys.argv[3])) if sys.argv[1] == "--spare" else Path(sys.argv[1]))

@@ -6,14 +6,44 @@ import json
 import os
 import shutil
 import sys
+import tempfile
 import threading
 import time
 import traceback
+from contextlib import suppress
 from pathlib import Path
 
 from rooflight.execution.worker import codec
 from rooflight.execution.worker.memory import peak_memory_bytes
-from rooflight.execution.worker.task import JOB_FOLDER_VARIABLE, REPLY, REQUEST, Failure, Job
+from rooflight.execution.worker.task import (
+    JOB_FOLDER_VARIABLE,
+    LOG,
+    REPLY,
+    REQUEST,
+    Failure,
+    Job,
+    temporary_folder_variables,
+)
+
+
+def wait_for_job(runtime: str, parent: int) -> Path:
+    """Imports the runtime, sleeps until standard input names a job's folder, and moves into that folder."""
+    with suppress(Exception):  # The task will meet the same error, and report it.
+        importlib.import_module(f"rooflight.backends.{runtime}.session")
+    # The pipe closes when the parent dies, unless a fork of the parent still holds it.
+    has_job = threading.Event()
+    threading.Thread(target=_end_if_orphaned, args=(parent, has_job), daemon=True).start()
+    if not (line := sys.stdin.readline()):
+        os._exit(0)
+    has_job.set()
+    folder = Path(json.loads(line))
+    os.chdir(folder)
+    os.environ.update(temporary_folder_variables(folder))
+    tempfile.tempdir = None
+    with (folder / LOG).open("ab") as log:
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(log.fileno(), stream.fileno())
+    return folder
 
 
 def serve(folder: Path) -> None:
@@ -31,6 +61,12 @@ def serve(folder: Path) -> None:
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(0)  # runtimes are slow to unload, and some crash doing it
+
+
+def _end_if_orphaned(parent: int, has_job: threading.Event) -> None:
+    while sys.platform != "win32" and not has_job.wait(2):  # Windows has no fork.
+        if not _is_alive(parent):
+            os._exit(0)
 
 
 def _end_with_parent(parent: int, scratch: Path) -> None:

@@ -76,6 +76,11 @@ def is_from_runtime(error: Exception) -> bool:
     return isinstance(error, ValueError) and module.startswith(("onnxruntime", "openvino"))
 
 
+def temporary_folder_variables(folder: Path) -> dict[str, str]:
+    """Gives the environment variables that keep a runtime's temporary files in a job's folder."""
+    return dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(folder))
+
+
 def job_file(name: str) -> Path:
     """A file in the folder of the job that this worker is running."""
     return Path(os.environ.get(JOB_FOLDER_VARIABLE, ""), name)
