@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from rooflight import units
-from rooflight.analysis.groups import Grouping, group_by, module_name, total
+from rooflight.analysis.groups import NO_LINE, Grouping, group_by, module_name, total
 from rooflight.analysis.results import ABOVE_PEAK, Analysis, Category, Group, KernelResult
 from rooflight.records.graph import Frame
 from rooflight.reporting.palette import COLOURS
@@ -114,7 +114,7 @@ class View:
     def kernels(self) -> Sequence[KernelResult]:
         words, categories = self.lens.search.casefold().split(), self.lens.categories
         kept = (kernel for kernel in self.analysis.kernels if not categories or kernel.verdict.category in categories)
-        return [kernel for kernel in kept if kernel.counted and (not words or _matches_search(kernel, words))]
+        return [kernel for kernel in kept if kernel.counted and (not words or self._matches(kernel, words))]
 
     @cached_property
     def blocks(self) -> list[Block]:
@@ -145,6 +145,20 @@ class View:
         """Returns a block that holds the kernels at `indices`."""
         return self.block(total(name, [self.analysis.kernels[index] for index in indices], self.analysis.kernel_ms))
 
+    def _matches(self, result: KernelResult, words: list[str]) -> bool:
+        """Searches a kernel's own names, and the name of its row under every grouping."""
+        kernel = result.kernel
+        line = f"{result.source.location} {result.source.code}" if result.source else NO_LINE
+        rows = (result.label, self._pattern_names.get(result.index, ""), module_name(result.module), line)
+        origin = (result.pattern or "", result.module, result.module_class, *kernel.source_nodes)
+        text = " ".join((kernel.name, kernel.op, kernel.provider, *rows, *origin)).casefold()
+        return all(word in text for word in words)
+
+    @cached_property
+    def _pattern_names(self) -> dict[int, str]:
+        totals = (pattern.total for pattern in self.analysis.patterns if not pattern.estimate)
+        return {index: group.name for group in totals for index in group.kernels}
+
     @cached_property
     def _nodes_with_built_in_rotary(self) -> set[str]:
         inside = (
@@ -164,11 +178,3 @@ def main_category(kernels: Iterable[KernelResult]) -> Category:
     """Returns the category that accounts for most of these kernels' time."""
     times = time_by_category(kernels)
     return max(times, key=times.__getitem__) if any(times.values()) else "unknown"
-
-
-def _matches_search(result: KernelResult, words: list[str]) -> bool:
-    kernel = result.kernel
-    line = f"{result.source.location} {result.source.code}" if result.source else ""
-    origin = (result.label, result.module, result.module_class, line, *kernel.source_nodes)
-    text = " ".join((kernel.name, kernel.op, kernel.provider, result.pattern or "", *origin))
-    return all(word in text.casefold() for word in words)

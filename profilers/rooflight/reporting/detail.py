@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from rooflight import units
-from rooflight.analysis.results import Analysis, KernelResult, PatternResult
+from rooflight.analysis.results import Analysis, KernelResult
 from rooflight.analysis.verdict import BANDWIDTH_RATIO, SLOW_RATIO
 from rooflight.experiments.confirm.results import Confirmation
 from rooflight.reporting.blocks import Block
@@ -64,20 +64,17 @@ def trials(confirmation: Confirmation) -> list[Bar]:
     ]
 
 
-def pattern_shown_by(analysis: Analysis, block: Block) -> PatternResult | None:
-    """Returns the pattern whose row this block is, or None for a block of another kind."""
-    return next((each for each in analysis.patterns if not each.estimate and each.total.name == block.group.name), None)
-
-
 def subject(analysis: Analysis, block: Block, member: KernelResult) -> tuple[list[KernelResult], str]:
     """Returns the kernels that an experiment on a selection replays, and a phrase that names them.
 
-    For a pattern's row they are the instance that holds the chosen member. For any other, the member alone.
+    For a pattern's row they are the instance that holds the member, if the row shows all of that instance.
+    For any other block, the member alone.
     """
-    if pattern := pattern_shown_by(analysis, block):
-        kernels = occurrence(analysis, member)
+    is_pattern = any(each.total.name == block.group.name for each in analysis.patterns)
+    kernels = occurrence(analysis, member) if is_pattern else [member]
+    if len(kernels) > 1 and {each.index for each in kernels} <= set(block.group.kernels):
         size = units.count(len(kernels), "kernel")
-        return kernels, f"one instance of {pattern.total.name}, with {size}: the one that holds {member.label}"
+        return kernels, f"one instance of {block.group.name}, with {size}: the one that holds {member.label}"
     return [member], f"one kernel: {member.label}"
 
 

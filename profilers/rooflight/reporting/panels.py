@@ -16,6 +16,7 @@ from rooflight.reporting import facts, tiles
 from rooflight.reporting.findings import locations
 from rooflight.reporting.palette import COLOURS, NAMES
 from rooflight.reporting.reproduce import suggested_command
+from rooflight.reporting.verdicts import SHORT_NAMES
 
 
 @cache
@@ -63,6 +64,7 @@ def _environment() -> jinja2.Environment:
     environment.globals |= {
         "COLOURS": COLOURS,
         "NAMES": NAMES,
+        "SHORT_NAMES": SHORT_NAMES,
         "locations": locations,
         "suggested_command": suggested_command,
     }

@@ -14,7 +14,7 @@ from rooflight.reporting.blocks import Block
 from rooflight.reporting.facts import Row, kernel_shapes
 from rooflight.reporting.kernel_rows import KernelRow, Shapes, SourceLine, kernel_rows
 from rooflight.reporting.summary import cell_row, finding_row, line_rows, pattern_row
-from rooflight.reporting.verdicts import evidence, verdict_label
+from rooflight.reporting.verdicts import SHORT_NAMES, evidence, verdict_label
 
 _STR, _FLOAT, _INT = "str", "float64", "Int64"  # Int64 is the integer type that allows missing values
 _PANDAS_DTYPES: dict[object, str] = {
@@ -166,10 +166,10 @@ def sortable(blocks: Iterable[Block]) -> pd.DataFrame:
             _short_list(member.kernel.op for member in block.members),
             len(block.members),
             block.group.time_ms,
-            block.group.share,
-            block.category,
+            _percent(block.group.share),
+            SHORT_NAMES[block.category],
             evidence(block.group),
-            block.group.verdict.efficiency,
+            _percent(block.group.verdict.efficiency),
             block.group.gbps,
             _millions(block.group.bytes),
             _millions(block.group.flops),
@@ -243,6 +243,10 @@ def _notes(block: Block) -> str:
     if all(member.unresolved for member in block.members):
         notes.append("too short to time")
     return ", ".join(notes)
+
+
+def _percent(share: float | None) -> float | None:
+    return None if share is None else 100 * share
 
 
 def _millions(amount: int | None) -> float | None:

@@ -12,12 +12,13 @@ from rooflight_app.workbench import access
 from rooflight_app.workbench.parts import exports, progress, ui
 
 
-def show(opened: OpenedRun, kernels: list[KernelResult]) -> None:
+def show(opened: OpenedRun, kernels: list[KernelResult], subject: str) -> None:
     if refusal := access.why_not_rerun(opened.run):
         ui.panel("soft", refusal)
         return
+    ui.panel("soft", f"Confirm and Save act on {subject}.")
     indices = [result.index for result in kernels]
-    confirm_key, save_key = (f"{verb}-{opened.run.id}-{indices[0]}" for verb in ("confirm", "save"))
+    confirm_key, save_key = (f"{verb}-{opened.run.id}-{indices}" for verb in ("confirm", "save"))
     with st.container(horizontal=True):
         if st.button("Confirm by experiment", icon=":material/science:", disabled=progress.running(confirm_key)):
             progress.begin_as(

@@ -8,6 +8,7 @@ import streamlit as st
 from rooflight.api.fixing import DEFAULT_TIME_BUDGET_S, DTYPE_FIX, FixRequest
 from rooflight.api.runs import OpenedRun
 from rooflight.api.types import Finding
+from rooflight.reporting.reproduce import suggested_command
 from rooflight_app.workbench import access, tasks
 from rooflight_app.workbench.controls import label
 from rooflight_app.workbench.parts import fix_result, progress, ui
@@ -22,10 +23,10 @@ def show(opened: OpenedRun) -> None:
             _budgets()
         if st.button(
             "Try all fixes",
-            disabled=bool(refusal) or progress.running(_key(opened)),
+            disabled=bool(refusal) or progress.running(job_key(opened)),
             help=refusal or "Tries rewrites, settings and, within an error budget, lower precision layer by layer.",
         ):
-            beside_findings = [st.session_state.get(f"budget page {number}") for number in range(len(found))]
+            beside_findings = [st.session_state.get(f"budget {_card_key(opened, each, 'page')}") for each in found]
             _begin(opened, _request((), min(filter(None, beside_findings), default=None)))
     if not found:
         ui.panel("soft", "Nothing stands out in this profile. Other settings or a lower precision may still gain.")
@@ -39,14 +40,14 @@ def show(opened: OpenedRun) -> None:
 
 
 def card(opened: OpenedRun, finding: Finding, place: str) -> None:
-    key = f"{place} {opened.findings.index(finding)}"
+    key = _card_key(opened, finding, place)
     with st.container(gap="xsmall"):
-        ui.panel("finding", finding)
+        ui.panel("finding", finding, suggested_command(opened.run, finding), opened.analysis)
         if not finding.fix:
             return
         refusal = access.why_not_rerun(opened.run)
         with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-            disabled = bool(refusal) or progress.running(_key(opened))
+            disabled = bool(refusal) or progress.running(job_key(opened))
             pressed = st.button(
                 label("--only"),
                 key=f"fix {key}",
@@ -62,14 +63,18 @@ def card(opened: OpenedRun, finding: Finding, place: str) -> None:
 
 def trial(opened: OpenedRun, place: str) -> None:
     """Shows the progress or the result of the fixes that were last tried on this run."""
-    if not progress.exists(_key(opened)):
+    if not progress.exists(job_key(opened)):
         return
     with st.container(border=True):
-        if outcome := progress.outcome(_key(opened), place):
+        if outcome := progress.outcome(job_key(opened), place):
             request, report = outcome
             fix_result.show(
                 report, opened.run.id, place, lambda budget: _begin(opened, replace(request, error_budget=budget))
             )
+
+
+def _card_key(opened: OpenedRun, finding: Finding, place: str) -> str:
+    return f"{place} {opened.run.id} {opened.findings.index(finding)}"
 
 
 def _budgets() -> None:
@@ -126,8 +131,8 @@ def _request(only: tuple[str, ...], budget_beside_finding: float | None) -> FixR
 
 def _begin(opened: OpenedRun, request: FixRequest) -> None:
     title = f"Trying {', '.join(request.only) or 'all fixes'}"
-    progress.begin_as(_key(opened), title, partial(tasks.fix, opened.run.spec, request))
+    progress.begin_as(job_key(opened), title, partial(tasks.fix, opened.run.spec, request))
 
 
-def _key(opened: OpenedRun) -> str:
+def job_key(opened: OpenedRun) -> str:
     return f"fix-{opened.run.id}"

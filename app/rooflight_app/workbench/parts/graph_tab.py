@@ -7,8 +7,8 @@ import streamlit as st
 
 from rooflight.api.runs import OpenedRun
 from rooflight.reporting import graph_view
-from rooflight_app.workbench import jobs
-from rooflight_app.workbench.parts import op_detail, ui
+from rooflight_app.workbench import jobs, selection
+from rooflight_app.workbench.parts import findings, ui
 
 # Streamlit calls this again whenever the data changes. The graph is kept, so that its open module stays open.
 _COMPONENT = """
@@ -29,14 +29,14 @@ _Errors = tuple[tuple[str, float], ...]  # It holds the name and the quantizatio
 def show(opened: OpenedRun) -> None:
     def picked() -> None:
         if choice := st.session_state[_KEY].get("picked"):
-            op_detail.select_kernels(opened, choice["name"], choice["kernels"])
+            selection.select_kernels(opened.analysis, choice["name"], choice["kernels"])
 
     ui.panel("section", graph_view.TITLE, graph_view.HOW_TO_READ)
-    errors = _layer_errors(opened)
+    errors, selected = _layer_errors(opened), selection.current(opened.analysis)
     data = {
         "id": f"{opened.run.id} {hash(errors)}",
         "graph": _graph(opened, errors),
-        "selected": op_detail.selected_kernels(opened),
+        "selected": selected.kernels if selected else (),
     }
     component = st.components.v2.component(
         "rooflight_graph", css=graph_view.asset("graph.css"), js=graph_view.renderer() + _COMPONENT
@@ -46,7 +46,7 @@ def show(opened: OpenedRun) -> None:
 
 def _layer_errors(opened: OpenedRun) -> _Errors:
     """Returns the errors that the last fix of this run measured, for the recipe that the user chooses."""
-    job = jobs.find(f"fix-{opened.run.id}")
+    job = jobs.find(findings.job_key(opened))
     if job is None or job.result is None:
         return ()
     _, report = job.result

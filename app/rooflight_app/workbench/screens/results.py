@@ -7,7 +7,6 @@ import streamlit as st
 
 from rooflight.api import history, profiling
 from rooflight.api.runs import OpenedRun
-from rooflight.errors import RooflightError
 from rooflight.records.run import Run
 from rooflight.records.spec import Phase
 from rooflight.reporting import facts, tiles
@@ -15,19 +14,18 @@ from rooflight_app.workbench import access, routes, tasks
 from rooflight_app.workbench.opened import open_run
 from rooflight_app.workbench.parts import explorer, exports, findings, progress, ui
 
+_LAST_SHOWN = "last run shown"
+
 
 def show() -> None:
-    run_id = routes.recall("run") or next((entry.id for entry in history.list_runs() if not entry.problem), None)
+    run_id = st.query_params.get("run") or _last_shown_or_newest()
     if run_id is None:
         ui.panel("empty", "No results yet", "Profile a model, or open a run or a trace under History.")
         routes.link("Profile", "Profile a model")
         return
-    try:
-        opened = open_run(run_id)
-    except RooflightError:
-        routes.remember("run", None)  # Otherwise the page would be stuck on that run.
-        raise
-    routes.remember("run", run_id)
+    opened = open_run(run_id)
+    st.session_state[_LAST_SHOWN] = run_id
+    routes.update(run=run_id)
     _heading(opened)
     can_advise = bool(opened.findings) or not access.why_not_rerun(opened.run)
     columns = st.columns([11, 9] if can_advise else 1)
@@ -45,12 +43,17 @@ def show() -> None:
     explorer.show(opened)
 
 
+def _last_shown_or_newest() -> str | None:
+    stored = [entry.id for entry in history.list_runs() if not entry.problem]
+    last_shown: str | None = st.session_state.get(_LAST_SHOWN)
+    return last_shown if last_shown in stored else next(iter(stored), None)
+
+
 def _heading(opened: OpenedRun) -> None:
     run = opened.run
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         ui.panel("heading", facts.title(run), facts.chips(run), run.provider.caveats)
-        if st.button("Compare", icon=":material/compare_arrows:"):
-            routes.go("Compare", runs=run.id)
+        routes.link("Compare", "Compare", runs=run.id)
         exports.menu(opened)
 
 
@@ -65,8 +68,8 @@ def _phases(opened: OpenedRun) -> None:
                 continue
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
                 ui.panel("section", facts.phase(each.run.decoding).capitalize())
-                if each is not opened and st.button("Open", key=phase, size="small"):
-                    routes.go("Results", run=each.run.id)
+                if each is not opened:
+                    routes.link("Results", "Open", run=each.run.id)
             ui.panel("phase", tiles.phase(each.analysis), each.analysis.category_shares)
 
 
