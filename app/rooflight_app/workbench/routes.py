@@ -27,6 +27,11 @@ def link(title: str, label: str, **query: str | list[str]) -> None:
     )
 
 
+def page_of_result(kind: str) -> str:
+    """Returns the page that shows a kind of stored result, given its id as `result`."""
+    return "Results" if kind in ("fix", "experiment") else "Compare"
+
+
 def recall(name: str) -> str | None:
     """Reads a value from the URL, which survives a reload, or else from the session, which survives a page change."""
     value = st.query_params.get(name) or st.session_state.get(f"url {name}")

@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from rooflight.api import comparing, fixing, profiling, sweeping, traces
+from rooflight.api.results import OpenedResult
 from rooflight.api.types import Comparison, Control, FixReport, Sweep
+from rooflight.records.run import Run
 from rooflight.records.spec import RunSpec
 from rooflight_app.workbench.access import permit
 from rooflight_app.workbench.opened import remember
@@ -25,9 +27,25 @@ def sweep(spec: RunSpec, control: Control, **axes: Any) -> Sweep:
     return sweeping.sweep(permit(spec), control, **axes)
 
 
-def fix(spec: RunSpec, request: fixing.FixRequest, control: Control) -> tuple[fixing.FixRequest, FixReport]:
-    """Returns the request too, so that the page can repeat it with another budget."""
-    return request, fixing.fix_into_cache(permit(spec), request, control)
+def race_again(runs: Sequence[Run], control: Control) -> Comparison:
+    for run in runs:
+        permit(run.spec)
+    return comparing.race_again(runs, control)
+
+
+def profile_other_phase(run: Run, control: Control) -> str:
+    permit(run.spec)
+    return remember(profiling.profile_other_phase(run, control))
+
+
+def fix(run: Run, request: fixing.FixRequest, control: Control) -> FixReport:
+    return fixing.fix_into_cache(permit(run.spec), request, control, run)
+
+
+def fix_again(stored: OpenedResult, request: fixing.FixRequest, control: Control) -> FixReport:
+    assert isinstance(stored.value, FixReport)
+    permit(stored.value.spec)
+    return fixing.fix_again(stored, request, control)
 
 
 def profile_fixed(report: FixReport, control: Control) -> str:

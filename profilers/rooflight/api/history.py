@@ -2,6 +2,7 @@
 
 import secrets
 from functools import lru_cache
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -77,6 +78,13 @@ def add_run_file(data: bytes, file_name: str) -> str:
 def is_from_elsewhere(run: Run) -> bool:
     """Tells whether a run came from a run file or a trace, in which case the paths in it are not to be trusted."""
     return run.id.startswith(_RUN_FILE_PREFIX) or run.imported_from is not None
+
+
+def origin(entry: Entry) -> Literal["here", "run file", "trace"]:
+    """Says where a listed run came from."""
+    if entry.id.startswith(_RUN_FILE_PREFIX):
+        return "run file"
+    return "trace" if entry.imported else "here"
 
 
 def find_other_phase(run: Run) -> OpenedRun | None:

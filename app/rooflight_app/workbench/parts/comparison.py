@@ -1,15 +1,19 @@
 """A comparison, laid out on a page."""
 
+from collections.abc import Sequence
+from functools import partial
 from string import ascii_uppercase
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from rooflight import units
+from rooflight.api.runs import OpenedRun
 from rooflight.api.types import Comparison
 from rooflight.reporting import facts, tables, tiles
 from rooflight.reporting.charts import standings, waterfall
-from rooflight_app.workbench import routes
-from rooflight_app.workbench.parts import ui
+from rooflight_app.workbench import access, jobs, routes, tasks
+from rooflight_app.workbench.parts import progress, ui
 
 
 def show(comparison: Comparison) -> None:
@@ -22,9 +26,7 @@ def show(comparison: Comparison) -> None:
                 _side(comparison, number)
     if comparison.differences or comparison.warnings:
         ui.panel("remarks", comparison.differences, comparison.warnings)
-    others = comparison.names[1:]
-    name = st.selectbox("Compare with A", others, width=400) if len(others) > 1 else others[0]
-    side = comparison.names.index(name)
+    side = _side_to_set_against_baseline(comparison)
     ui.chart(waterfall, waterfall.draw(comparison, side), "waterfall")
     ui.panel("section", "Block by block", "The same work in every run, however each one fused it.")
     table = tables.side_by_side(comparison, side)
@@ -33,6 +35,27 @@ def show(comparison: Comparison) -> None:
         for name in table.columns[1:4]
     }
     st.dataframe(table, hide_index=True, column_config=formats, placeholder=units.UNKNOWN)
+
+
+def offer_race(runs: Sequence[OpenedRun], place: DeltaGenerator) -> None:
+    """Puts a button in `place` that measures the runs' requests again, and opens the race when it has ended."""
+    if any(access.why_not_rerun(each.run) for each in runs):
+        return
+    key = f"race-{'-'.join(each.run.id for each in runs)}"
+    if place.button("Measure again, interleaved", disabled=progress.running(key)):
+        progress.begin_as(key, "Comparing", partial(tasks.race_again, [each.run for each in runs]))
+    if race := progress.outcome(key):
+        jobs.forget(key)
+        routes.go("Compare", result=race.id)
+
+
+def _side_to_set_against_baseline(comparison: Comparison) -> int:
+    others = range(1, len(comparison.names))
+    side = routes.one_of("side", others, 1)
+    if len(others) > 1:
+        name_of = comparison.names.__getitem__
+        st.selectbox("Compare with A", others, format_func=name_of, width=400, **routes.bind("side", side, 1))
+    return side
 
 
 def _side(comparison: Comparison, number: int) -> None:

@@ -6,9 +6,9 @@ import streamlit as st
 
 from rooflight.api import confirming
 from rooflight.api.runs import OpenedRun
-from rooflight.api.types import KernelResult
+from rooflight.api.types import Confirmation, KernelResult
 from rooflight.reporting import detail
-from rooflight_app.workbench import access
+from rooflight_app.workbench import access, routes
 from rooflight_app.workbench.parts import exports, progress, ui
 
 
@@ -29,7 +29,15 @@ def show(opened: OpenedRun, kernels: list[KernelResult], subject: str) -> None:
                 save_key, "Extracting the subgraph", partial(confirming.save_reproducer_into_cache, opened, indices)
             )
     if confirmation := progress.outcome(confirm_key):
-        ui.panel("message", confirmation.text, "success" if confirmation.supports_verdict else "warning")
-        ui.panel("bars", detail.trials(confirmation))
+        show_outcome(confirmation)
+        routes.link("Results", "Open the stored experiment", result=confirmation.id)
     if files := progress.outcome(save_key):
-        exports.model("Download it, with its inputs", files, f"{kernels[0].kernel.op}-reproducer", type="primary")
+        if all(file.is_file() for file in files):
+            exports.model("Download it, with its inputs", files, f"{kernels[0].kernel.op}-reproducer", type="primary")
+        else:
+            ui.panel("message", "The small model has been cleared from the cache. Save it again.", "warning")
+
+
+def show_outcome(confirmation: Confirmation) -> None:
+    ui.panel("message", confirmation.text, "success" if confirmation.supports_verdict else "warning")
+    ui.panel("bars", detail.trials(confirmation))

@@ -1,4 +1,4 @@
-"""Downloads of a run and of models. Each is built only when it is asked for."""
+"""Downloads of runs, results and models. Each is built only when it is asked for."""
 
 import io
 import zipfile
@@ -9,7 +9,9 @@ from pathlib import Path
 import streamlit as st
 
 from rooflight.api import runs
+from rooflight.api.results import OpenedResult
 from rooflight.api.runs import OpenedRun
+from rooflight.records.run import Run
 from rooflight.reporting import facts
 from rooflight.reporting.export.write import FORMATS
 from rooflight_app.workbench import access
@@ -23,9 +25,9 @@ _LABELS = {
 }
 
 
-def menu(opened: OpenedRun) -> None:
+def run_menu(opened: OpenedRun) -> None:
     run = opened.run
-    stem = f"{facts.title(run).removesuffix('.onnx')}-{run.provider.used}-{run.spec.dtype}"
+    stem = _file_stem(run)
     with st.popover("Export", icon=":material/download:"):
         for suffix, label in _LABELS.items():
             ui.download(label, partial(FORMATS[suffix], opened.analysis), stem + suffix, width="stretch")
@@ -34,12 +36,23 @@ def menu(opened: OpenedRun) -> None:
             model("Converted model", files, stem, width="stretch")
 
 
+def result_menu(stored: OpenedResult) -> None:
+    with st.popover("Export", icon=":material/download:"):
+        pass
+
+
+def _file_stem(run: Run) -> str:
+    parts = [facts.title(run).removesuffix(".onnx"), run.provider.used, run.spec.dtype]
+    if decoding := run.decoding:
+        parts += [decoding.phase, str(decoding.cached_tokens or decoding.new_tokens)]
+    return "-".join(parts)
+
+
 def model(label: str, files: Sequence[Path], stem: str, **options: str) -> None:
     """Offers a model for download: one file as it is, or several as a zip."""
-    if len(files) == 1:
-        ui.download(label, files[0].read_bytes, stem + files[0].suffix, **options)
-    else:
-        ui.download(label, partial(zipped, files), f"{stem}.zip", **options)
+    data, suffix = (files[0].read_bytes, files[0].suffix) if len(files) == 1 else (partial(zipped, files), ".zip")
+    # A click redraws the page, which then says so if the files have been cleared from the cache since.
+    ui.download(label, data, stem + suffix, on_click="rerun", **options)
 
 
 def zipped(files: Sequence[Path]) -> bytes:

@@ -1,16 +1,18 @@
 """A run's findings, with the controls that try fixes on its model."""
 
-from dataclasses import replace
 from functools import partial
 
 import streamlit as st
 
+from rooflight.api import results
 from rooflight.api.fixing import DEFAULT_TIME_BUDGET_S, DTYPE_FIX, FixRequest
+from rooflight.api.results import OpenedResult
 from rooflight.api.runs import OpenedRun
 from rooflight.api.types import Finding
 from rooflight.reporting.reproduce import suggested_command
-from rooflight_app.workbench import access, tasks
+from rooflight_app.workbench import access, jobs, routes, tasks
 from rooflight_app.workbench.controls import label
+from rooflight_app.workbench.opened import local_time
 from rooflight_app.workbench.parts import fix_result, progress, ui
 
 
@@ -23,7 +25,7 @@ def show(opened: OpenedRun) -> None:
             _budgets()
         if st.button(
             "Try all fixes",
-            disabled=bool(refusal) or progress.running(job_key(opened)),
+            disabled=bool(refusal) or progress.running(_job_key(opened)),
             help=refusal or "Tries rewrites, settings and, within an error budget, lower precision layer by layer.",
         ):
             beside_findings = [st.session_state.get(f"budget {_card_key(opened, each, 'page')}") for each in found]
@@ -47,7 +49,7 @@ def card(opened: OpenedRun, finding: Finding, place: str) -> None:
             return
         refusal = access.why_not_rerun(opened.run)
         with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-            disabled = bool(refusal) or progress.running(job_key(opened))
+            disabled = bool(refusal) or progress.running(_job_key(opened))
             pressed = st.button(
                 label("--only"),
                 key=f"fix {key}",
@@ -63,14 +65,29 @@ def card(opened: OpenedRun, finding: Finding, place: str) -> None:
 
 def trial(opened: OpenedRun, place: str) -> None:
     """Shows the progress or the result of the fixes that were last tried on this run."""
-    if not progress.exists(job_key(opened)):
+    key = _job_key(opened)
+    job = jobs.find(key)
+    running = progress.running(key)
+    stored = None if running else last_fix(opened)
+    if not (stored or running or (job and job.error)):
         return
     with st.container(border=True):
-        if outcome := progress.outcome(job_key(opened), place):
-            request, report = outcome
-            fix_result.show(
-                report, opened.run.id, place, lambda budget: _begin(opened, replace(request, error_budget=budget))
-            )
+        if progress.outcome(key, place) and running:
+            st.rerun()  # It ended just now.
+        if stored:
+            with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+                ui.panel("section", f"The last fix of this run, at {local_time(stored.entry, '%m-%d %H:%M:%S')}")
+                routes.link("Results", "Open", result=stored.entry.id)
+            fix_result.show(stored, place, partial(_begin, opened))
+
+
+def last_fix(opened: OpenedRun) -> OpenedResult | None:
+    """Opens the newest fix that was tried from this run."""
+    job = jobs.find(_job_key(opened))
+    if job and job.result and any(warning.code == "not-in-history" for warning in job.result.warnings):
+        return results.open_result(job.result.id)  # The disk had no room for it, so it is only in memory.
+    of_run = (each for each in results.list_results() if each.kind == "fix" and opened.run.id in each.run_ids)
+    return next((results.open_result(entry.id) for entry in of_run), None)
 
 
 def _card_key(opened: OpenedRun, finding: Finding, place: str) -> str:
@@ -131,8 +148,8 @@ def _request(only: tuple[str, ...], budget_beside_finding: float | None) -> FixR
 
 def _begin(opened: OpenedRun, request: FixRequest) -> None:
     title = f"Trying {', '.join(request.only) or 'all fixes'}"
-    progress.begin_as(job_key(opened), title, partial(tasks.fix, opened.run.spec, request))
+    progress.begin_as(_job_key(opened), title, partial(tasks.fix, opened.run, request))
 
 
-def job_key(opened: OpenedRun) -> str:
+def _job_key(opened: OpenedRun) -> str:
     return f"fix-{opened.run.id}"

@@ -1,12 +1,16 @@
 """Shows what a trial of fixes found, with the fixed model to download, load and profile."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import streamlit as st
 
+from rooflight.api import cache
+from rooflight.api.fixing import FixRequest, request_of
+from rooflight.api.results import OpenedResult
 from rooflight.api.types import FixReport
 from rooflight.reporting import fix_facts, fix_tables
 from rooflight.reporting.charts import fix_curve, fix_layers
@@ -22,39 +26,58 @@ _LAYER_COLUMNS: dict[str, Any] = {
     "saved_ms": st.column_config.NumberColumn("Time saved (ms)", format="%.3f"),
     "chosen": "Used",
 }
+Retry = Callable[[FixRequest], None]
 
 
-def show(report: FixReport, run_id: str, place: str, retry: Callable[[float], None]) -> None:
-    """`run_id` is the run to compare the fixed model with. `retry` starts the trial again with another budget."""
+def show(stored: OpenedResult, place: str, retry: Retry) -> None:
+    """Shows a stored fix. `retry` starts the trial again with a request."""
+    report = stored.value
+    assert isinstance(report, FixReport)
     faster = report.gain is not None and report.gain.verdict == "faster"
     ui.panel("message", report.headline, "success" if faster else "note")
     if report.out:
         ui.panel("tiles", fix_facts.tiles(report))
         if variations := fix_facts.variations(report):
             ui.panel("soft", variations)
-        _offer_model(report, run_id, place)
+        _offer_model(stored, report, place, retry)
     if report.warnings:
         ui.panel("warnings", report.warnings)
     views: dict[str, Callable[[], None]] = {"What was tried": partial(_attempts, report)}
     if report.out:
         views["How to load it"] = partial(_code, report)
     if report.curve:
-        views["Speed against error"] = partial(_curve, report, place, retry)
+        views["Speed against error"] = partial(_curve, stored, report, place, retry)
     if report.layers:
         views["Layers"] = partial(_layers, report, place)
-    chosen = st.segmented_control(
-        "View", views, default=next(iter(views)), required=True, key=f"fix view {place}", label_visibility="collapsed"
+    chosen = routes.one_of("fix", list(views), next(iter(views)))
+    key = f"fix view {place}"
+    st.session_state[key] = chosen
+    st.segmented_control(
+        "View",
+        views,
+        required=True,
+        key=key,
+        on_change=lambda: routes.update(fix=st.session_state[key]),
+        label_visibility="collapsed",
     )
     views[chosen]()
 
 
-def _offer_model(report: FixReport, run_id: str, place: str) -> None:
+def _offer_model(stored: OpenedResult, report: FixReport, place: str, retry: Retry) -> None:
     files = [Path(file) for file in report.files]
-    key = f"fixed-{files[0].parent.name}"
+    if not all(map(cache.contains, report.files)):  # The user's own file may have been replaced since.
+        ui.panel("soft", f"The fixed model was written to {report.out}.")
+        return
+    if not all(file.is_file() for file in files):
+        ui.panel("message", "The fixed model has been cleared from the cache. The figures above stand.", "warning")
+        if st.button("Make it again", key=f"again {place}", type="primary"):
+            retry(request_of(stored))
+        return
+    key = f"fixed-{report.id}"
     with st.container(horizontal=True, vertical_alignment="center"):
         exports.model("Download the fixed model", files, files[0].stem, key=f"fixed {place}", type="primary")
         if st.button(
-            "Profile it and compare",
+            "Profile it and compare" if stored.runs else "Profile it",
             key=f"profile fixed {place}",
             disabled=progress.running(key),
             help="Profiles the fixed model under the settings that were chosen.",
@@ -62,7 +85,9 @@ def _offer_model(report: FixReport, run_id: str, place: str) -> None:
             progress.begin_as(key, "Profiling the fixed model", partial(tasks.profile_fixed, report))
     if fixed_run_id := progress.outcome(key, place):
         jobs.forget(key)
-        routes.go("Compare", runs=[run_id, fixed_run_id])
+        if stored.runs:
+            routes.go("Compare", runs=[stored.runs[0].run.id, fixed_run_id])
+        routes.go("Results", run=fixed_run_id)
 
 
 def _attempts(report: FixReport) -> None:
@@ -77,8 +102,8 @@ def _code(report: FixReport) -> None:
     st.code(report.code(Path(report.files[0]).name), "python")
 
 
-def _curve(report: FixReport, place: str, retry: Callable[[float], None]) -> None:
-    key = f"fix point {place} {report.elapsed_s}"  # Each trial has a choice of its own.
+def _curve(stored: OpenedResult, report: FixReport, place: str, retry: Retry) -> None:
+    key = f"fix point {place} {report.id}"
 
     def pick(point: dict[str, Any]) -> None:
         st.session_state[key] = point["customdata"][0]
@@ -97,7 +122,7 @@ def _curve(report: FixReport, place: str, retry: Callable[[float], None]) -> Non
         budget = None if index is None else report.curve[index].budget
         label = "Make this model" if budget is None else f"Make this model, with a budget of {budget:g}"
         if st.button(label, key=f"make {key}", disabled=budget is None) and budget is not None:
-            retry(budget)
+            retry(replace(request_of(stored), error_budget=budget))
 
 
 def _layers(report: FixReport, place: str) -> None:

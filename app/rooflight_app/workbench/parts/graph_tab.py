@@ -6,8 +6,9 @@ from typing import Any
 import streamlit as st
 
 from rooflight.api.runs import OpenedRun
+from rooflight.api.types import FixReport
 from rooflight.reporting import graph_view
-from rooflight_app.workbench import jobs, selection
+from rooflight_app.workbench import selection
 from rooflight_app.workbench.parts import findings, ui
 
 # Streamlit calls this again whenever the data changes. The graph is kept, so that its open module stays open.
@@ -46,10 +47,11 @@ def show(opened: OpenedRun) -> None:
 
 def _layer_errors(opened: OpenedRun) -> _Errors:
     """Returns the errors that the last fix of this run measured, for the recipe that the user chooses."""
-    job = jobs.find(findings.job_key(opened))
-    if job is None or job.result is None:
+    fix = findings.last_fix(opened)
+    if fix is None:
         return ()
-    _, report = job.result
+    report = fix.value
+    assert isinstance(report, FixReport)
     layers = [layer for layer in report.layers if layer.error is not None]
     if not layers:
         return ()

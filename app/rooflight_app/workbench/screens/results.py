@@ -5,25 +5,33 @@ from typing import get_args
 
 import streamlit as st
 
-from rooflight.api import history, profiling
+from rooflight.api import history
 from rooflight.api.runs import OpenedRun
+from rooflight.errors import RooflightError
 from rooflight.records.run import Run
 from rooflight.records.spec import Phase
 from rooflight.reporting import facts, tiles
 from rooflight_app.workbench import access, routes, tasks
 from rooflight_app.workbench.opened import open_run
-from rooflight_app.workbench.parts import explorer, exports, findings, progress, ui
+from rooflight_app.workbench.parts import deleted, explorer, exports, findings, progress, stored_result, ui
 
 _LAST_SHOWN = "last run shown"
 
 
 def show() -> None:
+    if result_id := st.query_params.get("result"):
+        stored_result.show(result_id)
+        return
     run_id = st.query_params.get("run") or _last_shown_or_newest()
     if run_id is None:
         ui.panel("empty", "No results yet", "Profile a model, or open a run or a trace under History.")
         routes.link("Profile", "Profile a model")
         return
-    opened = open_run(run_id)
+    try:
+        opened = open_run(run_id)
+    except RooflightError as error:
+        deleted.explain(run_id, error)
+        return
     st.session_state[_LAST_SHOWN] = run_id
     routes.update(run=run_id)
     _heading(opened)
@@ -53,8 +61,14 @@ def _heading(opened: OpenedRun) -> None:
     run = opened.run
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         ui.panel("heading", facts.title(run), facts.chips(run), run.provider.caveats)
-        routes.link("Compare", "Compare", runs=run.id)
-        exports.menu(opened)
+        routes.link("Compare", "Compare", runs=[*_baseline(run), run.id])
+        exports.run_menu(opened)
+
+
+def _baseline(run: Run) -> list[str]:
+    """Suggests what to compare a run with: the newest other run of its model, if it has one."""
+    same_model = (each for each in history.list_runs() if each.model == run.model.name and not each.problem)
+    return [each.id for each in same_model if each.id not in (run.id, run.other_phase)][:1]
 
 
 def _phases(opened: OpenedRun) -> None:
@@ -78,5 +92,4 @@ def _measure_other(run: Run, phase: Phase) -> None:
     ui.panel("section", phase.capitalize(), refusal or "Not measured yet. The two phases have different limits.")
     progress.outcome(key)
     if not refusal and not progress.running(key) and st.button(f"Measure {phase}"):
-        spec = profiling.spec_for_phase(run, phase)
-        progress.begin_as(key, f"Profiling {phase}", partial(tasks.profile, [spec]))
+        progress.begin_as(key, f"Profiling {phase}", partial(tasks.profile_other_phase, run))

@@ -1,4 +1,4 @@
-"""Compare's Sweep tab: the form, and the results."""
+"""A sweep, laid out on a page."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from rooflight import units
 from rooflight.api.types import Sweep
 from rooflight.reporting import cells, tables
 from rooflight.reporting.charts import curves, front, matrix
-from rooflight_app.workbench.parts import progress, sweep_form, ui
+from rooflight_app.workbench.parts import ui
 
 _HEADINGS: dict[str, Any] = {
     "name": "Cell",
@@ -20,16 +20,12 @@ _HEADINGS: dict[str, Any] = {
 }
 
 
-def show() -> None:
-    sweep_form.show()
-    if result := progress.outcome(progress.key_in("sweep")):
-        _results(result)
-
-
-def _results(result: Sweep) -> None:
+def show(result: Sweep) -> None:
     ui.panel("headline", cells.headline(result))
     ui.chart(matrix, matrix.draw(result), "matrix")
     ui.panel("remarks", cells.truths(result), cells.failures(result))
+    if result.warnings:
+        ui.panel("warnings", result.warnings)
     if choices := list(curves.series(result)):
         which = st.selectbox("Curves for", choices, width=400) if len(choices) > 1 else None
         ui.chart(curves, curves.draw(result, which), "curves")
