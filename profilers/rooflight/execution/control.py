@@ -14,12 +14,15 @@ Listener = Callable[[str, float | None], None]
 
 @dataclass(frozen=True)
 class Control:
-    """`listener` hears each stage's name and how much of that stage is done (0 to 1, or None if unknown)."""
+    """Passes progress to a front end, and a request to cancel from it.
+
+    `listener` is called with each stage's name and the fraction of it that is done, or None if that is unknown.
+    """
 
     listener: Listener | None = None
     cancel: threading.Event = field(default_factory=threading.Event)
-    prefix: str = ""  # the steps that lead every stage's name
-    on_wait: Callable[[str], None] | None = None  # also hears the stages in which the work waits for another's
+    prefix: str = ""  # put before every stage's name
+    on_wait: Callable[[str], None] | None = None  # also called while waiting for the measuring lock
 
     def report_waiting(self, stage: str) -> None:
         self.report(stage)
@@ -38,5 +41,5 @@ class Control:
             raise Cancelled
 
     def within(self, step: str) -> "Control":
-        """The same control for one step of a longer task, whose name then leads every stage."""
+        """Returns the control for one step of a longer task. The step's name is put before each stage's."""
         return replace(self, prefix=f"{self.prefix}{step}: ")

@@ -18,17 +18,17 @@ class ProviderUnusable(RooflightError):
 
 
 class LimitReached(RooflightError):
-    """The worker was stopped for its time or its memory."""
+    """Time, memory or disk space ran out. Callers pass it on, and draw no conclusion about the model from it."""
 
 
-_DISK_FULL = "The disk is full. Free some space, for one with `rooflight cache --clear`, or move ROOFLIGHT_HOME."
+_NO_SPACE = re.compile(r"No space left on device|not enough space on the disk|Disk quota exceeded")
+_DISK_FULL = "The disk is full. Free some space, for example with `rooflight cache --clear`, or move ROOFLIGHT_HOME."
 _MISSING_KERNEL = (
     "This provider has no kernel for {op} (opset version {opset}, node '{node}') {types}. "
     "Try fp32 with {--dtype}, or another provider."
 )
 # Runtimes report errors only as text. The first pattern that matches gives the code, and its groups the parameters.
 _KNOWN = (
-    (r"No space left on device|not enough space on the disk|Disk quota exceeded", "disk-full", _DISK_FULL),
     (
         r"Failed to allocate|bad.alloc|out of memory|E_OUTOFMEMORY|Unable to allocate|^MemoryError$",
         "out-of-memory",
@@ -97,7 +97,7 @@ _SOURCE_LOCATIONS = re.compile(
 
 
 def explain(stage: str, failure: Failure) -> RooflightError:
-    """Gives the error to show for an exception that a worker met in `stage`."""
+    """Returns the error to show for an exception that a worker met in `stage`."""
     if failure.diagnostic:
         return RooflightError(failure.diagnostic)
     said = shorten_message(failure.message)
@@ -105,6 +105,8 @@ def explain(stage: str, failure: Failure) -> RooflightError:
         return ProviderUnusable("provider-absent", "{said}", said=said)
     if failure.exception == ProviderFailed.__name__:
         return ProviderUnusable("provider-failed", "{said}", said=said)
+    if _NO_SPACE.search(failure.message):
+        return disk_full()
     for pattern, code, template in _KNOWN:
         if found := re.search(pattern, failure.message):
             return RooflightError(code, template, **found.groupdict())
@@ -131,7 +133,8 @@ def explain(stage: str, failure: Failure) -> RooflightError:
 
 
 def disk_full() -> RooflightError:
-    return RooflightError("disk-full", _DISK_FULL)
+    """Returns the error for a full disk."""
+    return LimitReached("disk-full", _DISK_FULL)
 
 
 def with_operand_types(error: RooflightError, graph: Graph) -> RooflightError:
@@ -145,6 +148,7 @@ def with_operand_types(error: RooflightError, graph: Graph) -> RooflightError:
 
 
 def crashed(stage: str, status: int | None, log: str) -> RooflightError:
+    """Returns the error for a worker that ended without a reply."""
     how = f"exit status {status}"
     with suppress(ValueError):
         how = signal.Signals(-(status or 0)).name
@@ -159,6 +163,6 @@ def crashed(stage: str, status: int | None, log: str) -> RooflightError:
 
 
 def shorten_message(message: str) -> str:
-    """Gives a runtime's message without its source locations, on one line, and of a readable length."""
+    """Returns a runtime's message without its source locations, on one line, and of a readable length."""
     text = " ".join(_SOURCE_LOCATIONS.sub("", message[:4000]).split())
     return text if len(text) <= 600 else f"{text[:600]}..."

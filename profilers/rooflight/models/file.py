@@ -92,10 +92,28 @@ def _open(path: Path, name: str, presets: dict[str, int]) -> ModelFile:
         model = ModelFile(path, name, proto, rewritten, presets, files)
         _check_names(model.graph)
     except (ValueError, TypeError, LookupError) as error:
+        # Our own checks raise ValueError. The other two come from damage that they missed, or from a bug.
+        if not isinstance(error, ValueError) and _passes_onnx_checker(path):
+            raise RooflightError(
+                "internal-error",
+                "{exception} while reading {name}: {cause}. ONNX's checker accepts the model, so this is a fault in "
+                "Rooflight. Please report it, with the traceback that `rooflight -v` shows.",
+                exception=type(error).__name__,
+                name=name,
+                cause=error,
+            ) from error
         raise RooflightError(
             "damaged-model", "{name} is damaged: {cause}. Download or export it again.", name=name, cause=error
         ) from error
     return model
+
+
+def _passes_onnx_checker(path: Path) -> bool:
+    try:
+        onnx.checker.check_model(path)
+    except (onnx.checker.ValidationError, ValueError):
+        return False
+    return True
 
 
 def _read(path: Path, name: str) -> onnx.ModelProto:
