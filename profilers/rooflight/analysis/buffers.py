@@ -1,4 +1,4 @@
-"""Which memory each operand lives in, and for how long. A view shares its input's buffer."""
+"""Assigns each operand a buffer, with its lifetime. A view shares its input's buffer."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Buffer:
 def assign_buffers(
     kernels: Sequence[Kernel], costs: Sequence[Cost], outputs: frozenset[str]
 ) -> list[tuple[Buffer | None, ...]]:
-    """For each kernel, the buffer of each input and then of each output. A nameless operand has none."""
+    """Returns, for each kernel, the buffers of its inputs and then of its outputs. An unnamed operand has none."""
     by_name: dict[str, Buffer] = {}
 
     def use(tensor: Tensor | None, step: int, written: bool, shared: Buffer | None = None) -> Buffer | None:

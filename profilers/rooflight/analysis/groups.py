@@ -1,4 +1,4 @@
-"""Kernels summed into groups: by op, by pattern, by module or by source line."""
+"""Sums kernels into groups: by op, by pattern, by module or by source line."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -13,8 +13,8 @@ from rooflight.records.graph import ROOT_MODULE
 Grouping = Literal["kernel", "op", "pattern", "module", "line"]
 NO_LINE = "(no line)"
 
-# A group's figure stands while the members that lack it hold no more than this part of the group's time.
-_NEGLIGIBLE = 0.01
+# A group's figure is known if the members that lack it take at most this share of the group's time.
+_NEGLIGIBLE_SHARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def group_by(
         "line": lambda result: result.source.location if result.source else NO_LINE,
     }
     members: dict[str, list[KernelResult]] = {}
-    for result in _chosen(analysis, indices):
+    for result in _counted_kernels(analysis, indices):
         members.setdefault(keys[grouping](result), []).append(result)
     groups = (total(name, results, analysis.kernel_ms) for name, results in members.items())
     return sorted(groups, key=lambda group: -(group.time_ms or 0))
@@ -55,9 +55,9 @@ def module_name(module: str) -> str:
 
 
 def module_tree(analysis: Analysis, indices: Iterable[int] | None = None, depth: int = 8) -> list[Branch]:
-    """For a treemap: parents come before their children, and a parent's time includes theirs."""
+    """Returns the modules for a treemap. Parents come before their children, and a parent's time includes theirs."""
     members: dict[tuple[str, ...], list[KernelResult]] = {}
-    for result in _chosen(analysis, indices):
+    for result in _counted_kernels(analysis, indices):
         parts = module_parts(folded(result.module))[:depth] or (module_name(result.module),)
         for end in range(1, len(parts) + 1):
             members.setdefault(parts[:end], []).append(result)
@@ -87,21 +87,22 @@ def total(name: str, members: Sequence[KernelResult], kernel_ms: float) -> Group
             name, indices, time_ms, share, only.bytes, only.flops, only.gbps, only.gflops, only.verdict, by_category
         )
 
-    def nearly_all(among: Sequence[KernelResult], holds: Callable[[KernelResult], bool]) -> list[KernelResult]:
-        kept = [member for member in among if holds(member)]
+    def nearly_all(among: Sequence[KernelResult], test: Callable[[KernelResult], bool]) -> list[KernelResult]:
+        """Returns the members that pass the test, or none if the others take more than a negligible time."""
+        kept = [member for member in among if test(member)]
         if len(kept) == len(among):
             return kept
-        return kept if time_ms and sum(each.time_ms or 0 for each in kept) >= (1 - _NEGLIGIBLE) * time_ms else []
+        return kept if time_ms and sum(each.time_ms or 0 for each in kept) >= (1 - _NEGLIGIBLE_SHARE) * time_ms else []
 
     def summed(among: Sequence[KernelResult], figure: Callable[[KernelResult], int | None]) -> int | None:
         known = nearly_all(among, lambda member: figure(member) is not None)
         return sum(figure(member) or 0 for member in known) if known else None
 
-    # Rates and verdicts come from the members whose time is the time of their work.
+    # Host times cover only the launch of a device's kernel, so they give no rate and no verdict.
     usable = nearly_all(members, lambda member: member.time_ms is not None and member.kernel.timing != "host")
     resolved = any(not member.unresolved for member in usable)
     rated = usable if resolved else []
-    judgeable = nearly_all(usable, lambda member: member.verdict.bound != "unknown" or not member.time_ms)
+    with_verdict = nearly_all(usable, lambda member: member.verdict.bound != "unknown" or not member.time_ms)
     return Group(
         name,
         indices,
@@ -111,11 +112,11 @@ def total(name: str, members: Sequence[KernelResult], kernel_ms: float) -> Group
         summed(members, lambda member: member.flops),
         billions_per_second(summed(rated, lambda member: member.bytes), time_ms),
         billions_per_second(summed(rated, lambda member: member.flops), time_ms),
-        combine([(member.verdict, member.time_ms or 0) for member in judgeable], time_ms, resolved),
+        combine([(member.verdict, member.time_ms or 0) for member in with_verdict], time_ms, resolved),
         by_category,
     )
 
 
-def _chosen(analysis: Analysis, indices: Iterable[int] | None) -> list[KernelResult]:
+def _counted_kernels(analysis: Analysis, indices: Iterable[int] | None) -> list[KernelResult]:
     results = analysis.kernels if indices is None else (analysis.kernels[index] for index in indices)
     return [result for result in results if result.counted]

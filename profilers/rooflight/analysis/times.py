@@ -1,4 +1,4 @@
-"""From raw samples to a latency and to kernel times."""
+"""Computes the latency and each kernel's time from raw samples."""
 
 import math
 import statistics
@@ -9,7 +9,7 @@ from rooflight.analysis.results import Latency
 from rooflight.records.kernel import Kernel
 
 _TAIL = 0.025  # of a 95% interval
-_MAX_MS = 1e15  # a sample beyond it is damage, not a measurement
+_MAX_MS = 1e15  # A larger sample comes from a damaged file.
 
 
 class KernelTime(NamedTuple):
@@ -19,7 +19,7 @@ class KernelTime(NamedTuple):
 
 
 def latency_of(samples_ms: Sequence[float]) -> Latency:
-    """The interval is a pair of order statistics, so it assumes nothing of the distribution."""
+    """Returns the median with its 95% interval, which is a pair of order statistics and assumes no distribution."""
     ordered = _ordered(samples_ms)
     if not ordered:
         return Latency(None, None, None, None)
@@ -29,12 +29,13 @@ def latency_of(samples_ms: Sequence[float]) -> Latency:
 
 
 def time_of(kernel: Kernel) -> KernelTime:
+    """Returns the median time less the tracer's overhead, and the interquartile range."""
     ordered = _ordered(kernel.samples_ms)
     if not ordered or not is_sane(kernel.tracer_ms):
         return KernelTime(None, None, False)
-    time_ms = max(0.0, _quantile(ordered, 0.5) - kernel.tracer_ms)  # the only clip
+    time_ms = max(0.0, _quantile(ordered, 0.5) - kernel.tracer_ms)  # The overhead may exceed a tiny kernel's time.
     spread_ms = _quantile(ordered, 0.75) - _quantile(ordered, 0.25) if len(ordered) > 1 else None
-    # A picosecond is what is left of two equal times after rounding.
+    # The 1e-9 ms absorbs the rounding error of subtracting two equal times.
     return KernelTime(time_ms, spread_ms, time_ms < max(kernel.resolution_ms, 1e-9))
 
 
@@ -53,11 +54,11 @@ def _quantile(ordered: Sequence[float], fraction: float) -> float:
 
 
 def _interval_rank(count: int) -> int:
-    """The largest k such that fewer than k of `count` fair coins are heads at most 2.5% of the time."""
+    """Returns the largest k for which P(X < k) is at most 2.5%, where X is Binomial(count, 1/2)."""
     log_ways = math.lgamma(count + 1) - count * math.log(2)
-    chance = 0.0
-    for heads in range(count):
-        chance += math.exp(log_ways - math.lgamma(heads + 1) - math.lgamma(count - heads + 1))
-        if chance > _TAIL:
-            return heads
+    probability = 0.0
+    for successes in range(count):
+        probability += math.exp(log_ways - math.lgamma(successes + 1) - math.lgamma(count - successes + 1))
+        if probability > _TAIL:
+            return successes
     return 0

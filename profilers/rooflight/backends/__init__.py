@@ -1,1 +1,1 @@
-"""A folder a runtime: its providers and what they can do, its sessions, and the readers of its traces."""
+"""One folder for each runtime: its providers and what they can do, its sessions, and the readers of its traces."""

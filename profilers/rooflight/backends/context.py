@@ -37,26 +37,26 @@ class ExecutionContext:
         return SessionSpec(self.target, prepared.path, prepared.feeds, prepared.shared_buffers)
 
     def outputs(self, prepared: PreparedModel, runs: int = 1) -> list[dict[str, Value]]:
-        """Gives each run's outputs. With no runs asked for, it only proves that the model runs."""
+        """Returns each run's outputs. With `runs=0`, it only checks that the model runs."""
         return [load_values(path) for path in self.run(ComputeOutputs(self.session_for(prepared), runs)).result]
 
     def within(self, step: str) -> "ExecutionContext":
-        """The same context for one step of a longer job, whose name then leads every stage of its progress."""
+        """Returns the context for one step of a longer job. The step's name is put before each stage's."""
         return replace(self, executor=self.executor.within(step))
 
     def on(self, target: Target) -> "ExecutionContext":
         return replace(self, target=target)
 
     def unfused_target(self) -> Target:
-        """The target, kept from fusing the whole graph into one kernel."""
+        """Returns the target with whole-graph fusion turned off."""
         return self.target.with_entries(self.provider.no_fusion_entries)
 
     def verbatim_target(self) -> Target:
-        """The target, set to run a subgraph just as it is written."""
+        """Returns the target with graph optimisation off, so that a subgraph runs as it is written."""
         return replace(self.unfused_target(), optimization="none", resident=False)
 
     def cpu_target(self, optimization: str) -> Target:
-        """ONNX Runtime's CPU provider, in the same build of it if the target has one."""
+        """Returns ONNX Runtime's CPU provider, under the target's interpreter if that has ONNX Runtime."""
         python = self.target.python if self.target.runtime == Target.runtime else None
         return Target(
             threads=self.target.threads, optimization=optimization, custom_ops=self.target.custom_ops, python=python

@@ -1,4 +1,4 @@
-"""Where the private environments lie. ONNX Runtime's wheels overwrite each other, so each gets its own."""
+"""Locates the providers' virtual environments. ONNX Runtime's wheels overwrite each other, so each gets its own."""
 
 import sys
 from pathlib import Path

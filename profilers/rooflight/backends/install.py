@@ -19,7 +19,7 @@ _POLL_S = 0.2
 
 
 def install(name: str, control: Control, wheel: str | None = None) -> ProviderStatus:
-    """Builds it aside and then moves it into place, so a failure leaves what was there. It may still lack hardware."""
+    """Builds the environment in a scratch folder and then moves it, so that a failure keeps the old one."""
     provider = find_provider(name)
     requirements = _requirements(provider, wheel)
     with scratch() as folder:
@@ -63,7 +63,7 @@ def _requirements(provider: Provider, wheel: str | None) -> tuple[str, ...]:
 
 
 def _uv(arguments: list[str], folder: Path, control: Control) -> None:
-    """Runs away from the user's project, whose settings uv would take up, but with the package index that pip uses."""
+    """Runs uv with pip's package index. It runs outside the user's project, so that it ignores their settings."""
     environment = {**os.environ, "UV_PYTHON_DOWNLOADS": "never", "NO_COLOR": "1"}
     if "PIP_INDEX_URL" in environment and "UV_INDEX_URL" not in environment:
         environment.setdefault("UV_DEFAULT_INDEX", environment["PIP_INDEX_URL"])

@@ -1,4 +1,4 @@
-"""What profiling a model yields, whichever the backend."""
+"""The result of profiling a model, in the same form for every backend."""
 
 from dataclasses import dataclass
 from importlib import import_module
@@ -28,7 +28,7 @@ class Observation:
 
 
 def observe(prepared: PreparedModel, context: ExecutionContext, keep_outputs: bool = False) -> Observation:
-    """Profiles the model by the runtime's own means."""
+    """Profiles the model with the runtime's own profiler."""
     backend = import_module(f"rooflight.backends.{context.provider.backend.name}.profile")
     observation: Observation = backend.observe(prepared, context, keep_outputs)
     return observation

@@ -1,4 +1,4 @@
-"""Warns of the options that a runtime would ignore without a word.
+"""Warns of the options that a runtime would silently ignore.
 
 None is refused: a newer runtime may know it, and one request may name several providers.
 """

@@ -1,4 +1,4 @@
-"""What a backend declares about itself and its providers. Other code asks these, and never compares a name."""
+"""What a backend declares about itself and its providers. Other code reads these, and never compares names."""
 
 import os
 import shutil
@@ -50,7 +50,7 @@ class Provider:
     systems: tuple[str, ...] = tuple(_SYSTEMS)  # that it has wheels for
     wheels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # with their requirements; the default first
     no_fusion_entries: dict[str, str] = field(default_factory=dict)  # session entries that stop it fusing the graph
-    no_fallback_entries: dict[str, str] = field(default_factory=dict)  # and that make it fail rather than fall back
+    no_fallback_entries: dict[str, str] = field(default_factory=dict)  # session entries that forbid CPU fallback
     is_cpu: Callable[[str | None], bool] = lambda device: False  # whether this device is the machine's own cores
     compiles: Callable[[Target], bool] = lambda target: False  # whether it makes opaque partitions of a graph
     with_cache: Callable[[Target, Path], Target | None] | None = None  # turns on its compile cache, in this folder
@@ -73,7 +73,7 @@ class Provider:
         )
 
     def explain_unusable(self, said: str, absent: bool) -> Diagnostic:
-        """Says why it cannot be used, and how to get it. `said` is the worker's account."""
+        """Says why it cannot be used, and how to get it. `said` is the worker's error message."""
         needs = f" It needs {self.needs}." if self.needs else ""
         if not absent:
             template = "{title} did not start: {said}.{needs}"

@@ -10,7 +10,7 @@ PROVIDERS: dict[str, Provider] = {module.PROVIDER.name: module.PROVIDER for modu
 
 
 def find_provider(name: str) -> Provider:
-    """By our name for it, or by ONNX Runtime's."""
+    """Returns the provider with this name, as --provider or ONNX Runtime spells it."""
     if provider := PROVIDERS.get(our_name(name)) or other.by_name(name):
         return provider
     raise RooflightError(
@@ -23,15 +23,15 @@ def find_provider(name: str) -> Provider:
 
 
 def is_fallback_provider(name: str) -> bool:
-    """Whether this is the provider that takes the nodes which others leave: ONNX Runtime's CPU provider."""
+    """Tells whether this is ONNX Runtime's CPU provider, to which unsupported nodes fall back."""
     return name in PROVIDERS and PROVIDERS[name].is_fallback
 
 
 def runs_on_cpu(name: str, device: str | None) -> bool:
-    """Whether the machine's own cores do this provider's work on this device."""
+    """Tells whether this provider, on this device, computes on the host's CPU."""
     return name in PROVIDERS and PROVIDERS[name].is_cpu(device)
 
 
 def our_name(ort_name: str) -> str:
-    """A trace's provider, spelled as in --provider."""
+    """Translates ONNX Runtime's name for a provider into the name that --provider takes."""
     return next((provider.name for provider in PROVIDERS.values() if provider.ort_name == ort_name), ort_name)

@@ -1,4 +1,4 @@
-"""What can run on this machine, and why the rest cannot."""
+"""Finds out which providers run on this machine, and why the others do not."""
 
 import sys
 from dataclasses import dataclass
@@ -47,7 +47,7 @@ class ProviderStatus:
 
 
 def survey(control: Control | None = None, python: str | None = None) -> list[ProviderStatus]:
-    """Every provider that we know, then any other that the runtime has. It takes a second or two."""
+    """Tries every known provider, then any other that the runtime has. It takes a second or two."""
     known, others = _try(list(PROVIDERS.values()), control or Control(), python)
     return known + _try([find_provider(name) for name in others], control or Control(), python)[0]
 
@@ -57,7 +57,7 @@ def status_of(provider: Provider, control: Control, python: str | None = None) -
 
 
 def _try(providers: list[Provider], control: Control, python: str | None) -> tuple[list[ProviderStatus], list[str]]:
-    """Tries each in its own interpreter. Also names the providers in ours that we have no file for."""
+    """Tries each provider under its interpreter. Also lists the runtime's providers that are not in the registry."""
     targets = {provider.name: provider.configure(RunSpec("", provider.name, python=python)) for provider in providers}
     trials: dict[str, ProviderTrial] = {}
     with scratch() as folder:
@@ -73,7 +73,7 @@ def _try(providers: list[Provider], control: Control, python: str | None) -> tup
 
 
 def _try_together(executor: Executor, targets: dict[str, Target]) -> dict[str, ProviderTrial]:
-    """One worker tries them all. If it dies, each gets its own, so that the culprit alone is blamed."""
+    """Tries them all in one worker. If it crashes, each gets its own worker, to find the one that crashed."""
     try:
         return executor.run(TryProviders(targets), next(iter(targets.values()))).result
     except RooflightError as error:

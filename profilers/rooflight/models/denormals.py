@@ -15,7 +15,7 @@ _PIECES, _PIECE_BYTES = 32, 4096  # a large weight is sampled, as reading them a
 
 
 def denormal_shares(model: ModelFile) -> dict[str, float]:
-    """Gives, for each fp32 weight that has some, the share of its values that are denormal."""
+    """Returns the share of denormal values in each fp32 weight that has some."""
     shares = {}
     for graph in walk.graphs(model.proto.graph):
         constants = {n.output[0]: n.attribute[0].t for n in graph.node if n.op_type == "Constant" and n.attribute}

@@ -21,7 +21,7 @@ def describe(model: onnx.ModelProto) -> Graph:
     origins = Origins()
     body = _flatten(model.graph, None, nodes, values, origins)
     inputs = tuple(name for name in body.inputs if not values[name].constant)
-    # Before IR version 4 every initializer had to be listed, and runtimes take them for constants all the same.
+    # Before IR version 4 every initializer had to be listed, and runtimes still treat them as constants.
     listed_weights = tuple(name for name in body.inputs if values[name].constant and model.ir_version >= 4)
     opsets = {_domain(opset.domain): opset.version for opset in model.opset_import}
     nodes = with_modules_from_weights(nodes, values)

@@ -1,4 +1,4 @@
-"""Checks that a model's tensors are whole, and that its weights files lie in its own folder."""
+"""Checks that a model's tensors are complete, and that its weights files are in its own folder."""
 
 from pathlib import Path
 

@@ -1,6 +1,6 @@
 """Says what a file really is, when it is not an ONNX model.
 
-A file's *kind* is a diagnostic whose text goes on from the file's name, and ends with the next step.
+A file's *kind* is a diagnostic whose text follows the file's name, and ends with the next step.
 """
 
 import re

@@ -1,6 +1,6 @@
 """Makes a model flat, sorted and uniquely named, so that a trace's events and values can be told apart.
 
-Most exported models are so already, and they never reach onnx-ir. Importing it and converting a language model of
+Most exported models need no change, and never reach onnx-ir. Importing it and converting a language model of
 some thousand nodes there and back takes several times as long as the rest of opening the model.
 """
 

@@ -58,7 +58,7 @@ def with_modules_from_weights(nodes: Sequence[Node], values: dict[str, Value]) -
     modules: dict[str, str] = {}  # by the node's name
     bias_modules: dict[str, str] = {}  # by the value that the bias is added to
     for node in nodes:
-        if node.module and not _took_in_batch_norm(node):
+        if node.module and not _has_folded_batch_norm(node):
             continue
         weights = (name for name in node.inputs if name in values and values[name].constant)
         if parameter := next(filter(None, (_PARAMETER.fullmatch(_text(name)) for name in weights)), None):
@@ -74,7 +74,7 @@ def with_modules_from_weights(nodes: Sequence[Node], values: dict[str, Value]) -
     ]
 
 
-def _took_in_batch_norm(node: Node) -> bool:
+def _has_folded_batch_norm(node: Node) -> bool:
     """PyTorch folds a batch norm into the layer before it, and gives the result the batch norm's metadata."""
     return node.op in PRODUCT_OPS and node.module_class.startswith("BatchNorm")
 

@@ -10,7 +10,7 @@ from rooflight.records.run import Conversion
 
 @dataclass(frozen=True)
 class PreparedModel:
-    """Plain data, which says nothing of where the model runs. Its files last as long as the scratch folder."""
+    """A model with its inputs, independent of any provider. Its files last as long as the scratch folder."""
 
     model: ModelFile  # as given
     plan: InputPlan

@@ -1,7 +1,7 @@
 """Reads an ONNX file without its weights.
 
 Parsing a model takes twice its size in memory. Instead, we walk the protobuf framing and turn each large tensor
-into an external-data reference to the place in the file where its bytes already lie. The result is a *skeleton*.
+into an external-data reference to the place in the file where its bytes already are. The result is a *skeleton*.
 Protobuf has no public call that finds a field without reading it, so the framing is decoded here.
 """
 

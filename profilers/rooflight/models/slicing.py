@@ -18,8 +18,8 @@ def input_bytes(subgraph: Subgraph) -> int:
 def sliced(subgraph: Subgraph, share: float) -> Subgraph | None:
     """Cuts the outer axes of the largest input down to about `share`, and the same axes of the other inputs.
 
-    The last axis stays whole, as kernels work along it. Gives None if no axis can be cut. The result may not run, where
-    a constant fixes one of those sizes.
+    The last axis stays whole, as kernels work along it. Returns None if no axis can be cut. The result may not run
+    if a constant fixes one of those sizes.
     """
     proto = onnx.ModelProto()
     proto.CopyFrom(subgraph.proto)
@@ -28,7 +28,8 @@ def sliced(subgraph: Subgraph, share: float) -> Subgraph | None:
         return None
     largest = max(inputs, key=_nbytes)
     shape, ops = _shape(largest), {node.op_type for node in proto.graph.node}
-    has_channels = any("Conv" in op or "Norm" in op for op in ops) and len(shape) > 3  # its weights fix their number
+    # The weights of a convolution or a normalization fix the number of channels, so that axis cannot be cut.
+    has_channels = any("Conv" in op or "Norm" in op for op in ops) and len(shape) > 3
     for axis in range(max(1, len(shape) - 1) if shape else 0):
         if share >= 1 or (axis == 1 and has_channels):
             continue

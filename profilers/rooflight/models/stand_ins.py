@@ -1,9 +1,9 @@
-"""Builds a kernel again as a small model, from a run's record of it. Its values are made up, so no model is loaded."""
+"""Rebuilds a recorded kernel as a small model. Its values are synthetic, so the user's model is not loaded."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import ml_dtypes  # noqa: F401  # teaches NumPy the names of the low-precision types
+import ml_dtypes  # noqa: F401  # registers bfloat16 and float8 with NumPy
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
@@ -24,7 +24,7 @@ _PARTS = {
 
 
 def kernel_alone(kernel: Kernel, graph: Graph) -> Subgraph | None:
-    """Gives the executed op itself, or None if its work depends on values that were not recorded."""
+    """Returns the executed op itself, or None if its work depends on values that were not recorded."""
     inputs = _with_shape_operands(kernel)
     tensors = {f"in{position}": tensor for position, tensor in enumerate(inputs) if tensor}
     # An op that reads one tensor twice, as Mul(x, x) does, must do so here too.
@@ -38,7 +38,7 @@ def kernel_alone(kernel: Kernel, graph: Graph) -> Subgraph | None:
 
 
 def source_nodes_alone(kernel: Kernel, graph: Graph) -> Subgraph | None:
-    """Gives the model's nodes that the kernel comes from, on operands of the kernel's shapes."""
+    """Returns the model's nodes that the kernel comes from, on operands of the kernel's shapes."""
     nodes = [graph.by_name[name] for name in kernel.source_nodes if name in graph.by_name]
     made = {name for node in nodes for name in node.outputs}
     read = [name for name in dict.fromkeys(name for node in nodes for name in node.inputs) if name and name not in made]
@@ -56,7 +56,7 @@ def source_nodes_alone(kernel: Kernel, graph: Graph) -> Subgraph | None:
 
 
 def unfused_alone(kernel: Kernel, graph: Graph) -> Subgraph | None:
-    """Gives the separate ops that a fused kernel stands for, where they are known."""
+    """Returns the separate ops that a fused kernel stands for, where they are known."""
     if kernel.op not in _PARTS:
         return source_nodes_alone(kernel, graph) if len(kernel.source_nodes) > 1 else None
     tensors = {f"in{position}": tensor for position, tensor in enumerate(kernel.inputs) if tensor}
@@ -89,10 +89,10 @@ def _build(nodes: Sequence[Node], tensors: Mapping[str, Tensor], graph: Graph) -
     read = {name for node in nodes for name in node.inputs}
     tensors = {name: tensor for name, tensor in tensors.items() if name in read}
     weight_bytes = sum(tensor.nbytes or 0 for tensor in tensors.values() if tensor.constant)
-    if weight_bytes > _MAX_WEIGHT_BYTES or not all(map(_is_whole, nodes)):
+    if weight_bytes > _MAX_WEIGHT_BYTES or not all(map(_is_fully_recorded, nodes)):
         return None
     takes_any_positions = all(node.op == "RotaryEmbedding" for node in nodes)
-    if not all(_can_make_up(tensor) or (takes_any_positions and tensor.nbytes) for tensor in tensors.values()):
+    if not all(_can_synthesize(tensor) or (takes_any_positions and tensor.nbytes) for tensor in tensors.values()):
         return None
     inputs, weights = [], []
     for name, tensor in tensors.items():
@@ -115,13 +115,13 @@ def _build(nodes: Sequence[Node], tensors: Mapping[str, Tensor], graph: Graph) -
     return Subgraph(model, Path(), {}) if inputs else None
 
 
-def _can_make_up(tensor: Tensor) -> bool:
+def _can_synthesize(tensor: Tensor) -> bool:
     is_data = elements.is_float(tensor.dtype) or tensor.dtype in _DATA_TYPES
     return tensor.nbytes is not None and (is_data or tensor.data is not None)
 
 
-def _is_whole(node: Node) -> bool:
-    """A record keeps neither bodies nor long or empty attributes in a form that ONNX takes back."""
+def _is_fully_recorded(node: Node) -> bool:
+    """Tells whether the record is enough to rebuild the node. Subgraphs, and long or empty attributes, are not."""
     return not node.bodies and all(
         "." not in name and value not in (None, []) for name, value in node.attributes.items()
     )

@@ -118,7 +118,7 @@ def node_alone(
 
 
 def single(op: str, dtype: str, shape: Sequence[int], on_host: bool = False) -> Subgraph:
-    """Returns y = op(x), for an op to which the values of x make no difference."""
+    """Returns the model y = op(x), for an op whose time does not depend on the values of x."""
     x, y = (_tensor_info(name, dtype, shape) for name in "xy")
     graph = helper.make_graph([helper.make_node(op, ["x"], ["y"], op)], op, [x], [y])
     proto = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=9)
@@ -126,7 +126,7 @@ def single(op: str, dtype: str, shape: Sequence[int], on_host: bool = False) -> 
 
 
 def trivial() -> Subgraph:
-    """Returns a model that does next to nothing, so that its time is the floor of any way of timing."""
+    """Returns a model that does almost no work, so that its time is the overhead of the timing method."""
     return single("Relu", "float32", [4])
 
 

@@ -34,7 +34,7 @@ def weight_bytes(model: onnx.ModelProto) -> int:
 
 
 def extent(tensor: onnx.TensorProto) -> Extent | None:
-    """Returns where the tensor's bytes lie, or None if it holds them itself."""
+    """Returns where on disk the tensor's bytes are, or None if it holds them itself."""
     if tensor.data_location != onnx.TensorProto.EXTERNAL:
         return None
     entries = {entry.key: entry.value for entry in tensor.external_data}

@@ -1,4 +1,4 @@
-"""Where a finding lies, in a few lines."""
+"""Describes where in the model a finding is."""
 
 from collections.abc import Sequence
 

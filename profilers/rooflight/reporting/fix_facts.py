@@ -1,4 +1,4 @@
-"""A trial of fixes as rows of text, which the terminal, a notebook and the workbench all show."""
+"""Formats the result of `fix` as rows of text, which the terminal, a notebook and the workbench all show."""
 
 from rooflight import units
 from rooflight.experiments.fix.results import SETTINGS, Attempt, CurvePoint, FixReport, Layer

@@ -1,4 +1,4 @@
-"""A trial of fixes as DataFrames."""
+"""Builds the DataFrames of the result of `fix`."""
 
 import pandas as pd
 

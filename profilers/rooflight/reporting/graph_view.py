@@ -51,7 +51,7 @@ def asset(name: str) -> str:
 
 
 def graph_data(analysis: Analysis, errors: Mapping[str, float] | None = None) -> dict[str, Any]:
-    """Gives all that the renderer draws, as plain data.
+    """Returns everything that the renderer draws, as plain data.
 
     Args:
         analysis: The run.

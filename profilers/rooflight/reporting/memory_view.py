@@ -31,7 +31,7 @@ def memory_panel(analysis: Analysis) -> Markup:
 
 
 def memory_json(analysis: Analysis) -> dict[str, Any]:
-    """Gives the same figures as plain data. Unknown ones are None."""
+    """Returns the same figures as plain data. Unknown ones are None."""
     memory, peak = analysis.run.memory, find_peak(analysis)
     arena = memory.arena
     return {
@@ -82,7 +82,7 @@ def _rows(peak: Peak) -> list[dict[str, str]]:
         return {"Size": units.size(nbytes), "Share": units.percent(nbytes / peak.nbytes)}
 
     rows = []
-    groups = _alike(peak.tensors)
+    groups = _group_similar_tensors(peak.tensors)
     for first, *others in groups[:_MAX_ROWS]:
         writer, source = first.writer, first.writer and first.writer.source
         rows.append(
@@ -102,7 +102,7 @@ def _rows(peak: Peak) -> list[dict[str, str]]:
     return rows
 
 
-def _alike(tensors: tuple[LiveTensor, ...]) -> list[list[LiveTensor]]:
+def _group_similar_tensors(tensors: tuple[LiveTensor, ...]) -> list[list[LiveTensor]]:
     """Groups tensors of one shape that the same code writes, such as each layer's KV cache. The largest come first."""
     groups: dict[object, list[LiveTensor]] = {}
     for live in tensors:

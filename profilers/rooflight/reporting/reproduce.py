@@ -40,7 +40,7 @@ def suggested_command(run: Run, finding: Finding, windows: bool = os.name == "nt
     if finding.fix:
         out = f"{PurePath(run.model.name).stem}.fixed.onnx"
         budget = {"error_budget": _SUGGESTED_ERROR_BUDGET} if finding.fix == "narrow-dtype" else {}
-        # With --only, a fix is written even if it is no faster. A dtype must earn its error.
+        # With --only, a fix is written even if it is no faster. A dtype adds error, so it must prove faster.
         choice: Mapping[str, object] = budget or {"only": finding.fix}
         return _command_line("fix", run.spec.model, {**_settings(run.spec), "out": out, **choice}, windows)
     if finding.settings:

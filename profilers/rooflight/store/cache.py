@@ -1,4 +1,4 @@
-"""Things that are slow to make and safe to lose: samples, converted models, ceilings, compiled graphs."""
+"""Caches what is slow to make and safe to lose: samples, converted models, ceilings, compiled graphs."""
 
 import hashlib
 import shutil
@@ -75,7 +75,7 @@ def check_file(path: Path) -> None:
 
 
 def load(kind: str, key: str, value_type: type[T]) -> T | None:
-    """Gives the value that `save` kept for this key, if it is still there and readable."""
+    """Returns the value that `save` kept for this key, if it is still there and readable."""
     if folder := peek(kind, key):
         with suppress(OSError, ValueError):
             return msgspec.json.decode((folder / _VALUE).read_bytes(), type=value_type)
@@ -83,7 +83,7 @@ def load(kind: str, key: str, value_type: type[T]) -> T | None:
 
 
 def save(kind: str, key: str, value: T) -> T:
-    """Keeps a small value, in place of any earlier one, and gives it back."""
+    """Keeps a small value, in place of any earlier one, and returns it."""
 
     def write(folder: Path) -> None:
         (folder / _VALUE).write_bytes(msgspec.json.encode(value))

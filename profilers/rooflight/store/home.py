@@ -30,7 +30,7 @@ def cannot_write(path: Path, error: OSError) -> RooflightError:
 
 @contextmanager
 def scratch() -> Iterator[Path]:
-    """A temporary folder. It lies in the home, as the system's may be too small for weights, or held in memory."""
+    """Yields a temporary folder in the home. The system's own may be too small for weights, or held in memory."""
     root = home() / "tmp"
     try:
         root.mkdir(parents=True, exist_ok=True)

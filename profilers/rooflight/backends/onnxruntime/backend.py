@@ -1,4 +1,4 @@
-"""What ONNX Runtime can do, whichever the provider."""
+"""The capabilities that all of ONNX Runtime's providers share."""
 
 from rooflight.backends.onnxruntime.session_entries import SESSION_ENTRIES
 from rooflight.backends.provider import Backend

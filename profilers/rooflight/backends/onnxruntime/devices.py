@@ -1,4 +1,4 @@
-"""Starts an ONNX Runtime provider on the right device, and never lets the CPU stand in for it."""
+"""Starts an ONNX Runtime provider on the right device, and refuses a silent fallback to the CPU."""
 
 import ctypes
 import importlib
@@ -84,7 +84,7 @@ def _create(target: Target, model: Path | bytes, options: Any) -> Any:
         options.enable_mem_pattern = False  # DirectML's buffers are handles, which cannot be offset
     source = model if isinstance(model, bytes) else str(model)
     session = ort.InferenceSession(source, options, providers, enable_fallback=False)
-    if target.name not in session.get_providers():  # left alone, it would be a working CPU session
+    if target.name not in session.get_providers():  # The runtime has silently fallen back to the CPU.
         raise ProviderFailed(_logged_error() or "The runtime gave no reason.")
     return session
 
@@ -103,7 +103,7 @@ def _is_plugin(target: Target) -> bool:
 
 @cache
 def _prepare(name: str, plugin: str | None) -> None:
-    """Loads the libraries that the provider lies in, or that it needs."""
+    """Loads the provider's plug-in, and the libraries that it needs."""
     if name not in ort.get_available_providers():
         if not (plugin and importlib.util.find_spec(plugin)):
             has = ", ".join(ort.get_available_providers())

@@ -86,7 +86,8 @@ class OrtSession:
         if self._target.memory == HOST or self._binding is None:
             return
         self._binding.synchronize_outputs()
-        if self._target.memory == "webgpu":  # where that does not wait. Its sessions share one queue, and a read does.
+        # On WebGPU that call does not wait. Reading another session's output does, because they share one queue.
+        if self._target.memory == "webgpu":
             self._fence = self._fence or trivial_session(replace(self._target, resident=False))
             self._fence.run()
 

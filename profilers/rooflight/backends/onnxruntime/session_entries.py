@@ -1,4 +1,4 @@
-"""The session entries that ONNX Runtime 1.32 reads. It cannot list them, and accepts any other without a word."""
+"""The session entries that ONNX Runtime 1.32 reads. It cannot list them, and silently ignores any other."""
 
 SESSION_ENTRIES = (
     "session.allow_released_opsets_only",

@@ -28,7 +28,7 @@ def tweaks(target: Target, ops: Collection[str]) -> list[Tweak]:
         found.append(Tweak("no spinning", options={"session.intra_op.allow_spinning": "0"}))
     if target.optimization != "all":
         return found
-    if "Conv" in ops:  # The top level adds little but a blocked memory layout for convolutions.
+    if "Conv" in ops:  # The top level mainly adds a blocked memory layout for convolutions.
         found.append(Tweak("optimisation level extended", optimization="extended"))
     found.append(Tweak("optimisation level basic", optimization="basic"))
     if target.name == CPU:

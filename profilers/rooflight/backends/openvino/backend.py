@@ -1,4 +1,4 @@
-"""What OpenVINO can do, whichever the device."""
+"""The capabilities that OpenVINO has on every device."""
 
 from rooflight.backends.provider import Backend
 

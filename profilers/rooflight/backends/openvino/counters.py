@@ -16,7 +16,7 @@ _IN_PLACE = ("Reshape", "Reorder", "Concatenation", "Split")
 
 
 def build_kernels(layers: Sequence[Layer], readings: Sequence[Reading], provider: str) -> list[Kernel]:
-    """Until they are mapped, the kernels' `source_nodes` are the names that OpenVINO recalls, which miss many."""
+    """Builds a kernel for each layer. Its `source_nodes` are OpenVINO's incomplete list, until attribution."""
     timed = set(readings[-1].means_us)
     tensors = _tensors(layers, timed)
     kernels = []
@@ -43,18 +43,18 @@ def build_kernels(layers: Sequence[Layer], readings: Sequence[Reading], provider
 
 
 def _samples_ms(name: str, readings: Sequence[Reading]) -> tuple[float, ...]:
-    """The mean time in each window between two readings. The runs before the first are warm-up."""
+    """Returns the mean time between each two readings. The runs before the first are warm-up."""
     totals = [(reading.runs, reading.runs * reading.means_us.get(name, 0)) for reading in readings]
     return tuple((later_us - us) / (later - runs) / 1000 for (runs, us), (later, later_us) in pairwise(totals))
 
 
 def _is_in_place(layer: Layer, timed: set[str]) -> bool:
-    """A layer that takes under 1 µs is said not to have run either, so that alone does not tell."""
+    """Tells whether a layer is a view. OpenVINO reports views, but also layers under 1 µs, as not executed."""
     return layer.name not in timed and layer.type in _IN_PLACE and layer.primitive.startswith(("unknown", "undef"))
 
 
 def _tensors(layers: Sequence[Layer], timed: set[str]) -> dict[tuple[str, int], Tensor]:
-    """Every layer's outputs. A reshape that is done in place shares its input's name, as it shares its memory."""
+    """Returns every layer's outputs. An in-place reshape takes its input's name, because they share memory."""
     results = {layer.inputs[0]: layer.name for layer in layers if layer.type == "Output"}
     views = {layer.id for layer in layers if _is_in_place(layer, timed) and layer.type in ("Reshape", "Reorder")}
     for layer in reversed(layers):

@@ -13,7 +13,7 @@ _HINTS = {"fp16": "f16", "bf16": "bf16"}
 
 
 def precision(device: str, dtype: str) -> dict[str, str]:
-    """Left alone, OpenVINO computes an fp32 model in bf16 or f16 wherever the device has them. An NPU has no f32."""
+    """By default, OpenVINO computes an fp32 model in bf16 or f16 wherever the device has them. An NPU has no f32."""
     return {} if device.startswith("NPU") else {"INFERENCE_PRECISION_HINT": _HINTS.get(dtype, "f32")}
 
 

@@ -70,7 +70,7 @@ class OpenVinoSession:
             self._request.infer(share_outputs=True)
 
     def wait(self) -> None:
-        """Every run has waited already."""
+        """Does nothing, because `run` is synchronous."""
 
     def outputs(self) -> dict[str, Value]:
         ports = self._compiled.outputs
@@ -97,7 +97,7 @@ class OpenVinoSession:
         return [_layer(op) for op in self._compiled.get_runtime_model().get_ordered_ops()]
 
     def _refuse_unknown_property(self, target: Target, error: RuntimeError) -> None:
-        """Names the property that the device refused. It takes some that it does not list, so it is asked first."""
+        """Names the property that the device refused. Some unlisted ones work, so this runs only after a failure."""
         supported = self._core.get_property(self._device, "SUPPORTED_PROPERTIES")
         for key in target.options:
             if key not in supported and key in str(error):

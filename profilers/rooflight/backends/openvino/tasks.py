@@ -12,7 +12,7 @@ from rooflight.execution.worker.session import SessionInfo, SessionSpec, first_r
 from rooflight.execution.worker.task import Job, Task
 
 _MAX_RUNS, _BUDGET_S = 1024, 1.0
-_FEW_RUNS, _FEW_RUNS_BUDGET_S = 16, 4.0  # a slow model gets longer, to reach so many runs
+_FEW_RUNS, _FEW_RUNS_BUDGET_S = 16, 4.0  # a slow model gets a longer budget, to reach this many runs
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Layer:
     primitive: str
     precision: str
     order: int
-    originals: str  # the model's nodes that OpenVINO remembers it by, with commas between
+    originals: str  # the model's nodes that OpenVINO fused into it, separated by commas
     inputs: list[tuple[str, int]]  # the id and the port of the layer that gives each
     outputs: list[tuple[str, list[int] | None]]  # the element type and shape of each
 

@@ -1,1 +1,1 @@
-"""Times ops alone, for providers whose own trace cannot: those that queue their work, or compile it whole."""
+"""Times each op alone, for providers whose trace has no op times: asynchronous ones, and graph compilers."""

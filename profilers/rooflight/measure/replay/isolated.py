@@ -29,7 +29,7 @@ if TYPE_CHECKING:  # A plain profile imports this module, and must not pay for i
     from rooflight.models.extraction import SubgraphExtractor
 
 _MAX_REPEATED_BYTES = 4 << 20  # an op with smaller operands is also timed as many copies in one graph
-_GRACE_S = 60.0  # past the budget, for the op that is under way
+_GRACE_S = 60.0  # extra time after the budget, for the current op to finish
 
 
 @dataclass(frozen=True)
@@ -48,12 +48,14 @@ def replay(
     kernels: Sequence[Kernel],
     budget_s: float = limits.REPLAY_S,
 ) -> list[Kernel]:
-    """Gives the same kernels, each with its isolated time, or with none and the reason."""
-    alike: dict[str, list[Kernel]] = {}
+    """Returns the kernels with their isolated times. One that could not be timed has the reason in its note."""
+    by_signature: dict[str, list[Kernel]] = {}
     for kernel in kernels:
-        alike.setdefault(signature(kernel), []).append(kernel)
-    order = sorted(alike, key=lambda key: -sum(_operand_bytes(kernel) * kernel.calls for kernel in alike[key]))
-    distinct = [alike[key][0] for key in order]
+        by_signature.setdefault(signature(kernel), []).append(kernel)
+    order = sorted(
+        by_signature, key=lambda key: -sum(_operand_bytes(kernel) * kernel.calls for kernel in by_signature[key])
+    )
+    distinct = [by_signature[key][0] for key in order]
     results = dict(zip(order, _replay_each(prepared, context, listing, distinct, budget_s), strict=True))
     return [_with_time(kernel, results[signature(kernel)]) for kernel in kernels]
 
@@ -62,7 +64,7 @@ def signature(kernel: Kernel) -> str:
     """Returns a key that is equal for kernels that do the same work on other data."""
 
     def operand(tensor: Tensor | None) -> object:
-        # A scale or an exponent is data too, but Pow(x, 2) is not Pow(x, 2.5).
+        # Values count only where they change the work: integer shapes and axes, and Pow's exponent.
         values = tensor and (tensor.dtype in ("int32", "int64") or kernel.op == "Pow") and tensor.data
         return tensor and (tensor.dtype, tensor.shape, tensor.constant, values)
 
@@ -74,17 +76,17 @@ def _operand_bytes(kernel: Kernel) -> int:
 
 
 def _with_time(kernel: Kernel, result: ReplayResult | str) -> Kernel:
-    blank = structs.replace(kernel, timing="isolated", samples_ms=(), tracer_ms=0, resolution_ms=0, start_ms=None)
+    untimed = structs.replace(kernel, timing="isolated", samples_ms=(), tracer_ms=0, resolution_ms=0, start_ms=None)
     if isinstance(result, str):
-        return structs.replace(blank, note=f"Its time is unknown. {result}")
+        return structs.replace(untimed, note=f"Its time is unknown. {result}")
     samples_ms = tuple(sample * kernel.calls for sample in result.samples_ms)
-    return structs.replace(blank, samples_ms=samples_ms, resolution_ms=result.floor_ms * kernel.calls)
+    return structs.replace(untimed, samples_ms=samples_ms, resolution_ms=result.floor_ms * kernel.calls)
 
 
 def _replay_each(
     prepared: PreparedModel, context: ExecutionContext, listing: Listing, kernels: list[Kernel], budget_s: float
 ) -> list[ReplayResult | str]:
-    """Gives each kernel's result, or the reason why it has none."""
+    """Returns each kernel's result, or the reason why it has none."""
     names = {
         t.name: None
         for k in kernels
@@ -92,7 +94,7 @@ def _replay_each(
         if t.data is None and values_decide_work(k, t) and not _is_copy(k)
     }
     captured: dict[str, Value] = {}
-    with suppress(RooflightError):  # each op that needed a value says so
+    with suppress(RooflightError):  # An op that lacks a captured value reports that itself.
         captured = capture(prepared, context, listing.runnable, names)
     folder = context.new_folder()
     ops: list[ReplayedOp | str] = []
@@ -109,6 +111,7 @@ def _replay_each(
 
 
 def kernel_subgraph(model: "SubgraphExtractor", kernel: Kernel, captured: dict[str, Value]) -> Subgraph:
+    """Returns a model that holds only this kernel, with values to run it on."""
     if not kernel.operands_complete:
         raise RooflightError("kernel-not-in-graph", "It is not in the graph that the runtime wrote out.")
     if _is_copy(kernel):
@@ -122,7 +125,8 @@ def kernel_subgraph(model: "SubgraphExtractor", kernel: Kernel, captured: dict[s
 
 
 def _fed_inputs(kernel: Kernel) -> list[Tensor]:
-    return [tensor for tensor in kernel.inputs if tensor and not (tensor.constant and not _is_copy(kernel))]
+    """Returns the operands that become the subgraph's inputs. Weights stay constants, except for a copy's."""
+    return [tensor for tensor in kernel.inputs if tensor and (not tensor.constant or _is_copy(kernel))]
 
 
 def _is_copy(kernel: Kernel) -> bool:
@@ -139,11 +143,11 @@ def _save(context: ExecutionContext, subgraph: Subgraph, folder: Path, name: str
 def _run_workers(
     context: ExecutionContext, trivial: ReplayedOp, ops: list[ReplayedOp], budget_s: float
 ) -> Iterator[ReplayResult | str]:
-    """Gives one result for each op. When an op takes the worker down, a new one goes on with the next."""
+    """Yields one result for each op. If an op crashes the worker, a new worker continues with the next op."""
     assert trivial.repeated
     target = context.verbatim_target().with_entries(context.provider.no_fallback_entries)
     done, deadline = 0, time.monotonic() + budget_s
-    why_unreached = f"The {budget_s:g} s for replays went to larger ops."
+    why_untimed = f"The {budget_s:g} s for replays went to larger ops."
     while done < len(ops) and (left_s := deadline - time.monotonic()) > 0:
         executor, crash = replace(context.executor, timeout_s=left_s + _GRACE_S), ""
         with executor.start(Replay(target, trivial.single, trivial.repeated, ops, done, left_s), target) as task:
@@ -152,14 +156,14 @@ def _run_workers(
             except RooflightError as error:
                 crash = str(error)
         if not (task.folder / RESULTS).exists():
-            why_unreached = f"Not even a trivial op could be replayed. {crash}"
+            why_untimed = f"Not even a trivial op could be replayed. {crash}"
             break
         results = _read_results(task.folder / RESULTS)
         if crash and done + len(results) < len(ops):
             results.append(crash)
         done += len(results)
         yield from results
-    yield from [why_unreached] * (len(ops) - done)
+    yield from [why_untimed] * (len(ops) - done)
 
 
 def _read_results(path: Path) -> list[ReplayResult | str]:

@@ -1,10 +1,10 @@
-"""Finds values for a subgraph's inputs: real ones from a run of the model, or stand-ins of the same shape."""
+"""Finds values for a subgraph's inputs: real ones from a run of the model, or synthetic ones of the same shape."""
 
 from collections.abc import Collection
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-import ml_dtypes  # noqa: F401  # teaches NumPy the names of the low-precision types
+import ml_dtypes  # noqa: F401  # registers bfloat16 and float8 with NumPy
 import numpy as np
 from numpy.typing import NDArray
 
@@ -26,8 +26,8 @@ _DATA_DEPENDENT = {"NonZero", "Unique", "NonMaxSuppression", "TopK", "RoiAlign",
 
 def values_decide_work(kernel: Kernel, tensor: Tensor) -> bool:
     """Returns whether the tensor's values decide what the kernel does: indices, masks, lengths, shapes and scales."""
-    data = elements.is_float(tensor.dtype) or tensor.dtype in ("int8", "uint8", "int4", "uint4")
-    return not data or (tensor.size or 0) <= SMALL_SIZE or kernel.op in _DATA_DEPENDENT
+    is_data_type = elements.is_float(tensor.dtype) or tensor.dtype in ("int8", "uint8", "int4", "uint4")
+    return not is_data_type or (tensor.size or 0) <= SMALL_SIZE or kernel.op in _DATA_DEPENDENT
 
 
 def capture(
@@ -44,7 +44,7 @@ def capture(
 
 
 def run_subgraph(prepared: PreparedModel, context: ExecutionContext, subgraph: Subgraph) -> dict[str, Value]:
-    """Gives its outputs, from the CPU provider or else from the context's own, which alone may have its ops."""
+    """Returns the subgraph's outputs from the CPU provider or, if that lacks its ops, from the context's own."""
     saved = subgraph.save(context.new_folder(), "subgraph")
     alone = replace(prepared, path=saved.model, feeds=saved.feeds, shared_buffers={})
     context = context.within("Capturing operands")
@@ -55,12 +55,11 @@ def run_subgraph(prepared: PreparedModel, context: ExecutionContext, subgraph: S
 
 
 def value_for(kernel: Kernel, tensor: Tensor, captured: dict[str, Value]) -> Value:
-    """Returns the captured value in the traced type and shape, which differs in a model whose lengths are random."""
+    """Returns a value in the traced type and shape. A captured one is resized, as lengths may vary from run to run."""
     value = captured.get(tensor.name)
     if isinstance(value, np.ndarray) and tensor.shape is not None and elements.bits(tensor.dtype):
-        return (value if value.shape == tensor.shape else np.resize(value, tensor.shape)).astype(
-            tensor.dtype, copy=False
-        )
+        resized = value if value.shape == tensor.shape else np.resize(value, tensor.shape)
+        return resized.astype(tensor.dtype, copy=False)
     if value is not None:
         return value
     if tensor.data is None and not elements.is_float(tensor.dtype) and values_decide_work(kernel, tensor):
@@ -73,7 +72,7 @@ def value_for(kernel: Kernel, tensor: Tensor, captured: dict[str, Value]) -> Val
 
 
 def stand_in(tensor: Tensor) -> NDArray[Any]:
-    """Returns made-up values. Floats are positive and near 1, so that no op meets a NaN, a denormal or an overflow."""
+    """Returns synthetic values. Floats are positive and near 1, to avoid NaNs, denormals and overflows."""
     dtype, shape = type_of(tensor)
     if tensor.data is not None:
         return np.array(tensor.data, dtype).reshape(shape)

@@ -13,12 +13,12 @@ from rooflight.backends.registry import is_fallback_provider
 from rooflight.records.kernel import Kernel, Tensor
 from rooflight.records.ops import PRODUCT_OPS
 
-# This starts the names of the Casts around an fp16 op, and of their fp32 values.
+# ONNX Runtime gives this prefix to the Casts that it puts around an fp16 op, and to their fp32 values.
 INSERTED_CAST_PREFIX = "InsertedPrecisionFreeCast_"
 
 
 def without_cpu_casts(kernels: Sequence[Kernel]) -> list[Kernel]:
-    """Puts back into fp16 the kernels that the CPU provider ran in fp32, between Casts of its own."""
+    """Removes the Casts that the CPU provider inserted, and restores fp16 on the kernels between them."""
     constants = {tensor.name: tensor for kernel in kernels for tensor in kernel.inputs if tensor and tensor.constant}
 
     def as_float16(tensor: Tensor | None) -> Tensor | None:
@@ -41,22 +41,24 @@ def without_cpu_casts(kernels: Sequence[Kernel]) -> list[Kernel]:
 
 
 def as_quantized_units(kernels: Sequence[Kernel], graph_outputs: Sequence[str]) -> list[Kernel]:
-    """Joins an op with the DequantizeLinears before it and the QuantizeLinear after it: compilers make them one."""
-    readers = Counter([*graph_outputs, *(t.name for kernel in kernels for t in kernel.inputs if t)])
+    """Fuses each op with the DequantizeLinears before it and the QuantizeLinear after it, as compilers do."""
+    consumer_counts = Counter([*graph_outputs, *(t.name for kernel in kernels for t in kernel.inputs if t)])
     inside = [
         kernel for kernel in kernels if not is_fallback_provider(kernel.provider) and kernel.inputs and kernel.outputs
     ]
-    before = {_first(k.outputs): k for k in inside if k.op == "DequantizeLinear" and readers[_first(k.outputs)] == 1}
-    after = {_first(k.inputs): k for k in inside if k.op == "QuantizeLinear" and readers[_first(k.inputs)] == 1}
+    before = {
+        _first(k.outputs): k for k in inside if k.op == "DequantizeLinear" and consumer_counts[_first(k.outputs)] == 1
+    }
+    after = {_first(k.inputs): k for k in inside if k.op == "QuantizeLinear" and consumer_counts[_first(k.inputs)] == 1}
     units: dict[str, Kernel] = {}
     joined: set[str] = set()
     for kernel in inside:
-        heads = [before.get(tensor.name) if tensor else None for tensor in kernel.inputs]
-        if any(heads) and kernel.op not in ("QuantizeLinear", "DequantizeLinear"):
-            tails = [after.get(tensor.name) if tensor else None for tensor in kernel.outputs]
-            joined.update(step.name for step in (*heads, *tails) if step)
-            inputs = tuple(head.inputs[0] if head else t for head, t in zip(heads, kernel.inputs, strict=True))
-            outputs = tuple(tail.outputs[0] if tail else t for tail, t in zip(tails, kernel.outputs, strict=True))
+        dequantizers = [before.get(tensor.name) if tensor else None for tensor in kernel.inputs]
+        if any(dequantizers) and kernel.op not in ("QuantizeLinear", "DequantizeLinear"):
+            quantizers = [after.get(tensor.name) if tensor else None for tensor in kernel.outputs]
+            joined.update(step.name for step in (*dequantizers, *quantizers) if step)
+            inputs = tuple(dq.inputs[0] if dq else t for dq, t in zip(dequantizers, kernel.inputs, strict=True))
+            outputs = tuple(q.outputs[0] if q else t for q, t in zip(quantizers, kernel.outputs, strict=True))
             units[kernel.name] = replace(kernel, inputs=inputs, outputs=outputs)
     return [units.get(kernel.name, kernel) for kernel in kernels if kernel.name not in joined]
 
@@ -64,8 +66,9 @@ def as_quantized_units(kernels: Sequence[Kernel], graph_outputs: Sequence[str]) 
 def timed_by_layers(kernels: Sequence[Kernel], layers: Sequence[Kernel]) -> list[Kernel]:
     """Puts OpenVINO's own layers in place of the ops inside partitions.
 
-    The plug-in times each layer but gives no shapes. A layer bears the name of the last op that it fused, so it takes
-    that op's outputs, and the inputs of the product, if any, among the ops that lead up to it and name no layer.
+    The plug-in times each layer but gives no shapes. A layer is named after the last op fused into it, and takes that
+    op's outputs. The ops before that one which have no layer are fused too. Its inputs are those of the MatMul or Conv
+    among them, if there is one.
     """
     inside = {kernel.name: kernel for kernel in kernels if kernel.partitions}
     named = {layer.name for layer in layers}
@@ -74,7 +77,7 @@ def timed_by_layers(kernels: Sequence[Kernel], layers: Sequence[Kernel]) -> list
     for layer in layers:
         if last := inside.get(layer.name):
             fused = [last]
-            for kernel in fused:  # it grows as we go
+            for kernel in fused:  # The list grows during the loop, which makes this a breadth-first search.
                 fused += [unclaimed.pop(t.name) for t in kernel.inputs if t and t.name in unclaimed]
             main = next((kernel for kernel in fused if kernel.op in PRODUCT_OPS), last)
             layer = replace(

@@ -1,4 +1,4 @@
-"""Where ops run: in which fused partition, why some stay on the CPU, and what crosses to the device and back."""
+"""Works out where ops run: their partitions, the reasons for CPU fallbacks, and the host-device copies."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,31 +17,35 @@ _DIRECTIONS = {"MemcpyFromHost": "to the device", "MemcpyToHost": "back to the h
 
 
 def in_partitions(kernels: Sequence[Kernel], normal: Sequence[Kernel], provider: str) -> list[Kernel]:
-    """Names the partition of each kernel that the `normal` session's trace hides.
+    """Infers the partition of each kernel that is hidden in one. `normal` is the trace with fusion turned on.
 
-    The runtime does not tell. But a kernel's partition must run after the visible kernels that feed it, and before
+    The runtime does not report it. But a kernel's partition must run after the visible kernels that feed it, and before
     those that it feeds. It must also take the kernel's inputs that no hidden kernel makes. Where that leaves
     several, all are named.
     """
     ops = {kernel.op for kernel in kernels}
-    partitions = {place: k for place, k in enumerate(normal) if k.provider == provider and k.op not in ops}
-    places = {kernel.name: place for place, kernel in enumerate(normal)}
+    partitions = {position: k for position, k in enumerate(normal) if k.provider == provider and k.op not in ops}
+    positions = {kernel.name: position for position, kernel in enumerate(normal)}
     after: dict[str, int] = {}  # by tensor, the last visible kernel that it depends on
-    before: dict[str, int] = {}  # and the first that depends on it
+    before: dict[str, int] = {}  # by tensor, the first visible kernel that depends on it
     for kernel in kernels:
-        latest = places.get(kernel.name, max((after.get(name, -1) for name in _names(kernel.inputs)), default=-1))
+        latest = positions.get(kernel.name, max((after.get(name, -1) for name in _names(kernel.inputs)), default=-1))
         after |= dict.fromkeys(_names(kernel.outputs), latest)
-    inner = {name for kernel in kernels if kernel.name not in places for name in _names(kernel.outputs)}
+    hidden_outputs = {name for kernel in kernels if kernel.name not in positions for name in _names(kernel.outputs)}
     placed = []
     for kernel in reversed(kernels):
         outputs = _names(kernel.outputs)
-        end = places.get(kernel.name, min((before.get(name, len(normal)) for name in outputs), default=len(normal)))
+        end = positions.get(kernel.name, min((before.get(name, len(normal)) for name in outputs), default=len(normal)))
         before |= {name: min(end, before.get(name, end)) for name in _names(kernel.inputs)}
-        hidden = outputs and kernel.name not in places and kernel.provider == provider and kernel.op not in _DIRECTIONS
-        between = [each for place, each in partitions.items() if hidden and after[outputs[0]] < place < end]
-        taken = {(t.dtype, t.shape) for t in kernel.inputs if t and not t.constant and t.name not in inner}
-        fitting = [each for each in between if taken <= {(t.dtype, t.shape) for t in each.inputs if t}]
-        found = [each.name for each in fitting or between]
+        hidden = (
+            outputs and kernel.name not in positions and kernel.provider == provider and kernel.op not in _DIRECTIONS
+        )
+        between = [each for position, each in partitions.items() if hidden and after[outputs[0]] < position < end]
+        outer_inputs = {
+            (t.dtype, t.shape) for t in kernel.inputs if t and not t.constant and t.name not in hidden_outputs
+        }
+        matching = [each for each in between if outer_inputs <= {(t.dtype, t.shape) for t in each.inputs if t}]
+        found = [each.name for each in matching or between]
         placed.append(in_one_of(kernel, found))
     return placed[::-1]
 
@@ -80,8 +84,8 @@ def with_reasons(kernels: Sequence[Kernel], graph: Graph, provider: Provider) ->
         if kernel.op not in _DIRECTIONS:
             return None
         host_side = _names(kernel.outputs if kernel.op == "MemcpyToHost" else kernel.inputs)
-        if near := next((neighbours[name] for name in host_side if name in neighbours), None):
-            return f"Copies {_DIRECTIONS[kernel.op]}, because {near.op} '{near.name}' runs on the CPU."
+        if neighbour := next((neighbours[name] for name in host_side if name in neighbours), None):
+            return f"Copies {_DIRECTIONS[kernel.op]}, because {neighbour.op} '{neighbour.name}' runs on the CPU."
         if {*graph.inputs, *graph.outputs} & {*_names(kernel.inputs), *_names(kernel.outputs)}:
             return f"Copies one of the model's own tensors {_DIRECTIONS[kernel.op]}; I/O binding would spare that."
         return f"Copies {_DIRECTIONS[kernel.op]}."
@@ -97,8 +101,8 @@ def _why_on_cpu(kernel: Kernel, graph: Graph, provider: Provider) -> str:
         version = onnx.defs.get_schema(kernel.op, graph.opsets[kernel.domain], kernel.domain).since_version
         if provider.max_opset and not kernel.domain and version > provider.max_opset:
             return f"{kernel.op} is at opset {version}, and {provider.title} has no kernels above {provider.max_opset}."
-    rare = sorted(map(str, _dtypes(tensors) - _COMMON_TYPES))
-    types = f", perhaps for its {' and '.join(rare)} operands" if rare else ""
+    unusual_types = sorted(map(str, _dtypes(tensors) - _COMMON_TYPES))
+    types = f", perhaps for its {' and '.join(unusual_types)} operands" if unusual_types else ""
     return f"{provider.title} did not take this {kernel.op}{types}. The runtime gives no reason."
 
 

@@ -30,17 +30,17 @@ def rotary_probes(
     prepared: PreparedModel, context: ExecutionContext, kernels: Sequence[Kernel]
 ) -> tuple[RotaryProbe, ...]:
     """Returns a probe for each distinct shape. A node that cannot run alone has none, so its time is unknown."""
-    alike: dict[str, list[Kernel]] = {}
+    by_signature: dict[str, list[Kernel]] = {}
     for kernel in kernels:  # OpenVINO splits the rotation off as a layer, whose time is known
         if (
             kernel.attributes.get(_ROTARY_ATTRIBUTE)
             and kernel.domain == "com.microsoft"
             and kernel.provider == context.provider.name
         ):
-            alike.setdefault(signature(kernel), []).append(kernel)
-    if not alike:
+            by_signature.setdefault(signature(kernel), []).append(kernel)
+    if not by_signature:
         return ()
-    groups = sorted(alike.values(), key=len, reverse=True)[:_MAX_SHAPES]
+    groups = sorted(by_signature.values(), key=len, reverse=True)[:_MAX_SHAPES]
     try:
         results = _time(prepared, context, [group[0] for group in groups])
     except RooflightError:
@@ -74,7 +74,7 @@ def _save_pair(model: onnx.ModelProto, kernel: Kernel, folder: Path, index: int)
         raise RooflightError("kernel-not-in-graph", "{name} is not in the model.", name=kernel.name)
     inputs = [tensor.name if tensor else "" for tensor in kernel.inputs]
     outputs = [tensor.name if tensor else "" for tensor in kernel.outputs]
-    feeds = {tensor.name: _operand(kernel, place, tensor) for place, tensor in enumerate(kernel.inputs) if tensor}
+    feeds = {tensor.name: _operand(kernel, position, tensor) for position, tensor in enumerate(kernel.inputs) if tensor}
     return {
         name: node_alone(model, source, inputs, outputs, feeds, attributes).save(folder, f"{name}{index}")
         for name, attributes in (("with", {}), ("without", {_ROTARY_ATTRIBUTE: 0}))
@@ -82,14 +82,15 @@ def _save_pair(model: onnx.ModelProto, kernel: Kernel, folder: Path, index: int)
 
 
 def _operand(kernel: Kernel, position: int, tensor: Tensor) -> NDArray[Any]:
-    """Makes up an operand, with lengths that say nothing is padded. The real ones would need the model loaded again."""
+    """Returns a synthetic operand, with lengths that mean no padding. Real ones would need another model load."""
     if tensor.dtype not in ("int32", "int64") or tensor.data is not None or tensor.shape is None:
         return stand_in(tensor)
     query, present = kernel.inputs[0], (*kernel.outputs, None)[1]
     new = query.shape[1] if query and query.shape else 1
     total = present.shape[-2] if present and present.shape else new
     if kernel.op == "GroupQueryAttention":
-        values = {5: total - 1, 6: total}.get(position, np.arange(total - new, total))  # the last one is positions
+        # Input 5 is seqlens_k and input 6 is total_sequence_length. Any other integer input is position_ids.
+        values = {5: total - 1, 6: total}.get(position, np.arange(total - new, total))
     else:
         values = total if len(tensor.shape) == 1 else 1  # a mask: lengths, or a flag for each token
     return np.resize(np.asarray(values, tensor.dtype), tensor.shape)

@@ -60,7 +60,7 @@ def escape(text: str, width: int | None = None) -> str:
 
 
 def _shorten(text: str, width: int) -> str:
-    """A kernel's label keeps its layer and its op. Other text keeps its end, which tells most in a path."""
+    """A kernel's label keeps its layer and its op. Other text keeps its end, which is a path's most specific part."""
     if len(text) <= width:
         return text
     _, separator, op = text.rpartition(SEPARATOR)
@@ -77,7 +77,7 @@ def label(block: Block) -> str:
 
 
 def distinct_labels(blocks: Sequence[Block]) -> list[str]:
-    """Labels the blocks of one chart, as briefly as still tells them apart."""
+    """Labels the blocks of one chart, with the shortest labels that are still distinct."""
     for width in range(LABEL_LENGTH, MAX_LABEL_LENGTH + 1, 4):
         names = [_shorten(block.group.name, width) for block in blocks]
         if len(set(names)) == len(names):

@@ -20,11 +20,11 @@ HOW_TO_READ = (
 
 def steps(view: View) -> dict[int, int]:
     """Returns the modelled live bytes by kernel index."""
-    return _thinned(dict(enumerate(live_activations(view.analysis))), view.lens.marks)
+    return _downsampled(dict(enumerate(live_activations(view.analysis))), view.lens.marks)
 
 
-def _thinned(curve: dict[int, int], marks: int) -> dict[int, int]:
-    """A long run keeps the maximum of each stretch, so that no peak is lost."""
+def _downsampled(curve: dict[int, int], marks: int) -> dict[int, int]:
+    """Downsamples a long run to the maximum of each interval, so that no peak is lost."""
     indices, stride = list(curve), max(1, math.ceil(len(curve) / marks))
     highest = (max(indices[i : i + stride], key=curve.__getitem__) for i in range(0, len(indices), stride))
     return {index: curve[index] for index in highest}
@@ -52,7 +52,7 @@ def draw(view: View) -> go.Figure:
         return frame.empty("Live memory is unknown: this run does not name its tensors.")
     peak = max(data, key=data.__getitem__)
     traces = [_curve(view, data, "Modelled", ACCENT) | {"fill": "tozeroy", "fillcolor": faded(ACCENT, 0.2)}]
-    measured = _thinned(measured_in_use(view.analysis), view.lens.marks)
+    measured = _downsampled(measured_in_use(view.analysis), view.lens.marks)
     if measured:
         traces.append(_curve(view, measured, "Measured", BETTER))
     top_mb = max([data[peak], *measured.values()]) / 1e6

@@ -1,1 +1,1 @@
-"""ONNX Runtime's execution providers, one a file."""
+"""ONNX Runtime's execution providers, one in each file."""

@@ -16,7 +16,7 @@ _NAME = "CANNExecutionProvider"
 def _target(spec: RunSpec) -> Target:
     # Its own default is force_fp16, whatever the model's types.
     mode = "force_fp16" if spec.dtype == "fp16" else "must_keep_origin_dtype"
-    # A saved .om file is taken up again by name alone, so one session could load another's.
+    # CANN reuses a saved .om file by its name alone, so one session could load another's.
     target = base_target(spec, _NAME, device_id=device_number(spec), precision_mode=mode, dump_om_model="0")
     return replace(target, memory="cann")
 
@@ -26,7 +26,7 @@ def _compiles(target: Target) -> bool:
 
 
 def _with_cache(target: Target, folder: Path) -> Target | None:
-    """It keeps compiled partitions in the working folder, which the worker makes `folder`."""
+    """CANN caches compiled partitions in the working folder, which the worker sets to `folder`."""
     return replace(target, options={**target.options, "dump_om_model": "1"}) if _compiles(target) else None
 
 

@@ -13,7 +13,7 @@ _NAME = "CUDAExecutionProvider"
 
 
 def _target(spec: RunSpec) -> Target:
-    # Left alone, it multiplies fp32 matrices in TF32, whose mantissa has 10 bits.
+    # By default, it multiplies fp32 matrices in TF32, whose mantissa has 10 bits.
     return replace(base_target(spec, _NAME, device_id=device_number(spec), use_tf32="0"), memory="cuda")
 
 

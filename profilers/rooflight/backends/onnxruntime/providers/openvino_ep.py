@@ -1,4 +1,4 @@
-"""OpenVINO inside ONNX Runtime. It compiles the graph into partitions, which its trace times as wholes."""
+"""OpenVINO inside ONNX Runtime. It compiles the graph into partitions, which its trace times only as a whole."""
 
 import json
 from dataclasses import replace
@@ -23,7 +23,7 @@ def _target(spec: RunSpec) -> Target:
 
 
 def _with_properties(target: Target, properties: dict[str, str]) -> Target:
-    """Both wheels take OpenVINO's properties as JSON, by kind of device. The user's own go over ours."""
+    """Both wheels take OpenVINO's properties as JSON, by kind of device. The user's override ours."""
     kind = (target.device or "").partition(".")[0]
     try:
         config = json.loads(target.options.get("load_config", "{}"))

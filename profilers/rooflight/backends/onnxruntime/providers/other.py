@@ -1,4 +1,4 @@
-"""Any other ONNX Runtime provider, by its own name. Nothing is assumed of it, so its ops are replayed."""
+"""Any other ONNX Runtime provider, by its own name. Its trace is not trusted for times, so its ops are replayed."""
 
 import re
 

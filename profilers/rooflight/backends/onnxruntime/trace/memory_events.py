@@ -16,7 +16,7 @@ def read_arena(inferences: Sequence[Inference], provider: str) -> Arena | None:
     first, last = _with_figures(inferences[0], provider), _with_figures(inferences[-1], provider)
     if not first or not last:
         return None
-    start = first[0].args  # Its figures, less its own changes, are those of the loaded model's weights.
+    start = first[0].args  # Before the first node's own allocations, the arena holds only the model's weights.
     loaded_in_use = int(start.mem_bytes_in_use) - int(start.mem_in_use_delta)
     loaded_held = int(start.mem_arena_held) - int(start.mem_arena_held_delta)
     in_use = {
