@@ -101,7 +101,7 @@ def test_a_long_loop_is_traced_for_fewer_runs_and_timed_for_all(tmp_path):
 def test_traced_runs_are_spread_among_the_timed_ones_and_the_first_of_each_turn_is_dropped(tmp_path, monkeypatch):
     order = []
     traced, untraced = (SimpleNamespace(run=lambda mark=mark: order.append(mark)) for mark in "Tu")
-    (chain := tmp_path / "chain.onnx").write_bytes(ort_profile._calibration_chain())
+    chain = ort_profile._write_calibration_chain(tmp_path)
     task = SimpleNamespace(runs=16, nodes=1, event_budget=1000, chain=chain, session=SimpleNamespace(target=Target()))
     tracing = Tracing(Job(tmp_path), task)
     monkeypatch.setattr(timing.time, "perf_counter", lambda: len(order) / 8)

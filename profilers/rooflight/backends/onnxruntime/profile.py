@@ -1,33 +1,35 @@
 """Profiles a model on ONNX Runtime, through its trace."""
 
-import json
-from contextlib import suppress
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
 
 from onnx import parser
 
 from rooflight import limits
 from rooflight.backends.context import ExecutionContext
 from rooflight.backends.observation import Observation, busy_warnings, memory_record, provider_info
+from rooflight.backends.onnxruntime import remembered
 from rooflight.backends.onnxruntime.names import CPU
+from rooflight.backends.onnxruntime.remembered import PlainMemory, Remembered
 from rooflight.backends.onnxruntime.tasks import Profile, Profiled
 from rooflight.backends.onnxruntime.trace.device_events import join_device_events, loose_kernels
 from rooflight.backends.onnxruntime.trace.events import Trace, decode_events, parse_trace, split
-from rooflight.backends.onnxruntime.trace.kernels import build_kernels, calibrate
+from rooflight.backends.onnxruntime.trace.kernels import TracerCost, build_kernels, calibrate
 from rooflight.backends.onnxruntime.trace.memory_events import read_arena
 from rooflight.backends.options import option_warnings
 from rooflight.backends.registry import our_name
 from rooflight.errors import RooflightError
-from rooflight.execution.worker.memory_use import FirstRun, MeasureMemory
-from rooflight.execution.worker.session import SessionInfo
+from rooflight.execution.executor import Reply
+from rooflight.execution.worker.memory_use import MeasureMemory
 from rooflight.models.describe import describe
 from rooflight.models.prepared import PreparedModel
 from rooflight.models.skeleton import read_skeleton
 from rooflight.models.weights import weight_bytes
 from rooflight.records.diagnostics import diagnostic
+from rooflight.records.graph import Graph
 from rooflight.records.kernel import Kernel, Tensor, Timing
 from rooflight.records.run import Startup
-from rooflight.store import cache
 
 _CHAIN_NODES = 150
 _MAX_BYTES_TO_LOAD_TWICE = 256 << 20  # of weights
@@ -40,20 +42,64 @@ _TOO_MANY_EVENTS = diagnostic(
 )
 
 
+@dataclass(frozen=True)
+class _Traced:
+    reply: Reply[Profiled]
+    trace: Trace
+    kernels: tuple[Kernel, ...]
+    executed: Graph | None
+    tracer: TracerCost
+
+
 def observe(prepared: PreparedModel, context: ExecutionContext, keep_outputs: bool) -> Observation:
-    return trace_model(prepared, context, "structure", keep_outputs=keep_outputs)[0]
+    """A repeat takes the executed graph from the cache, as writing it out can take longer than loading the model."""
+    known = remembered.load(prepared, context)
+    traced = _trace(prepared, context, None if known.executed else "structure", True, keep_outputs, known)
+    runtime = traced.reply.result.info.runtime
+    same_runtime = runtime == known.runtime
+    if known.runtime and not (same_runtime and known.kernel_digest == remembered.kernel_digest(traced.kernels)):
+        used_stale_figures = known.executed or known.tracer
+        known = Remembered(kernels_vary=same_runtime, memory=known.memory if same_runtime else None)
+        if used_stale_figures:
+            traced = _trace(prepared, context, "structure", True, keep_outputs, known)
+    result = traced.reply.result
+    can_reuse_tracer = not traced.reply.machine_was_busy and remembered.tracer_cost_is_small(traced.kernels)
+    learned = Remembered(
+        runtime,
+        remembered.kernel_digest(traced.kernels),
+        None if known.kernels_vary else traced.executed,
+        known.kernels_vary,
+        known.tracer or (traced.tracer if can_reuse_tracer else None),
+        known.memory or (None if result.plain_peak_bytes is not None else _plain_memory(prepared, context)),
+    )
+    if learned != known:
+        remembered.save(prepared, context, learned)
+    return _as_observation(traced, context, learned.memory)
 
 
 def trace_model(
     prepared: PreparedModel,
     context: ExecutionContext,
-    executed: Literal["structure", "whole"] | None,
+    executed: Literal["whole"] | None,
     timed: bool = True,
     keep_outputs: bool = False,
 ) -> tuple[Observation, Profiled]:
-    """Also gives the worker's own result. `executed` says how much of the executed graph to write out."""
-    chain = context.new_folder() / "chain.onnx"
-    chain.write_bytes(_calibration_chain())
+    """Profiles with nothing from the cache, and also gives the worker's own result.
+
+    `executed` says whether to write out the executed graph with its weights.
+    """
+    traced = _trace(prepared, context, executed, timed, keep_outputs, Remembered())
+    return _as_observation(traced, context, None), traced.reply.result
+
+
+def _trace(
+    prepared: PreparedModel,
+    context: ExecutionContext,
+    executed: Literal["structure", "whole"] | None,
+    timed: bool,
+    keep_outputs: bool,
+    known: Remembered,
+) -> _Traced:
     nodes = prepared.model.graph.nodes
     has_loops = any(node.bodies and node.op != "If" for node in nodes)
     task = Profile(
@@ -64,21 +110,34 @@ def trace_model(
         nodes=None if has_loops else max(1, len(nodes)),
         load_twice=timed and _is_cheap_to_load(prepared, context),
         event_budget=_EVENT_BUDGET,
-        chain=chain,
+        chain=None if known.tracer else _write_calibration_chain(context.new_folder()),
         keep_outputs=keep_outputs,
     )
     reply = context.run(task)
     result = reply.result
-    first, peak_bytes = result.first_run, result.plain_peak_bytes
-    if timed and executed and peak_bytes is None:
-        with suppress(RooflightError):  # At a limit or a full disk, the run keeps the traced figures, and says so.
-            first, peak_bytes = _plain_memory(prepared, context, result.info)
     context.control.report("Reading the trace")
-    trace, kernels = _read_trace(result, prepared, context)
-    observation = Observation(
+    graph = describe(read_skeleton(result.executed)) if result.executed else known.executed
+    tracer = known.tracer or _tracer_cost(result)
+    events = decode_events(result.trace.read_bytes())
+    loose = [] if context.target.name == CPU else join_device_events(events)
+    trace = split(events)
+    kept = [trace.inferences[index] for index in result.counted if -index <= len(trace.inferences)]
+    kernels = (
+        *build_kernels(kept, _placement, graph, _inputs_as_planned(prepared), tracer),
+        *loose_kernels(loose, trace.inferences, kept, context.provider.name),
+    )
+    return _Traced(reply, trace, kernels, graph, tracer)
+
+
+def _as_observation(traced: _Traced, context: ExecutionContext, plain: PlainMemory | None) -> Observation:
+    reply, result, trace = traced.reply, traced.reply.result, traced.trace
+    first, peak_bytes = result.first_run, result.plain_peak_bytes
+    if peak_bytes is None and plain:
+        first, peak_bytes = plain.first_run, plain.peak_bytes
+    return Observation(
         provider_info(context, result.info),
         tuple(result.latencies_ms),
-        kernels,
+        traced.kernels,
         Startup(trace.load_ms, trace.compile_ms, result.first_run.time_ms),
         peak_bytes or reply.peak_memory_bytes,
         memory_record(first, untraced=bool(peak_bytes), arena=read_arena(trace.inferences, context.target.name)),
@@ -89,50 +148,28 @@ def trace_model(
             *([] if trace.inferences else [_TOO_MANY_EVENTS]),
         ),
     )
-    return observation, result
 
 
-class _PlainMemory(NamedTuple):
-    first_run: FirstRun
-    peak_bytes: int
+def _plain_memory(prepared: PreparedModel, context: ExecutionContext) -> PlainMemory | None:
+    """Measures memory in a worker that neither traces nor writes out the graph, which both raise the peak."""
+    try:
+        return PlainMemory(*context.run(MeasureMemory(context.session_for(prepared))).result)
+    except RooflightError:  # At a limit or a full disk, the run keeps the traced figures, and says so.
+        return None
 
 
-def _plain_memory(prepared: PreparedModel, context: ExecutionContext, info: SessionInfo) -> _PlainMemory:
-    """Measures memory in a worker that does not write out the graph, which keeps a second copy of some weights.
-
-    That takes another load, so it is done once for each model and configuration.
-    """
-    spec = context.spec
-    model = [prepared.model.stamp, spec.dtype]
-    inputs = [repr(prepared.plan.infos), spec.seed, prepared.shared_buffers]
-    key = json.dumps([model, inputs, repr(context.target), info.runtime])
-    if known := cache.load("memory", key, _PlainMemory):
-        return known
-    return cache.save("memory", key, _PlainMemory(*context.run(MeasureMemory(context.session_for(prepared))).result))
+def _tracer_cost(result: Profiled) -> TracerCost:
+    assert result.calibration
+    chain = parse_trace(result.calibration.trace.read_bytes())
+    return calibrate(chain.inferences[2:], result.calibration.untraced_ms)
 
 
-def _read_trace(
-    result: Profiled, prepared: PreparedModel, context: ExecutionContext
-) -> tuple[Trace, tuple[Kernel, ...]]:
-    calibration = parse_trace(result.calibration.trace.read_bytes())
-    events = decode_events(result.trace.read_bytes())
-    loose = [] if context.target.name == CPU else join_device_events(events)
-    trace = split(events)
-    kept = [trace.inferences[index] for index in result.counted if -index <= len(trace.inferences)]
-    kernels = build_kernels(
-        kept,
-        _placement,
-        describe(read_skeleton(result.executed)) if result.executed else None,
-        _inputs_as_planned(prepared),
-        calibrate(calibration.inferences[2:], result.calibration.untraced_ms),
-    )
-    return trace, (*kernels, *loose_kernels(loose, trace.inferences, kept, context.provider.name))
-
-
-def _calibration_chain() -> bytes:
+def _write_calibration_chain(folder: Path) -> Path:
     body = " ".join(f"t{index + 1} = Neg(t{index})" for index in range(_CHAIN_NODES))
     text = f'<ir_version: 9, opset_import: ["" : 17]> chain (float[1] t0) => (float[1] t{_CHAIN_NODES}) {{ {body} }}'
-    return bytes(parser.parse_model(text).SerializeToString())
+    path = folder / "chain.onnx"
+    path.write_bytes(parser.parse_model(text).SerializeToString())
+    return path
 
 
 def _placement(ort_name: str) -> tuple[str, Timing]:

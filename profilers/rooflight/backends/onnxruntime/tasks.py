@@ -34,7 +34,7 @@ class Profiled:
     info: SessionInfo
     trace: Path
     counted: list[int]  # the traced runs that are past their warm-up, numbered from the end of the trace
-    calibration: Calibration
+    calibration: Calibration | None
     executed: Path | None  # the optimised graph
     assignment: list[tuple[str, list[str]]]  # each group of nodes that a provider took
     first_run: FirstRun
@@ -64,7 +64,7 @@ class Profile(Task[Profiled]):
     nodes: int | None  # the events in a run; unknown for a model with loops
     load_twice: bool  # latency and memory come from a session of their own
     event_budget: int
-    chain: Path  # the model for the calibration
+    chain: Path | None  # the model for the calibration, unless the tracer's cost is known
     keep_outputs: bool
 
     def run(self, job: Job) -> Profiled:

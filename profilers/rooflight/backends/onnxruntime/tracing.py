@@ -3,6 +3,7 @@
 import math
 import statistics
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -21,17 +22,10 @@ _TURN_S, _MAX_TURNS = 0.35, 8
 
 class Tracing:
     def __init__(self, job: Job, task: Profile) -> None:
-        """Opens a traced chain of trivial nodes on the CPU. What it takes beyond its untraced time is the tracer's."""
         self._job, self._task = job, task
         self._wanted = min(task.runs or _MAX_RUNS, _MAX_RUNS)
         self._counts: list[bool] = []  # for each traced run, whether it is past the warm-up
-        target = task.session.target
-        # A process's first session decides how the calling thread treats denormals, and this one is the first.
-        denormals = {key: value for key, value in target.config.items() if key == _DENORMALS_AS_ZERO}
-        plain = Target(threads=target.threads, optimization="none", config=denormals)
-        self._chain = OrtSession(plain, task.chain, job.folder / "calibration")
-        self._chain.bind({"t0": np.ones(1, np.float32)}, {})
-        timing.repeat(self._chain.run, 2, 0)
+        self._chain = _open_chain(task.chain, task.session.target, job) if task.chain else None
 
     def trace_at_once(self, session: OrtSession, first_run_s: float) -> None:
         """Makes all the traced runs, within the budgets."""
@@ -75,7 +69,9 @@ class Tracing:
         trace_up_to(1)
         return latencies_ms
 
-    def calibrate(self) -> Calibration:
+    def calibrate(self) -> Calibration | None:
+        if not self._chain:
+            return None
         timing.repeat(self._chain.run, _CALIBRATION_RUNS - len(self._counts), 0)
         trace = self._chain.end_trace()
         return Calibration(trace, statistics.median(timing.repeat(self._chain.run, 30, 0)))
@@ -86,5 +82,17 @@ class Tracing:
 
     def _run(self, session: OrtSession, counts: bool = True) -> None:
         session.run()
-        self._chain.run()  # in turn with the model, as the tracer's cost drifts with the machine
+        if self._chain:
+            self._chain.run()  # in turn with the model, as the tracer's cost drifts with the machine
         self._counts.append(counts)
+
+
+def _open_chain(model: Path, target: Target, job: Job) -> OrtSession:
+    """Opens a traced chain of trivial nodes on the CPU. What it takes beyond its untraced time is the tracer's."""
+    # A process's first session decides how the calling thread treats denormals, and this one is the first.
+    denormals = {key: value for key, value in target.config.items() if key == _DENORMALS_AS_ZERO}
+    plain = Target(threads=target.threads, optimization="none", config=denormals)
+    chain = OrtSession(plain, model, job.folder / "calibration")
+    chain.bind({"t0": np.ones(1, np.float32)}, {})
+    timing.repeat(chain.run, 2, 0)
+    return chain
