@@ -26,8 +26,8 @@ class Done(NamedTuple):
     output: str
 
 
-def run(*command: object) -> Done:
-    environment = {**os.environ, "ORT_DISABLE_TELEMETRY": "1", "OPENVINO_TELEMETRY_OPTOUT": "1"}
+def run(*command: object, variables: dict[str, str] | None = None) -> Done:
+    environment = {**os.environ, "ORT_DISABLE_TELEMETRY": "1", "OPENVINO_TELEMETRY_OPTOUT": "1", **(variables or {})}
     with tempfile.TemporaryFile("w+", encoding="utf-8") as output:
         began, peak_bytes = time.perf_counter(), 0
         process = psutil.Popen(list(map(str, command)), stdout=output, stderr=subprocess.DEVNULL, env=environment)

@@ -71,7 +71,7 @@ def in_the_browser(run):
         fresh, *later = (first_chart_s(page, server.url) for _ in range(1 + REPEATS))
         rows = [
             ("Fresh install, ceilings included", f"{fresh:.1f}", 20),
-            ("After that", f"{statistics.median(later):.1f}", 5),
+            ("After that", f"{statistics.median(later):.1f}", 2),
         ]
         print_table("From the click to the first chart", ("State", "Time (s)", "Aim (s)"), rows)
 
