@@ -5,38 +5,31 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from rooflight.analysis.attribution import attribute_kernels
 from rooflight.analysis.costs.context import Context
 from rooflight.analysis.costs.cost import Cost
 from rooflight.analysis.costs.precision import compute_dtype, conversion_step, stored_dtype
-from rooflight.analysis.costs.rules import cost_of
 from rooflight.analysis.dtype_truth import dtype_truth
 from rooflight.analysis.headline import headline
-from rooflight.analysis.labels import labels_of
-from rooflight.analysis.levels import Levels, levels_of
+from rooflight.analysis.levels import Levels
 from rooflight.analysis.lines import line_to_edit
-from rooflight.analysis.modules import origins_of
 from rooflight.analysis.padding import unpadded_flops
-from rooflight.analysis.pattern_members import pattern_of_each
 from rooflight.analysis.pattern_totals import pattern_totals
-from rooflight.analysis.patterns.find import find_patterns
-from rooflight.analysis.patterns.match import Match
 from rooflight.analysis.results import CATEGORIES, Analysis, KernelResult, Verdict
 from rooflight.analysis.roofline import Roofline, Transfer, billions_per_second
 from rooflight.analysis.times import latency_of, time_of
 from rooflight.analysis.verdict import judge
 from rooflight.analysis.warnings import warnings_of
+from rooflight.analysis.workload import Workload, workload_of
 from rooflight.records.run import Run
 
 _MAX_CALLS = 1e12  # a count beyond it is damage, not a measurement
 
 
 def analyse(stored: Run) -> Analysis:
-    run = structs.replace(stored, kernels=attribute_kernels(stored))
+    workload = workload_of(stored)
+    run = structs.replace(stored, kernels=workload.kernels)
     context = Context(run)
-    matches = find_patterns(run.graph)
-    patterns = pattern_of_each(run.kernels, matches, context)
-    results = _kernel_results(run, patterns, context)
+    results = _kernel_results(run, workload, context)
     counted = [result for result in results if result.counted]
     kernel_ms = _time_ms(counted, lambda _: True)
     latency = latency_of(run.latencies_ms)
@@ -52,7 +45,7 @@ def analyse(stored: Run) -> Analysis:
         run=stored,
         latency=latency,
         kernels=results,
-        patterns=pattern_totals(matches, patterns, results, kernel_ms, context),
+        patterns=pattern_totals(workload.matches, workload.patterns, results, kernel_ms, context),
         outputs=tuple(map(context.tensor, run.graph.outputs)),
         kernel_ms=kernel_ms,
         unattributed_ms=latency.median - kernel_ms if timed and latency.median is not None else None,
@@ -68,18 +61,14 @@ def analyse(stored: Run) -> Analysis:
     return replace(figures, headline=headline(figures), dtype_truth=truth, warnings=warnings_of(figures))
 
 
-def _kernel_results(run: Run, patterns: Sequence[Match | None], context: Context) -> tuple[KernelResult, ...]:
+def _kernel_results(run: Run, workload: Workload, context: Context) -> tuple[KernelResult, ...]:
     roofline = Roofline(run.ceilings)
-    costs = [cost_of(kernel, context) for kernel in run.kernels]
-    levels = levels_of(run.kernels, costs, run.ceilings, context.outputs)
-    origins = origins_of(run.kernels, context)
-    labels = labels_of(run.kernels, origins)
     experiments = {name: experiment for experiment in run.experiments for name in experiment.kernels}
     timed_alone = (kernel for kernel in run.kernels if kernel.samples_ms and kernel.timing not in ("partition", "host"))
     opened_partitions = {name for kernel in timed_alone for name in kernel.partitions}
 
     def result(index: int, cost: Cost, operand_levels: Levels) -> KernelResult:
-        kernel, pattern, origin = run.kernels[index], patterns[index], origins[index]
+        kernel, pattern, origin = run.kernels[index], workload.patterns[index], workload.origins[index]
         time_ms, spread_ms, unresolved = time_of(kernel)
         dtype = compute_dtype(kernel, cost, context)
         flops_per_call = unpadded_flops(kernel, cost, context)
@@ -111,12 +100,12 @@ def _kernel_results(run: Run, patterns: Sequence[Match | None], context: Context
             module_class=origin.module_class,
             source=line_to_edit(origin.stack),
             stack=origin.stack,
-            label=labels[index],
+            label=workload.labels[index],
             counted=kernel.name not in opened_partitions or kernel.partition == kernel.name,
             experiment=experiment,
         )
 
-    return tuple(map(result, range(len(costs)), costs, levels))
+    return tuple(map(result, range(len(run.kernels)), workload.costs, workload.levels))
 
 
 def _transfers(cost: Cost, levels: Levels) -> list[Transfer]:

@@ -29,7 +29,8 @@ from rooflight.execution.worker.task import (
 def wait_for_job(runtime: str, parent: int) -> Path:
     """Imports the runtime, sleeps until standard input names a job's folder, and moves into that folder."""
     with suppress(Exception):  # The task will meet the same error, and report it.
-        importlib.import_module(f"rooflight.backends.{runtime}.session")
+        for module in ("session", "tasks"):
+            importlib.import_module(f"rooflight.backends.{runtime}.{module}")
     # The pipe closes when the parent dies, unless a fork of the parent still holds it.
     has_job = threading.Event()
     threading.Thread(target=_end_if_orphaned, args=(parent, has_job), daemon=True).start()
