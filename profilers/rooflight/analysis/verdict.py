@@ -51,9 +51,8 @@ def _slow_from_ms(limits: Limits, experiment: OpExperiment | None) -> float:
     If it was not slow alone, it must also take twice as long as it did there, as denormal weights would make it.
     Less than that is drift, and must not change a measured verdict.
     """
-    modelled_ms = SLOW_RATIO * max(limits.dram_ms or 0, limits.memory_ms or 0, limits.compute_ms or 0) + _call_ms(
-        limits
-    )
+    needed_ms = max(limits.dram_ms or 0, limits.memory_ms or 0, limits.compute_ms or 0)
+    modelled_ms = SLOW_RATIO * needed_ms + _call_ms(limits)
     return max(modelled_ms, 2 * experiment.cold.op_ms * limits.calls) if experiment else modelled_ms
 
 

@@ -1,9 +1,9 @@
-"""Each rule finds its own ailment, with a gain worked out by hand, and leaves a healthy model alone."""
+"""Each rule finds its own problem, with a gain worked out independently, and leaves a healthy model alone."""
 
 import pytest
 
 from rooflight.analysis.advice.rules import advise
-from rooflight.experiments.fix.fixes import FIXES
+from rooflight.experiments.fix.fixes import REWRITES
 from rooflight.models.describe import describe
 from rooflight.records.run import Environment
 from rooflight.records.spec import RunSpec
@@ -20,7 +20,7 @@ def healthy(time_ms=22.0, **fields):
 
 def gains(*kernels, **fields):
     findings = advise(analysed(*kernels, **fields))
-    assert {finding.fix for finding in findings} <= {None, *FIXES}
+    assert {finding.fix for finding in findings} <= {None, "narrow-dtype", *REWRITES}
     return {finding.id: pytest.approx(finding.recoverable_ms, 0.01) for finding in findings}
 
 

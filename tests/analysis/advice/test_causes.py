@@ -2,8 +2,10 @@
 
 import shlex
 
+import numpy as np
 import pytest
 from msgspec.structs import replace
+from onnx import TensorProto
 
 from rooflight.analysis.advice.rules import advise
 from rooflight.models.describe import describe
@@ -13,7 +15,7 @@ from rooflight.records.spec import RunSpec
 from rooflight.reporting.reproduce import suggested_command
 from tests.analysis.costs.kernels import op, t, w
 from tests.analysis.machine import MB, analysed
-from tests.graphs import model, node, value, weight
+from tests.graphs import const, model, node, value, weight
 
 PRODUCT = describe(model([node("MatMul", "x w", "y", "layer")], [value("x")], [value("y")], [weight("w", 8, 8)]))
 
@@ -106,6 +108,28 @@ def test_pytorchs_nan_guard():
     kernels = [op(name, [t(MB)], [t(MB)], time_ms) for name, time_ms in (("Softmax", 0.1), ("IsNaN", 1), ("Where", 4))]
     (finding,) = findings(*kernels, graph=graph).values()
     assert (finding.id, finding.recoverable_ms, finding.nodes) == ("nan-guards", 5, ("Where", "IsNaN"))
+
+
+@pytest.mark.parametrize(
+    ("mask_source", "hidden", "fix"),
+    [("padding", -np.inf, None), ("padding", -1e30, "drop-nan-guards"), ("length", -np.inf, "drop-nan-guards")],
+)
+def test_the_guard_is_not_offered_for_dropping_if_an_input_can_hide_a_row(mask_source, hidden, fix):
+    nodes = [
+        node("MatMul", "x x", "scores"),
+        node("Shape", "padding", "length"),
+        node("Cast", mask_source, "visible", to=TensorProto.BOOL),
+        node("Where", "visible zero hidden", "mask"),
+        node("Add", "scores mask", "masked"),
+        node("Softmax", "masked", "p", "Softmax"),
+        node("IsNaN", "p", "nan", "IsNaN"),
+        node("Where", "nan zero p", "y", "Where"),
+    ]
+    inputs = [value("x"), value("padding", [4], TensorProto.INT64)]
+    constants = [const("zero", 0, np.float32), const("hidden", hidden, np.float32)]
+    graph = describe(model(nodes, inputs, [value("y")], constants))
+    kernels = [op(name, [t(MB)], [t(MB)], 1) for name in ("Softmax", "IsNaN", "Where")]
+    assert findings(*kernels, graph=graph)["nan-guards"].fix == fix
 
 
 def test_int8_arithmetic_is_predicted_from_the_measured_peaks():

@@ -21,7 +21,7 @@ def finding(fix, gain_ms, *kernels):
         ("fused_attention fused_norm gelu", 5 + 2),
         ("scores softmax fused_norm gelu", 2),
         ("scores softmax mean divide fused_gelu", None),
-        ("scores softmax mean divide gelu", 5 + 2),  # It changes weights or sizes, and no node.
+        ("fused_attention fused_norm fused_gelu", None),  # One of the treated findings has no figure.
     ],
 )
 def test_only_what_changed_is_predicted(left, expected_ms, monkeypatch):

@@ -23,15 +23,19 @@ def find(analysis: Analysis) -> Iterator[Finding]:
             f"take {time_in_words(analysis, members)} and move {units.size(group.bytes)}. "
             f"Fused, it would move {units.size(pattern.fused_bytes)}."
         )
-        # Fusing keeps the matrix products' time, and cuts the rest in step with the bytes.
-        other_ms = time_ms(result for result in members if result.kernel.op not in BATCHED_MATMUL_OPS)
-        gain_ms = other_ms * (1 - pattern.fused_bytes / group.bytes)
+        # Fusing keeps the matrix products' time.
+        at_stake = [result for result in members if result.kernel.op not in BATCHED_MATMUL_OPS]
+        # Rotary embedding only moves data. Fused attention and norms have kernels of their own, of unknown speed.
+        is_rotary = pattern.kind == "rotary_embedding"
+        gain_ms = time_ms(at_stake) * (1 - pattern.fused_bytes / group.bytes) if is_rotary else None
         rule = f"decomposed-{pattern.kind.replace('_', '-')}"
         title = f"Fuse the {name if name.startswith('RMS') else name.lower()}"
-        yield finding(analysis, rule, title, text, gain_ms, members, _fix_for(pattern.kind, analysis.run.provider.used))
+        yield finding(
+            analysis, rule, title, text, gain_ms, at_stake, _fix_for(pattern.kind, analysis.run.provider.used)
+        )
 
 
 def _fix_for(kind: str, provider: str) -> str | None:
     if kind == "rotary_embedding":
         return "fuse-rotary"
-    return "fuse-transformer" if provider in PROVIDERS and PROVIDERS[provider].backend.writes_executed_graph else None
+    return "fuse-transformer" if provider in PROVIDERS and PROVIDERS[provider].runs_onnxruntime_fusions else None

@@ -9,8 +9,8 @@ from rooflight.records.graph import Graph
 def predict_ms(analysis: Analysis, fix: str, before: Graph, after: Graph) -> float | None:
     """Adds up the fix's findings, with those too small to be advised, and counts each kernel's time once.
 
-    A rewrite that replaces nodes gets credit only for the findings whose nodes it mostly replaced. Returns None if no
-    such finding has a figure.
+    A rewrite that replaces nodes gets credit only for the findings whose nodes it mostly replaced. Returns None if
+    there is no such finding, or if one of them has no figure.
     """
     present = {node.name for node in before.nodes}
     removed = present - {node.name for node in after.nodes}
@@ -20,7 +20,9 @@ def predict_ms(analysis: Analysis, fix: str, before: Graph, after: Graph) -> flo
     for finding in sorted(findings, key=lambda each: -each.weight):
         nodes = _source_nodes(analysis, finding) & present
         was_treated = not removed or 2 * len(nodes & removed) > len(nodes)
-        if was_treated and finding.recoverable_ms is not None and counted.isdisjoint(finding.kernels):
+        if was_treated and counted.isdisjoint(finding.kernels):
+            if finding.recoverable_ms is None:
+                return None
             counted.update(finding.kernels)
             gains_ms.append(finding.recoverable_ms)
     return sum(gains_ms) if gains_ms else None
