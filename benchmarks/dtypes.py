@@ -26,7 +26,7 @@ from rooflight.execution.control import Control
 from rooflight.execution.worker.values import load_values
 from rooflight.experiments.compare.ab_benchmark import ab_benchmark, run_round
 from rooflight.measure.convert import convert
-from rooflight.measure.prepare import find_inputs, open_context, reference_outputs
+from rooflight.measure.prepare import find_inputs, open_context
 from rooflight.models.dtypes.recipes import RECIPES
 from rooflight.models.outputs import compare_outputs
 from rooflight.records.run import ModelInfo, Run
@@ -74,7 +74,7 @@ def examine(given, context, references, dtype):
 def outcomes(name: str) -> Iterator[list[str]]:
     spec, dtypes = request(name), ("as-is", *RECIPES)
     with open_context(spec, Control()) as base:
-        given, references = find_inputs(base, lambda prepared: reference_outputs(prepared, base))
+        given, references = find_inputs(base, lambda prepared: base.outputs(prepared, 2))
         for provider in PROVIDERS:
             context = on_provider(base, provider)
             with ThreadPoolExecutor(2) as pool:  # nothing here is timed

@@ -12,6 +12,7 @@ from rooflight.records.ceilings import MemoryLevel
 from rooflight.reporting.blocks import Block, View
 from rooflight.reporting.facts import kernel_shapes, line_notes, lines_hint, shape
 from rooflight.reporting.findings import locations
+from rooflight.reporting.output_error import describe_error
 from rooflight.reporting.reproduce import suggested_command
 from rooflight.reporting.summary import summarise
 from rooflight.reporting.verdicts import time_split, verdict_label
@@ -69,15 +70,7 @@ def _facts(analysis: "Analysis") -> Iterator[tuple[str, str]]:
         " ".join(filter(None, (f"{run.conversion.requested}.", analysis.dtype_truth, *map(str, run.conversion.notes)))),
     )
     if accuracy := run.accuracy:
-        figures = (units.number(figure, 2) for figure in (accuracy.relative_l2, accuracy.max_abs))
-        error = "relative L2 {}, largest {}, cosine {}.".format(*figures, units.number(accuracy.cosine, 5))
-        non_finite = f"{accuracy.non_finite} values are NaN or Inf." if accuracy.non_finite else ""
-        yield (
-            "Error",
-            " ".join(
-                filter(None, (error if accuracy.relative_l2 is not None else "", non_finite, str(accuracy.note or "")))
-            ),
-        )
+        yield "Error", describe_error(accuracy)
     if run.inputs:
         inputs = [f"{i.name} {'x'.join(map(str, i.shape)) or 'scalar'} ({i.origin})" for i in run.inputs]
         yield "Inputs", _first_few(inputs)

@@ -16,6 +16,7 @@ from rooflight.backends.context import ExecutionContext
 from rooflight.execution.control import Control
 from rooflight.execution.lock import exclusive
 from rooflight.experiments.verdicts import run_experiments
+from rooflight.measure.accuracy.results import MetricFunction
 from rooflight.measure.ceilings.measure import MEMORY, ceilings_for
 from rooflight.measure.prepare import open_context
 from rooflight.measure.profile import record_run
@@ -28,10 +29,12 @@ from rooflight.records.spec import RunSpec
 _MIN_QUANTIZABLE_SHARE = 0.2  # of the kernel time, from which the int8 ceiling is worth measuring, for the advice
 
 
-def measure(spec: RunSpec, control: Control, check_outputs: bool = False) -> Run:
+def measure(
+    spec: RunSpec, control: Control, check_outputs: bool = False, metric_function: MetricFunction | None = None
+) -> Run:
     """A converted model's outputs are always checked against those of the model as given; others only on request."""
     with open_context(spec, control) as context, exclusive(control, spec.timeout_s):
-        prepared, run = record_run(context, check_outputs)
+        prepared, run = record_run(context, check_outputs, metric_function)
         if any(kernel.attributes.get("do_rotary") for kernel in run.kernels):
             run = replace(run, rotary_probes=rotary_probes(prepared, context, attribute_kernels(run)))
         analysis = _with_ceilings(replace(run, denormal_weights=denormal_shares(prepared.model)), context)

@@ -21,15 +21,12 @@ from rooflight.models.dtypes.messages import ConversionRequest, ConversionResult
 from rooflight.models.dtypes.recipes import CALIBRATED, RECIPES
 from rooflight.models.dtypes.rounding import saturating_cast
 from rooflight.models.dtypes.task import Convert
-from rooflight.models.inputs.folders import sample_files
 from rooflight.models.prepared import PreparedModel
 from rooflight.records.diagnostics import setting_name
 from rooflight.records.run import Conversion
 from rooflight.store.cache import entry
 
 MODEL_FILE, RESULT_FILE = "model.onnx", "result.json"
-MAX_CALIBRATION_RUNS = 8
-MAX_CALIBRATION_BYTES = 256_000_000  # Large inputs get fewer runs, and hold enough values anyway.
 
 
 @dataclass(frozen=True)
@@ -50,8 +47,8 @@ def convert(
     """Returns the model in `dtype`, in a form that has run on the context's target."""
     context = replace(context, spec=msgspec.structs.replace(context.spec, dtype=dtype))
     context.control.report(f"Converting to {context.spec.dtype}")
-    if dtype in CALIBRATED and not limits.samples and len(sample_files(context.spec.inputs)) > 1:
-        limits = replace(limits, samples=tuple(case.steps[0].feeds for case in Cases(prepared, context).for_search))
+    if dtype in CALIBRATED and not limits.samples and context.spec.inputs:  # Their content is part of the key.
+        limits = replace(limits, samples=tuple(Cases(prepared, context).for_calibration))
     key = _cache_key(prepared, context, limits)
     folder = entry("converted", key, lambda folder: _convert_into(prepared, context, limits, folder))
     result = msgspec.json.decode((folder / RESULT_FILE).read_bytes(), type=ConversionResult)
@@ -113,23 +110,19 @@ def _apply_recipe(
 
 def _calibration_inputs(prepared: PreparedModel, context: ExecutionContext, limits: Limits) -> tuple[list[Path], str]:
     """Returns the files of inputs to calibrate on, and a note that tells the user what they are."""
-    if limits.samples:
-        count = units.count(len(limits.samples), "sample")
-        return list(limits.samples), f"Calibrated on {count}, which the error is not measured on."
-    if prepared.plan.has_given_values:
-        return [prepared.feeds], (
+    cases = Cases(prepared, context)
+    files = list(limits.samples or cases.for_calibration)
+    if not cases.are_held_out:
+        return files, (
             "Calibrated on your inputs. The error is measured on those same inputs, so others may have a larger error."
         )
-    runs = min(MAX_CALIBRATION_RUNS, max(1, MAX_CALIBRATION_BYTES // prepared.feeds.stat().st_size))
-    folder = context.new_folder()
-    paths = [folder / f"calibration{index}.npz" for index in range(runs)]
-    for seed, path in enumerate(paths, abs(context.spec.seed) + 1):
-        save_values(path, prepared.plan.feeds(seed))
-    return paths, (
-        "Calibrated on synthetic inputs, drawn with other seeds than the ones that the error is measured on. "
-        "The speed holds for real data and the scales may not: "
-        f"give {setting_name('--inputs')} before you deploy this model."
-    )
+    if not context.spec.inputs:
+        return files, (
+            "Calibrated on synthetic inputs, drawn with other seeds than the ones that the error is measured on. "
+            "The speed holds for real data and the scales may not: "
+            f"give {setting_name('--inputs')} before you deploy this model."
+        )
+    return files, f"Calibrated on {units.count(len(files), 'sample')}, which the error is not measured on."
 
 
 def _explain_fallback(result: ConversionResult, failure: RooflightError, dtype: str) -> ConversionResult:

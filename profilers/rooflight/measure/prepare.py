@@ -1,22 +1,19 @@
 """Makes a request ready to run: opens its model, finds inputs that it accepts, and applies its dtype."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TypeVar
-
-from msgspec.structs import replace
 
 from rooflight.backends.context import ExecutionContext
 from rooflight.backends.registry import find_provider
 from rooflight.errors import RooflightError
 from rooflight.execution.control import Control
-from rooflight.execution.failures import InputsRejected, LimitReached, ProviderUnusable, with_operand_types
+from rooflight.execution.failures import InputsRejected, ProviderUnusable, with_operand_types
 from rooflight.execution.local import LocalExecutor
 from rooflight.execution.spare import SPARE
-from rooflight.execution.worker.target import Target
-from rooflight.execution.worker.values import Value, save_values
+from rooflight.execution.worker.values import save_values
 from rooflight.limits import TIME_S
 from rooflight.measure.checks import check_kv_sharing, check_spec
 from rooflight.models import weights
@@ -29,7 +26,6 @@ from rooflight.store.home import cannot_write, scratch
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
-Outputs = dict[str, Value]
 
 
 @contextmanager
@@ -56,29 +52,11 @@ def prepare(context: ExecutionContext) -> PreparedModel:
     """Gives the request's model in its dtype, with inputs on which it is known to run."""
     if context.spec.dtype == "as-is":
         return find_inputs(context, lambda prepared: context.outputs(prepared, 0))[0]
-    return prepare_with_references(context)[0]
-
-
-def prepare_with_references(context: ExecutionContext) -> tuple[PreparedModel, list[Outputs]]:
-    """Also gives two runs' outputs from the model as given."""
+    from rooflight.measure.accuracy.reference import as_given
     from rooflight.measure.convert import convert
 
-    prepared, references = find_inputs(context, lambda prepared: reference_outputs(prepared, context))
-    dtype = context.spec.dtype
-    return (prepared if dtype == "as-is" else convert(prepared, context, dtype)), references
-
-
-def reference_outputs(prepared: PreparedModel, context: ExecutionContext) -> list[Outputs]:
-    """Runs twice on the CPU provider, or else on the chosen one. Gives nothing if neither loads the model."""
-    on_cpu = Target(custom_ops=context.target.custom_ops, threads=context.target.threads)
-    for target in (on_cpu, context.target):
-        try:
-            return context.within("As given").on(target).outputs(prepared, 2)
-        except (InputsRejected, LimitReached):
-            raise
-        except RooflightError as error:
-            logger.debug("No reference outputs from %s: %s", target.name, error)
-    return []
+    given, _ = find_inputs(context, lambda prepared: as_given(context, lambda each: each.outputs(prepared, 0)))
+    return convert(given, context, context.spec.dtype)
 
 
 def find_inputs(context: ExecutionContext, attempt: Callable[[PreparedModel], T]) -> tuple[PreparedModel, T]:
@@ -88,7 +66,7 @@ def find_inputs(context: ExecutionContext, attempt: Callable[[PreparedModel], T]
     model = open_model(spec.model)
     path = _loadable_file(model, context)
     rejected: list[tuple[InputPlan, InputsRejected]] = []
-    for plan in plan_inputs(model, _after_prompt(model, spec)):
+    for plan in _plans(model, path, context):
         if spec.share_kv:
             check_kv_sharing(model, context.provider, plan.cache_pairs)
         context.control.report("Trying other inputs" if rejected else "Making inputs")
@@ -105,14 +83,14 @@ def find_inputs(context: ExecutionContext, attempt: Callable[[PreparedModel], T]
     raise _no_inputs_work(model, *rejected[0], len(rejected))
 
 
-def _after_prompt(model: ModelFile, spec: RunSpec) -> RunSpec:
-    """Turns a request to decode from a real prompt into one token after a generated cache of the prompt's length."""
-    if spec.phase != "decode" or not spec.inputs:
-        return spec
-    given = next(plan_inputs(model, replace(spec, phase=None, tokens=None))).decoding
-    if given is None or given.phase == "decode" or given.cached_tokens:
-        return spec
-    return replace(spec, inputs=(), tokens=given.new_tokens if spec.tokens is None else spec.tokens)
+def _plans(model: ModelFile, path: Path, context: ExecutionContext) -> Iterable[InputPlan]:
+    spec = context.spec
+    if spec.phase == "decode" and spec.inputs:
+        from rooflight.measure.prompt_cache import plan_after_prompt  # Few requests need it.
+
+        if plan := plan_after_prompt(model, path, context):
+            return [plan]
+    return plan_inputs(model, spec)
 
 
 def _loadable_file(model: ModelFile, context: ExecutionContext) -> Path:

@@ -6,12 +6,11 @@ from rooflight.backends.context import ExecutionContext
 from rooflight.backends.observation import Observation, observe
 from rooflight.execution import machine
 from rooflight.execution.worker.target import Target
-from rooflight.execution.worker.values import load_values
-from rooflight.measure.prepare import find_inputs, prepare_with_references
+from rooflight.measure.accuracy.results import MetricFunction
+from rooflight.measure.prepare import find_inputs
 from rooflight.measure.startup import with_cached_start
 from rooflight.models.fingerprint import model_info
 from rooflight.models.inputs.files import absolute_entries
-from rooflight.models.outputs import compare_outputs
 from rooflight.models.prepared import PreparedModel
 from rooflight.models.samples import find_sample
 from rooflight.records.graph import Graph
@@ -20,15 +19,21 @@ from rooflight.records.spec import RunSpec
 from rooflight.store.paths import user_path
 
 
-def record_run(context: ExecutionContext, check_outputs: bool) -> tuple[PreparedModel, Run]:
+def record_run(
+    context: ExecutionContext, check_outputs: bool, metric_function: MetricFunction | None = None
+) -> tuple[PreparedModel, Run]:
     """A converted model's outputs are always checked against those of the model as given; others only on request."""
-    if context.spec.dtype == "as-is" and not check_outputs:
-        prepared, observation = find_inputs(context, lambda prepared: _observe(prepared, context, keep_outputs=False))
+    dtype, metric = context.spec.dtype, metric_function or context.spec.metric
+    if dtype == "as-is" and not check_outputs and metric == "l2":
+        prepared, observation = find_inputs(context, lambda prepared: _observe(prepared, context))
         return prepared, _as_run(prepared, context, observation, None)
-    prepared, references = prepare_with_references(context)
-    observation = _observe(prepared, context, keep_outputs=True)
-    accuracy = compare_outputs(references, load_values(observation.outputs)) if observation.outputs else None
-    return prepared, _as_run(prepared, context, observation, accuracy)
+    from rooflight.measure.accuracy.run_accuracy import RunAccuracy  # A plain profile needs neither.
+    from rooflight.measure.convert import convert
+
+    given, reference = find_inputs(context, lambda prepared: RunAccuracy(prepared, context, metric))
+    prepared = given if dtype == "as-is" else convert(given, context, dtype)
+    accuracy = reference.measure(prepared)
+    return prepared, _as_run(prepared, context, _observe(prepared, context), accuracy)
 
 
 def with_absolute_paths(spec: RunSpec, graph: Graph, target: Target) -> RunSpec:
@@ -42,12 +47,12 @@ def with_absolute_paths(spec: RunSpec, graph: Graph, target: Target) -> RunSpec:
     )
 
 
-def _observe(prepared: PreparedModel, context: ExecutionContext, keep_outputs: bool) -> Observation:
+def _observe(prepared: PreparedModel, context: ExecutionContext) -> Observation:
     if context.provider.timing == "kernel":
-        return with_cached_start(prepared, context, observe(prepared, context, keep_outputs))
+        return with_cached_start(prepared, context, observe(prepared, context))
     from rooflight.measure.device import observe_by_replay  # only this path needs to edit graphs
 
-    return with_cached_start(prepared, context, observe_by_replay(prepared, context, keep_outputs))
+    return with_cached_start(prepared, context, observe_by_replay(prepared, context, keep_outputs=False))
 
 
 def _as_run(

@@ -89,11 +89,9 @@ def measure_difference(reference: Value, output: Value, as_scores: bool = False,
     """Compares two values. The KL divergence of scores is slow to compute, so it must be asked for."""
     before, after = list(_arrays(reference)), list(_arrays(output))
     types = _type_name(before), _type_name(after)
-    non_finite = _count_non_finite(after)
-    if non_finite:
-        non_finite = max(0, non_finite - _count_non_finite(before))
     if [array.shape for array in before] != [array.shape for array in after]:
-        return Difference("other shape", types, non_finite=non_finite)
+        return Difference("other shape", types, non_finite=max(0, _count_non_finite(after) - _count_non_finite(before)))
+    non_finite = sum(map(_count_new_non_finite, before, after))
     floats, others = [], []
     for a, b in zip(before, after, strict=True):
         if not _is_float(a):
@@ -179,6 +177,13 @@ def _arrays(value: Value) -> Iterator[NDArray[Any]]:
 
 def _count_non_finite(arrays: Arrays) -> int:
     return sum(int(array.size - np.count_nonzero(np.isfinite(array))) for array in arrays if _is_float(array))
+
+
+def _count_new_non_finite(reference: NDArray[Any], output: NDArray[Any]) -> int:
+    """Goes by position, so that a reference's -inf, as in masked logits, cannot excuse a NaN there or elsewhere."""
+    if not _is_float(reference) or not _count_non_finite([output]):
+        return 0
+    return int(np.count_nonzero(~np.isfinite(output) & ~np.isnan(reference) & (reference != output)))
 
 
 def _type_name(arrays: Arrays) -> str:

@@ -1,4 +1,4 @@
-"""How far a model's outputs lie from reference outputs. Every check of outputs goes through `output_differences`."""
+"""How far a model's outputs lie from reference outputs."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -6,7 +6,7 @@ from rooflight.execution.worker.values import Value
 from rooflight.models.metrics import RUN_TO_RUN_ERROR, Difference, measure_difference
 from rooflight.records.run import Accuracy
 
-__all__ = ["Difference", "Outputs", "compare_outputs", "output_differences"]
+__all__ = ["Difference", "Outputs", "compare_outputs", "output_differences", "summarise_differences"]
 Outputs = Mapping[str, Value]
 
 _USELESS_ERROR = 0.5  # a relative error past which the outputs are more noise than answer
@@ -32,10 +32,12 @@ def output_differences(reference_runs: Sequence[Outputs], outputs: Outputs) -> d
 
 
 def compare_outputs(reference_runs: Sequence[Outputs], outputs: Outputs) -> Accuracy:
-    """Sums the differences up for a run: the figures of the float output that is furthest off, and what to know."""
-    if not reference_runs:
-        return Accuracy(note="Not comparable: the model as given does not run here.")
-    differences = output_differences(reference_runs, outputs)
+    """Sums up the differences on one sample."""
+    return summarise_differences(output_differences(reference_runs, outputs))
+
+
+def summarise_differences(differences: dict[str, Difference]) -> Accuracy:
+    """Gives the figures of the float output that is furthest off, and what to know about the others."""
     notes = list(_notes(differences))
     if non_finite := sum(each.non_finite for each in differences.values()):  # the rest is no measure of those
         notes.insert(0, f"{non_finite:,} output values became NaN or Inf: do not use this conversion.")

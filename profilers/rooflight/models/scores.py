@@ -2,7 +2,6 @@
 
 import re
 
-from rooflight.models.metrics import SCORE_METRICS
 from rooflight.records.graph import Graph
 
 _SCORING_OPS = ("Softmax", "LogSoftmax", "Gemm", "MatMul", "FusedMatMul", "QGemm", "QLinearMatMul")
@@ -10,10 +9,8 @@ _OPS_AFTER_SCORING = {"Add", "Cast", "Identity", "Reshape", "Squeeze", "Flatten"
 _MAX_OPS_AFTER_SCORING = 4
 
 
-def find_score_outputs(graph: Graph, metric: str) -> tuple[str, ...]:
-    """Returns the outputs to read as scores. If the metric needs scores and none is recognised, all of them are."""
-    found = tuple(name for name in graph.outputs if _holds_scores(graph, name))
-    return tuple(graph.outputs) if metric in SCORE_METRICS and not found else found
+def find_score_outputs(graph: Graph) -> tuple[str, ...]:
+    return tuple(name for name in graph.outputs if _holds_scores(graph, name))
 
 
 def _holds_scores(graph: Graph, name: str) -> bool:

@@ -64,13 +64,25 @@ class Conversion(Record, frozen=True):
 
 
 class Accuracy(Record, frozen=True):
-    """Outputs against those of the model as given, on the same inputs."""
+    """Outputs against those of the model as given, over all the held-out samples together."""
 
     relative_l2: float | None = None
     max_abs: float | None = None
     cosine: float | None = None
     non_finite: int = 0  # NaN and Inf that the reference does not have
     note: str = ""  # why they are not comparable, or what to bear in mind
+    metric: str = "l2"  # a metric's name, or "function"
+    error: float | None = None  # by `metric`
+    worst_error: float | None = None  # by `metric`, on the sample that is furthest off
+    worst_sample: str | None = None
+    top1: float | None = None  # the share of rows of scores whose best class is the same
+    samples: int | None = None
+    from_real_data: bool | None = None
+
+    @property
+    def output_error(self) -> float | None:
+        """Returns the error by the run's metric. A run of an earlier release has only its relative L2."""
+        return self.relative_l2 if self.metric == "l2" else self.error
 
 
 class Environment(Record, frozen=True):

@@ -11,6 +11,7 @@ from rooflight.records.ceilings import Ceilings, MemoryLevel
 from rooflight.records.diagnostics import setting_name
 from rooflight.records.kernel import Kernel, Tensor
 from rooflight.records.run import Decoding, InputInfo, Run
+from rooflight.reporting.output_error import describe_error
 from rooflight.reporting.verdicts import time_split, verdict_label
 
 Row = dict[str, str]
@@ -220,8 +221,5 @@ def _dtype(analysis: Analysis) -> Row:
         "Notes": " ".join(conversion.notes),
     }
     if accuracy:
-        found["Output error"] = (
-            f"relative L2 {units.number(accuracy.relative_l2)}, largest difference {units.number(accuracy.max_abs)}, "
-            f"cosine {units.number(accuracy.cosine, 5)}, {accuracy.non_finite} NaN or Inf. {accuracy.note}"
-        )
+        found["Output error"] = describe_error(accuracy)
     return found

@@ -104,7 +104,7 @@ def _dtype(analysis: Analysis) -> Json:
     return {
         "requested": conversion.requested,
         "converted_nodes": conversion.converted_nodes,
-        "output_error": accuracy and accuracy.relative_l2,
+        "output_error": accuracy and accuracy.output_error,
         "stored": conversion.stored,
         "label": conversion.label or None,
         "truth": analysis.dtype_truth,

@@ -7,6 +7,7 @@ from rooflight import units
 from rooflight.analysis.results import Analysis, KernelResult
 from rooflight.records.ceilings import Ceilings
 from rooflight.records.run import Accuracy
+from rooflight.reporting.output_error import error_basis
 
 
 class Tile(NamedTuple):
@@ -44,9 +45,9 @@ def _latency_tile(analysis: Analysis) -> Tile:
 def _error_tile(accuracy: Accuracy) -> Tile:
     if accuracy.non_finite:
         return Tile("Output error", "NaN or Inf", f"in {units.count(accuracy.non_finite, 'value')}")
-    if accuracy.relative_l2 is None:
+    if accuracy.output_error is None:
         return Tile("Output error", units.UNKNOWN, "not comparable")
-    return Tile("Output error", units.number(accuracy.relative_l2, 2), "relative L2")
+    return Tile("Output error", units.number(accuracy.output_error, 2), error_basis(accuracy))
 
 
 def phase(analysis: Analysis) -> list[Tile]:

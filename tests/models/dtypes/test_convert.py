@@ -11,7 +11,7 @@ import pytest
 from rooflight.errors import Cancelled, RooflightError
 from rooflight.execution.control import Control
 from rooflight.measure.convert import convert
-from rooflight.measure.prepare import find_inputs, open_context, prepare, prepare_with_references
+from rooflight.measure.prepare import find_inputs, open_context, prepare
 from rooflight.models.outputs import compare_outputs
 from rooflight.records.spec import RunSpec
 from tests.graphs import dense, model, node, saved, value, weight
@@ -29,7 +29,7 @@ def conversion(path, dtype, control=None, **settings):
 def original_minilm(minilm):
     spec = RunSpec(minilm, dims={"batch_size": 1, "sequence_length": 128})
     with open_context(spec, Control()) as context:
-        yield context, *prepare_with_references(context)
+        yield context, *find_inputs(context, lambda prepared: context.outputs(prepared))
 
 
 @pytest.mark.parametrize(

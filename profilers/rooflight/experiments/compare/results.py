@@ -118,7 +118,7 @@ class Cell:
     @property
     def output_error(self) -> float | None:
         accuracy = self.analysis.run.accuracy if self.analysis else None
-        return accuracy.relative_l2 if accuracy else None
+        return accuracy.output_error if accuracy else None
 
 
 @dataclass(frozen=True)

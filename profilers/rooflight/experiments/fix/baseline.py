@@ -1,6 +1,5 @@
 """The model that a trial begins with, against which every candidate's outputs and speed are judged."""
 
-import math
 from dataclasses import replace
 from functools import cached_property
 
@@ -19,6 +18,7 @@ from rooflight.experiments.fix.request import FixRequest
 from rooflight.experiments.fix.results import OutputCheck
 from rooflight.experiments.fix.setup import Setup
 from rooflight.experiments.profile import measure
+from rooflight.measure.accuracy.results import finite_or_none
 from rooflight.measure.prepare import prepare
 from rooflight.records.diagnostics import Diagnostic, diagnostic
 from rooflight.records.graph import Graph
@@ -97,7 +97,3 @@ def as_output_check(report: ErrorReport) -> OutputCheck:
         top1=report.top1,
         variations={each.name: finite_or_none(each.error) for each in report.variations},
     )
-
-
-def finite_or_none(figure: float | None) -> float | None:
-    return figure if figure is not None and math.isfinite(figure) else None

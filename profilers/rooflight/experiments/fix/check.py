@@ -29,7 +29,7 @@ class SampleError:
 class Variation:
     """The result on one input of a kind that the samples may not cover."""
 
-    kind: Literal["size", "padding", "decode"]
+    kind: Literal["size", "padding"]
     name: str  # such as "a mask padded on the left"
     error: float  # relative L2, or by the user's function; infinite if the model did not run
     failure: str | None = None  # what the runtime said
@@ -53,7 +53,7 @@ class ErrorReport:
     variations: tuple[Variation, ...] = ()
     variation_limit: float = 0  # the error that any variation may have, whatever the budget
     failures: tuple[tuple[str, str], ...] = ()  # each input on which only the original ran, and the runtime's words
-    notes: tuple[Diagnostic, ...] = ()  # what was tried, and what could not be
+    notes: tuple[Diagnostic, ...] = ()  # what could not be checked, and what else to bear in mind
 
     def is_within(self, budget: float) -> bool:
         return self.why_rejected(budget) is None

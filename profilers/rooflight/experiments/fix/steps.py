@@ -10,7 +10,7 @@ from rooflight.errors import RooflightError
 from rooflight.execution.failures import ProviderUnusable
 from rooflight.experiments.compare.significance import LEAST_DIFFERENCE
 from rooflight.experiments.fix import curve, settings
-from rooflight.experiments.fix.baseline import Baseline, finite_or_none
+from rooflight.experiments.fix.baseline import Baseline
 from rooflight.experiments.fix.check import ErrorReport
 from rooflight.experiments.fix.evaluation import Evaluator, MetricFailed
 from rooflight.experiments.fix.fix import Candidate, NotApplicable, Subject
@@ -22,6 +22,7 @@ from rooflight.experiments.fix.progress import Progress
 from rooflight.experiments.fix.request import FixRequest
 from rooflight.experiments.fix.results import PRECISION, PROVIDER, SETTINGS, Attempt, Gain, Outcome
 from rooflight.experiments.fix.setup import Setup, quick_race
+from rooflight.measure.accuracy.results import finite_or_none
 from rooflight.records.diagnostics import Diagnostic, diagnostic
 
 # A gain this small is within one race's noise. It stays on trial, and the last race judges all such gains together.

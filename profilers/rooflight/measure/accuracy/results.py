@@ -35,13 +35,16 @@ def pool_by_output(results: Sequence[CaseResult]) -> dict[str, Difference]:
 def pooled_error(results: Sequence[CaseResult], metric: Metric) -> float:
     """Returns the worst output's error over all the cases together, or the mean of a function's errors.
 
-    It is infinite if a case did not run, or if there is nothing to go by.
+    It is infinite if a case did not run, if an output has new NaN or Inf, or if there is nothing to go by.
     """
     if not results or any(result.failure for result in results):
         return math.inf
+    differences = pool_by_output(results).values()
+    if any(each.non_finite for each in differences):  # A function may overlook NaN, and a random output may hold it.
+        return math.inf
     if callable(metric):
         return statistics.fmean(result.function_error or 0.0 for result in results)
-    outputs = [each for each in pool_by_output(results).values() if each.status != "random"]
+    outputs = [each for each in differences if each.status != "random"]
     errors = [each.error_by(metric) for each in outputs]
     return max(errors) if any(each.has_evidence for each in outputs) else math.inf
 
@@ -65,5 +68,19 @@ def has_evidence(result: CaseResult) -> bool:
     """Tells whether a case says anything: it does not if every output is random or empty."""
     if result.failure or result.function_error is not None:
         return True
-    outputs = [each for each in pool_by_output([result]).values() if each.status != "random"]
-    return any(each.has_evidence or each.error for each in outputs)
+    outputs = pool_by_output([result]).values()
+    return any(each.non_finite or each.has_evidence or each.status == "other shape" for each in outputs)
+
+
+def top1_agreement(differences: Mapping[str, Difference]) -> float | None:
+    """Returns the lowest agreement of any output that holds scores."""
+    shares = (each.top1_agreement for each in differences.values() if each.has_evidence)
+    return min((share for share in shares if share is not None), default=None)
+
+
+def metric_name(metric: Metric) -> str:
+    return "function" if callable(metric) else metric
+
+
+def finite_or_none(figure: float | None) -> float | None:
+    return figure if figure is not None and math.isfinite(figure) else None

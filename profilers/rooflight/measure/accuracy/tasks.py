@@ -1,12 +1,15 @@
 """Runs models on many cases in one worker. Outputs are compared there, so that large ones never travel."""
 
+import math
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
-from rooflight.execution.worker.session import Session, open_session
+from rooflight.execution.worker.session import Session, SessionSpec, load_and_run, open_session
 from rooflight.execution.worker.target import Target
 from rooflight.execution.worker.task import Job, Task, is_from_runtime
 from rooflight.execution.worker.values import Value, element_name, load_values, save_values
@@ -21,6 +24,7 @@ class Step:
 
     feeds: Path
     unmasked: Path | None = None  # a .npy file of booleans, batch by position, if some positions are padding
+    outputs_by_position: tuple[str, ...] = ()  # those that the mask may apply to
 
 
 @dataclass(frozen=True)
@@ -48,34 +52,44 @@ class Compared:
 
 @dataclass(frozen=True)
 class SaveOutputs(Task[list[SavedOutputs]]):
-    """Saves a model's outputs for each case. The cases named in `run_twice` also reveal the random outputs."""
+    """Saves a model's outputs for each case, or for as many as `max_seconds` allows but at least two."""
 
     target: Target
     model: Path
     cases: list[Case]
-    run_twice: tuple[str, ...] = ()
+    run_twice: int = 0  # So many of the cases that run are run again, which reveals the random outputs.
+    must_accept: Path | None = None  # The task fails if the model does not run on these feeds.
+    max_seconds: float | None = None
 
     def run(self, job: Job) -> list[SavedOutputs]:
-        job.report("Loading the model")
-        session = open_session(self.target, self.model)
-        saved = []
+        if self.must_accept:
+            session = load_and_run(job, SessionSpec(self.target, self.model, self.must_accept))
+        else:
+            job.report("Loading the model")
+            session = open_session(self.target, self.model)
+        deadline = time.monotonic() + (math.inf if self.max_seconds is None else self.max_seconds)
+        saved: list[SavedOutputs] = []
         for index, case in enumerate(self.cases):
+            done = sum(each.failure is None for each in saved)
+            if done >= 2 and time.monotonic() >= deadline:
+                break
             job.report("Computing outputs", index / len(self.cases))
             files = tuple(job.folder / f"case{index}-step{step}.npz" for step in range(len(case.steps)))
             try:
-                saved.append(self._save(session, case, files))
+                saved.append(_save(session, case, files, twice=done < self.run_twice))
             except Exception as error:
                 saved.append(SavedOutputs(failure=_runtime_message(error)))
         return saved
 
-    def _save(self, session: Session, case: Case, files: tuple[Path, ...]) -> SavedOutputs:
-        for file, outputs in zip(files, _run_steps(session, case), strict=True):
-            save_values(file, outputs)
-        if case.name not in self.run_twice:
-            return SavedOutputs(files)
-        steps = _compare_steps(session, case, files, (), with_kl=False)
-        random = (name for name in case.outputs if any(step[name].error >= RUN_TO_RUN_ERROR for step in steps))
-        return SavedOutputs(files, tuple(random))
+
+def _save(session: Session, case: Case, files: tuple[Path, ...], twice: bool) -> SavedOutputs:
+    for file, outputs in zip(files, _run_steps(session, case), strict=True):
+        save_values(file, outputs)
+    if not twice:
+        return SavedOutputs(files)
+    steps = _compare_steps(session, case, files, (), with_kl=False)
+    random = (name for name in case.outputs if any(step[name].error >= RUN_TO_RUN_ERROR for step in steps))
+    return SavedOutputs(files, tuple(random))
 
 
 @dataclass(frozen=True)
@@ -115,9 +129,26 @@ class CompareOutputs(Task[list[list[Compared]]]):
         return results
 
 
-def has_positions(value: Value, unmasked_shape: tuple[int, ...]) -> bool:
-    """Tells whether an output's first two axes are the batch and the positions of the mask."""
-    return isinstance(value, np.ndarray) and value.shape[:2] == unmasked_shape
+def unmasked_positions(step: Step, name: str, value: Value) -> NDArray[np.bool_] | None:
+    """Returns which positions of an output are not padding, if its first two axes are those of a padded mask."""
+    if not step.unmasked or name not in step.outputs_by_position or not isinstance(value, np.ndarray):
+        return None
+    unmasked: NDArray[np.bool_] = np.load(step.unmasked)
+    return unmasked if value.shape[:2] == unmasked.shape else None
+
+
+def compare_step(
+    step: Step, reference: Values, outputs: Values, score_outputs: tuple[str, ...], with_kl: bool
+) -> dict[str, Difference]:
+    return {
+        name: measure_difference(
+            _unmasked_part(step, name, reference[name]),
+            _unmasked_part(step, name, value),
+            name in score_outputs,
+            with_kl,
+        )
+        for name, value in outputs.items()
+    }
 
 
 def _run_steps(session: Session, case: Case) -> Iterator[Values]:
@@ -134,30 +165,21 @@ def _run_steps(session: Session, case: Case) -> Iterator[Values]:
 def _compare_steps(
     session: Session, case: Case, files: tuple[Path, ...], score_outputs: tuple[str, ...], with_kl: bool
 ) -> tuple[dict[str, Difference], ...]:
-    steps = []
-    for step, file, outputs in zip(case.steps, files, _run_steps(session, case), strict=True):
-        reference = load_values(file)
-        steps.append(
-            {
-                name: measure_difference(
-                    _unmasked_part(reference[name], step), _unmasked_part(value, step), name in score_outputs, with_kl
-                )
-                for name, value in outputs.items()
-            }
-        )
-    return tuple(steps)
+    return tuple(
+        compare_step(step, load_values(file), outputs, score_outputs, with_kl)
+        for step, file, outputs in zip(case.steps, files, _run_steps(session, case), strict=True)
+    )
 
 
-def _unmasked_part(value: Value, step: Step) -> Value:
+def _unmasked_part(step: Step, name: str, value: Value) -> Value:
     if not isinstance(value, np.ndarray):
         return value
     if value.dtype.names:
         import ml_dtypes  # Only outputs in bfloat16 or float8 need it.
 
         value = value.view(getattr(ml_dtypes, element_name(value)))
-    if step.unmasked and has_positions(value, (unmasked := np.load(step.unmasked)).shape):
-        return np.asarray(value[unmasked])
-    return value
+    unmasked = unmasked_positions(step, name, value)
+    return value if unmasked is None else np.asarray(value[unmasked])
 
 
 def _runtime_message(error: Exception) -> str:

@@ -14,6 +14,12 @@ _LEAST_CERTAIN_FIRST: tuple[ShapeOrigin, ...] = ("guessed", "given", "preset", "
 _MAX_SOLUTIONS_COMPARED = 1024
 _MAX_TERM = 2**30  # A search that ends beyond this found nothing.
 
+_SAMPLE_SETS_SIZES = diagnostic(
+    "sample-sets-sizes",
+    "Real inputs bring their own sizes, and of several samples the one of median size is timed. "
+    "Leave the size out, or give samples of that size in {--inputs}.",
+)
+
 
 class Size(NamedTuple):
     value: int
@@ -145,7 +151,9 @@ class AxisSizes:
         known = self._binding_size(axis)
         if known and known.value != size.value:
             name, index = axis
-            advice = "Make them agree."
+            advice: Diagnostic | str = "Make them agree."
+            if [known.source.code, size.source.code].count("input-file") == 1:
+                advice = _SAMPLE_SETS_SIZES
             if isinstance(self.dim(axis), int):
                 advice = "Keep that size, or export the model with this axis dynamic."
             raise RooflightError(
