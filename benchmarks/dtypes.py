@@ -28,7 +28,7 @@ from rooflight.experiments.compare.ab_benchmark import ab_benchmark, run_round
 from rooflight.measure.convert import convert
 from rooflight.measure.prepare import find_inputs, open_context
 from rooflight.models.dtypes.recipes import RECIPES
-from rooflight.models.outputs import compare_outputs
+from rooflight.models.outputs import output_differences, summarise_differences
 from rooflight.records.run import ModelInfo, Run
 from rooflight.records.spec import RunSpec
 from rooflight_samples import SAMPLES
@@ -62,7 +62,7 @@ def examine(given, context, references, dtype):
             flops[result.compute_dtype] += result.flops
     computed = ", ".join(f"{name} {units.percent(n / flops.total())}" for name, n in flops.most_common(1))
     assert seen.outputs
-    accuracy = compare_outputs(references, load_values(seen.outputs))
+    accuracy = summarise_differences(output_differences(references, load_values(seen.outputs)))
     relative = accuracy.note if accuracy.relative_l2 is None else units.number(accuracy.relative_l2, 2)
     return context.session_for(prepared), [
         prepared.conversion.label or "as given",

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from rooflight.records import diagnostics
+from tests.in_process import in_process  # noqa: F401 (a fixture)
 from tests.needs import missing
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -7,7 +7,7 @@ from rooflight.errors import RooflightError
 from rooflight.execution.control import Control
 from rooflight.execution.failures import explain
 from rooflight.execution.worker.task import Failure
-from rooflight.measure.prepare import open_context, prepare_with_references
+from rooflight.measure.prepare import open_context, prepare
 from rooflight.models.file import open_model
 from rooflight.records.spec import RunSpec
 from tests.graphs import dense, saved
@@ -26,7 +26,7 @@ def test_a_full_disk_is_not_taken_for_a_provider_that_cannot_run_the_model(tmp_p
         raise explain("Loading", Failure("RuntimeError", "write failed: No space left on device", from_runtime=True))
 
     monkeypatch.setattr(ExecutionContext, "run", run)
-    spec = RunSpec(str(saved(dense(), tmp_path)))
+    spec = RunSpec(str(saved(dense(), tmp_path)), dtype="fp16")
     with pytest.raises(RooflightError) as raised, open_context(spec, Control()) as context:
-        prepare_with_references(context)
+        prepare(context)
     assert raised.value.code == "disk-full"

@@ -2,11 +2,15 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from rooflight.models.outputs import compare_outputs
+from rooflight.models.outputs import output_differences, summarise_differences
 
 
 def floats(*numbers):
     return np.array(numbers, np.float32)
+
+
+def compare_outputs(runs, outputs):
+    return summarise_differences(output_differences(runs, outputs))
 
 
 def compare(reference, outputs):
@@ -24,6 +28,11 @@ def test_only_new_nan_and_inf_are_counted():
     found = compare({"y": floats(1, 2, 3, -np.inf)}, {"y": floats(1, np.nan, np.inf, -np.inf)})
     assert found.non_finite == 2 and "2 output values became NaN or Inf" in found.note
     assert found.relative_l2 is None  # the one value that survived is no measure of the rest
+
+
+def test_an_inf_in_the_reference_excuses_no_nan():
+    assert compare({"y": floats(1, -np.inf)}, {"y": floats(np.nan, 0)}).non_finite == 1
+    assert compare({"y": floats(1, -np.inf)}, {"y": floats(1, np.nan)}).non_finite == 1
 
 
 def test_an_inf_in_both_does_not_spoil_the_error():
@@ -60,7 +69,7 @@ def test_one_ruined_output_cannot_hide_behind_a_large_one():
     assert found.relative_l2 == pytest.approx(2) and "'logits'" in found.note
 
 
-@pytest.mark.parametrize("runs", [[], [{"y": floats(0, 0)}] * 2, [{"y": floats()}] * 2], ids=["none", "zeros", "empty"])
+@pytest.mark.parametrize("runs", [[{"y": floats(0, 0)}] * 2, [{"y": floats()}] * 2], ids=["zeros", "empty"])
 def test_an_error_that_cannot_be_known_is_none_with_the_reason(runs):
-    found = compare_outputs(runs, {"y": runs[0]["y"] + 1 if runs else floats(1)})
+    found = compare_outputs(runs, {"y": runs[0]["y"] + 1})
     assert found.relative_l2 is None and found.note

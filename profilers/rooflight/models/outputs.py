@@ -6,7 +6,7 @@ from rooflight.execution.worker.values import Value
 from rooflight.models.metrics import RUN_TO_RUN_ERROR, Difference, measure_difference
 from rooflight.records.run import Accuracy
 
-__all__ = ["Difference", "Outputs", "compare_outputs", "output_differences", "summarise_differences"]
+__all__ = ["Difference", "Outputs", "output_differences", "summarise_differences"]
 Outputs = Mapping[str, Value]
 
 _USELESS_ERROR = 0.5  # a relative error past which the outputs are more noise than answer
@@ -29,11 +29,6 @@ def output_differences(reference_runs: Sequence[Outputs], outputs: Outputs) -> d
             difference = Difference("random", difference.types, non_finite=difference.non_finite)
         differences[name] = difference
     return differences
-
-
-def compare_outputs(reference_runs: Sequence[Outputs], outputs: Outputs) -> Accuracy:
-    """Sums up the differences on one sample."""
-    return summarise_differences(output_differences(reference_runs, outputs))
 
 
 def summarise_differences(differences: dict[str, Difference]) -> Accuracy:

@@ -12,7 +12,7 @@ from rooflight.errors import Cancelled, RooflightError
 from rooflight.execution.control import Control
 from rooflight.measure.convert import convert
 from rooflight.measure.prepare import find_inputs, open_context, prepare
-from rooflight.models.outputs import compare_outputs
+from rooflight.models.outputs import output_differences, summarise_differences
 from rooflight.records.spec import RunSpec
 from tests.graphs import dense, model, node, saved, value, weight
 from tests.models.dtypes.bench import Result, normal
@@ -39,7 +39,7 @@ def original_minilm(minilm):
 def test_minilm_stays_within_its_error_limits(original_minilm, dtype, limit):
     context, original, references = original_minilm
     converted = convert(original, context, dtype)
-    accuracy = compare_outputs(references, context.outputs(converted)[0])
+    accuracy = summarise_differences(output_differences(references, context.outputs(converted)[0]))
     assert limit / 100 < accuracy.relative_l2 < limit
     assert not accuracy.non_finite
     if dtype == "int8":  # 6 layers of 6 weights

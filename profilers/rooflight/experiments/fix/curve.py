@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from rooflight.experiments.fix.baseline import finite_or_none
 from rooflight.experiments.fix.precision.results import PrecisionPoint, PrecisionSearch
 from rooflight.experiments.fix.results import CurvePoint, Layer
+from rooflight.measure.accuracy.results import finite_or_none
 
 BUDGET_HEADROOM = 1.15  # Held-out samples give another error than the search's, and the check adds a margin.
 

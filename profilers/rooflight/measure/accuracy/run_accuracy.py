@@ -51,7 +51,7 @@ class RunAccuracy:
             (results,) = reference.compare([model.path], used, self._context.target)
         notes = [*_failure_notes(results), *map(str, sample_notes(cases, reference, used))]
         if not cases.are_real:
-            notes.append(f"The error is not from real data: give a folder of samples in {setting_name('--inputs')}.")
+            notes.append(f"For the error on real data, give a folder of samples in {setting_name('--inputs')}.")
         results = [result for result in results if not result.failure]
         if not results:
             return Accuracy(note=" ".join(notes))
