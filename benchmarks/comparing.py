@@ -10,6 +10,7 @@ from rooflight.analysis.analyse import analyse
 from rooflight.execution.control import Control
 from rooflight.experiments.compare.ab_benchmark import ab_benchmark
 from rooflight.experiments.compare.compare import compare_runs
+from rooflight.experiments.compare.gate import Limits, with_gate
 from rooflight.experiments.profile import measure
 from rooflight.measure.prepare import open_context, prepare
 from rooflight.records.spec import RunSpec
@@ -28,9 +29,13 @@ def rows():
             verdicts = Counter(ab_benchmark(sessions, a.executor)[0].verdict for _ in range(RACES))
         yield f"interleaved, against {case}", ", ".join(f"{verdict}: {n} of {RACES}" for verdict, n in verdicts.items())
     saved = [[analyse(measure(spec(batch), Control())) for batch in (4, 4, 8)] for _ in range(GATES)]
-    for side, case in enumerate(("a repeat", "twice the work")):
-        tripped = sum(compare_runs(runs).changes[side].exceeds(10) for runs in saved)
-        yield f"saved runs, against {case}", f"`--fail-over 10` tripped: {tripped} of {GATES}"
+    for side, case in enumerate(("a repeat", "twice the work"), start=1):
+        gates = (with_gate(compare_runs([runs[0], runs[side]]), Limits(fail_over=10)).gate for runs in saved)
+        outcomes = Counter(gate.outcome for gate in gates)
+        yield (
+            f"saved runs, `--fail-over 10`, against {case}",
+            ", ".join(f"{name}: {n} of {GATES}" for name, n in outcomes.items()),
+        )
 
 
 if __name__ == "__main__":

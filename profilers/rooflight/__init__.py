@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 from rooflight.errors import RooflightError
 
 if TYPE_CHECKING:
-    from rooflight.api.functions import compare, confirm, fix, import_trace, load, profile, sweep
+    from rooflight.api.functions import compare, confirm, export, fix, import_trace, load, profile, sweep
 
-__all__ = ["RooflightError", "compare", "confirm", "fix", "import_trace", "load", "profile", "sweep"]
+__all__ = ["RooflightError", "compare", "confirm", "export", "fix", "import_trace", "load", "profile", "sweep"]
 
 
 def __getattr__(name: str) -> object:

@@ -114,7 +114,7 @@ def test_two_dtypes_are_compared_and_swept(page, tmp_path):
     button(page, "Compare").click()
     wait_for_charts(page)
     expect(page.get_by_text(re.compile(r"B \(fp16\) against A \(as-is\): (faster|slower|no clear)"))).to_be_visible()
-    expect(page.get_by_text("Measured just now, interleaved.")).to_be_visible()
+    expect(page.get_by_text("The sides took turns on the same machine")).to_be_visible()
     page.get_by_role("tab", name="Sweep").click()
     expect(button(page, "Sweep")).to_be_visible()
     settle(page)

@@ -5,7 +5,9 @@ import pytest
 from rooflight.analysis.analyse import analyse
 from rooflight.experiments.compare.compare import compare_runs
 from rooflight.experiments.compare.results import Cell
+from rooflight.records.run import Decoding
 from rooflight.records.spec import RunSpec
+from rooflight.reporting import cells
 from rooflight.reporting.charts import curves, front, matrix, standings, waterfall
 from rooflight.reporting.comparison_report import ComparisonReport
 from rooflight.reporting.sweep_report import SweepReport
@@ -37,10 +39,10 @@ def test_a_comparison_report_gives_tables_and_figures():
 
 
 def test_the_matrix_sets_each_cell_against_the_fastest_of_its_size():
-    cells = cell(n=1), cell("int8", 5, n=1), cell(latency_ms=100, n=8), cell("int8", 400, n=8)
-    sweep = sweep_of(*cells)
+    four = cell(n=1), cell("int8", 5, n=1), cell(latency_ms=100, n=8), cell("int8", 400, n=8)
+    sweep = sweep_of(*four)
     assert list(matrix.grid(sweep))[1] == ("cpu, int8", "n=1")
-    assert [matrix.relative_speed(sweep, each) for each in cells] == [0.5, 1, 1, 0.25]
+    assert [matrix.relative_speed(sweep, each) for each in four] == [0.5, 1, 1, 0.25]
 
 
 def test_a_sweep_says_when_drift_could_explain_a_lead_and_what_a_dtype_really_did():
@@ -80,3 +82,26 @@ def test_hostile_names_are_only_text(text):
             str(report.figure(name).to_plotly_json()) for name in report._NOTEBOOK_CHARTS
         )
         assert "&#60;" in shown and "<img" not in shown and "</script" not in shown
+
+
+def test_a_sweep_over_a_dimension_marks_the_cell_that_is_fastest_per_item():
+    """By hand: 10, 2 and 3 ms for each unit of n."""
+    sweep = sweep_of(cell(latency_ms=10, n=1), cell(latency_ms=16, n=8), cell(latency_ms=192, n=64))
+    assert "The fastest per unit of n is cpu, as-is, n=8: 2.00 ms" in cells.headline(sweep)
+    assert [row["Notes"] for row in cells.rows(sweep)] == ["", "best", ""]
+    assert ["★" in text for text in matrix.draw(sweep).data[1].text] == [False, True, False]
+    assert [matrix.relative_speed(sweep, each) for each in sweep.cells] == pytest.approx([0.2, 1, 2 / 3])
+    assert SweepReport(sweep).cells["best"].tolist() == [False, True, False]
+
+
+def test_a_longer_cache_is_not_more_tokens():
+    def decoded(cached, latency_ms):
+        run = run_of([add()], latencies_ms=(latency_ms,), decoding=Decoding("decode", 1, cached))
+        return Cell(RunSpec("synthetic.onnx", tokens=cached), f"tokens={cached}", analyse(run))
+
+    assert "The fastest per token is tokens=8: 10.0 ms" in cells.headline(sweep_of(decoded(8, 10), decoded(512, 20)))
+
+
+def test_only_a_model_with_rotary_embedding_has_a_column_for_it():
+    assert "Rotary embedding" not in cells.rows(sweep_of(cell()))[0]
+    assert "Rotary embedding" in cells.rows(sweep_of(cell(kernels=[rope()])))[0]

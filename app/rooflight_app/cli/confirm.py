@@ -1,16 +1,12 @@
 """`rooflight confirm`: test a verdict by experiment."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
-from rooflight import units
 from rooflight_app.cli.options import AsJson, StoredRun
-from rooflight_app.cli.output import print_json, print_table, printable, say
-
-if TYPE_CHECKING:
-    from rooflight.api.types import Confirmation
+from rooflight_app.cli.output import printable
 
 
 def confirm(
@@ -25,6 +21,7 @@ def confirm(
     """Replay a kernel or a pattern alone, beside a plain copy of its bytes, to see whether bandwidth is its limit."""
     from rooflight.api import confirming, runs
     from rooflight.reporting.progress import progress_bar
+    from rooflight_app.cli.results import print_result
 
     opened = runs.open_run(run)
     kernel_indices = confirming.select_kernels(opened.analysis, kernel, pattern)
@@ -34,23 +31,4 @@ def confirm(
         print(f"Wrote {printable(' and '.join(map(str, files)))}", file=sys.stderr)
     with progress_bar() as control:
         confirmation = confirming.confirm(opened.analysis, kernel_indices, control)
-    if as_json:
-        print_json(confirmation)
-    else:
-        _print(confirmation)
-
-
-def _print(confirmation: "Confirmation") -> None:
-    rows = [
-        (
-            f"{trial.condition} (as in the model)" if trial.condition == confirmation.deciding else trial.condition,
-            *map(units.ms, (trial.op_ms, trial.copy_ms)),
-            units.number(trial.ratio),
-        )
-        for trial in confirmation.trials
-    ]
-    print_table(
-        f"{confirmation.subject}; verdict: {confirmation.bound}", ("data", "alone>", "plain copy>", "ratio>"), rows
-    )
-    say()
-    say(confirmation.text)
+    print_result(confirmation, as_json)

@@ -1,12 +1,16 @@
 """`rooflight samples`, `history` and `cache`, which list what this machine holds."""
 
-from typing import Annotated
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from rooflight import limits, units
 from rooflight_app.cli.options import AsJson
 from rooflight_app.cli.output import print_json, print_table, say
+
+if TYPE_CHECKING:
+    from rooflight.api.types import Entry, ResultEntry
 
 
 def samples(as_json: AsJson = False) -> None:
@@ -24,23 +28,45 @@ def samples(as_json: AsJson = False) -> None:
     print_table("Samples, built from seeded weights on first use", ("model", "what it is", "default sizes"), rows)
 
 
-def history(as_json: AsJson = False) -> None:
-    """List the stored runs, newest first."""
+def history(
+    results: Annotated[
+        bool, Option("--results", help="List only the comparisons, races, sweeps, fixes and experiments.")
+    ] = False,
+    delete: Annotated[str | None, Option(metavar="ID", help="Delete a run or a result.")] = None,
+    restore: Annotated[
+        str | None, Option(metavar="ID", help=f"Undo a deletion of the last {limits.TRASH_DAYS} days.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the stored runs and results, newest first. With --json it lists the runs, unless you add --results."""
+    from rooflight.api import history
+    from rooflight.api.results import list_results
+
+    if delete is not None:
+        history.delete_existing(delete)
+        say(f"Deleted. For {limits.TRASH_DAYS} days, this brings it back: rooflight history --restore {delete}")
+    if restore is not None:
+        history.restore(restore)
+        say(f"Restored {restore}.")
+    if delete is None and restore is None:
+        _list([] if results else history.list_runs(), [] if as_json and not results else list_results(), as_json)
+
+
+def _list(runs: Sequence["Entry"], results: Sequence["ResultEntry"], as_json: bool) -> None:
     from msgspec.structs import asdict
 
-    from rooflight.api.history import list_runs
-
-    found = list_runs()
     if as_json:
-        print_json([asdict(entry) for entry in found])
-    elif not found:
-        say("There are no runs yet. Try: rooflight profile sample:rope-fused")
-    else:
-        rows = (
-            (e.id, e.model, e.first_input, e.provider, e.dtype, units.ms(e.latency_ms), str(e.problem or e.label))
-            for e in found
-        )
-        print_table("Stored runs", ("id", "model", "first input", "provider", "dtype", "latency>", "name"), rows)
+        print_json([*map(asdict, runs), *(asdict(e) | {"warnings": list(map(str, e.warnings))} for e in results)])
+        return
+    if not runs and not results:
+        say("There is nothing here yet. Try: rooflight profile sample:rope-fused")
+    run_rows = (
+        (e.id, e.model, e.first_input, e.provider, e.dtype, units.ms(e.latency_ms), str(e.problem or e.label))
+        for e in runs
+    )
+    print_table("Stored runs", ("id", "model", "first input", "provider", "dtype", "latency>", "name"), run_rows)
+    result_rows = ((e.id, e.label or e.model, e.problem or e.headline) for e in results)
+    print_table("Stored results", ("id<", "name or model", "result"), result_rows)
 
 
 def cache(clear: Annotated[bool, Option("--clear", help="Empty it. Stored runs are not touched.")] = False) -> None:

@@ -35,15 +35,20 @@ def styled(text: str, style: str = "") -> "Text":
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence["str | Text"]]) -> None:
-    """Prints a table, unless it has no rows. A heading that ends in ">" marks a right-aligned column of numbers."""
+    """Prints a table, unless it has no rows. A heading that ends in ">" marks a right-aligned column of numbers.
+
+    One that ends in "<" marks text that must stay on one line, such as an id to copy.
+    """
     from rich import box
     from rich.table import Table
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, header_style="dim")
     for name in header:
         numeric = name.endswith(">")
-        heading = styled(name.removesuffix(">"))
-        table.add_column(heading, justify="right" if numeric else "left", no_wrap=numeric, overflow="fold")
+        heading = styled(name.removesuffix(">").removesuffix("<"))
+        table.add_column(
+            heading, justify="right" if numeric else "left", no_wrap=name.endswith((">", "<")), overflow="fold"
+        )
     for row in rows:
         table.add_row(*(styled(cell) if isinstance(cell, str) else cell for cell in row))
     if table.row_count:

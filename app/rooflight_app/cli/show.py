@@ -1,15 +1,20 @@
 """`rooflight show`, `export` and `import`: results that were measured earlier, or elsewhere."""
 
+import sys
 from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 from rooflight.errors import RooflightError
-from rooflight_app.cli.options import AsJson, DramGbps, Gflops, Save, StoredRun
+from rooflight_app.cli.options import AsJson, DramGbps, Gflops, Save
+from rooflight_app.cli.output import printable
+
+Stored = Annotated[str, Argument(metavar="ID", help="A run file, or an id that `rooflight history` lists.")]
+_EXPORT_HELP = "An .html page or .md Markdown. For a run, also a .csv, a .json Chrome trace or a .graph.json."
 
 
 def show(
-    run: StoredRun,
+    run: Stored,
     by: Annotated[
         Literal["op", "pattern", "module", "line", "kernel"], Option(help="How to group the kernels.")
     ] = "op",
@@ -20,25 +25,30 @@ def show(
     top: Annotated[int, Option(min=1, metavar="N", help="Rows in each table.")] = 10,
     as_json: AsJson = False,
 ) -> None:
-    """Print a run."""
-    from rooflight.api import runs
+    """Print a run, or a stored comparison, sweep, fix or experiment."""
+    from rooflight.api.exporting import open_any
+    from rooflight.api.runs import OpenedRun
     from rooflight_app.cli.report import print_run
+    from rooflight_app.cli.results import print_result
 
     if depth is not None and by != "module":
         raise RooflightError(
             "depth-without-module", "Only modules have a depth. Add --by module, or leave out --depth."
         )
-    print_run(runs.open_run(run), as_json, by, top, depth)
+    opened = open_any(run)
+    if isinstance(opened, OpenedRun):
+        print_run(opened, as_json, by, top, depth)
+        return
+    print_result(opened.value, as_json)
+    for missing in opened.missing:
+        print(f"note: {printable(str(missing))}", file=sys.stderr)
 
 
-def export(
-    run: StoredRun,
-    to: Annotated[str, Option(metavar="FILE", help="An .html page, a .csv, a .json Chrome trace or a .graph.json.")],
-) -> None:
-    """Write a run as a page that opens offline, a spreadsheet, a trace for Perfetto or a graph for Model Explorer."""
-    from rooflight.api import runs
+def export(run: Stored, to: Annotated[str, Option(metavar="FILE", help=_EXPORT_HELP)]) -> None:
+    """Write a run, a comparison, a sweep, a fix or an experiment as a report for other people or tools."""
+    from rooflight.api import exporting
 
-    runs.export(runs.open_run(run), to)
+    exporting.export(exporting.open_any(run), to)
 
 
 def import_trace(

@@ -9,13 +9,15 @@ import msgspec
 from rooflight.api import results
 from rooflight.api.result_bodies import ComparisonBody, new_entry
 from rooflight.api.runs import OpenedRun, check_model_unchanged
-from rooflight.errors import RooflightError
 from rooflight.execution.control import Control
 from rooflight.experiments.compare.compare import compare_runs
+from rooflight.experiments.compare.gate import Limits
 from rooflight.experiments.compare.results import Comparison
 from rooflight.experiments.compare.sides import compare_sides
 from rooflight.records.run import Run
 from rooflight.records.spec import RunSpec
+
+__all__ = ["Limits", "compare", "compare_interleaved", "compare_opened", "race_again"]
 
 
 def compare(
@@ -25,6 +27,7 @@ def compare(
     *,
     providers: Sequence[str] = (),
     dtypes: Sequence[str] = (),
+    limits: Limits | None = None,
 ) -> Comparison:
     """Compares whatever a user named with the first of them.
 
@@ -34,6 +37,7 @@ def compare(
         control: Hears of progress, and can cancel.
         providers: For models, one for all sides or one for each.
         dtypes: For models, one for all sides or one for each.
+        limits: The slowdown and the output error that the comparison's `gate` allows.
 
     Returns:
         The comparison, which is stored. A side that cannot be measured is in its `failures`, if two others remain.
@@ -41,7 +45,7 @@ def compare(
     Raises:
         RooflightError: Runs and models are mixed, or fewer than two sides can be opened or measured.
     """
-    return _store(compare_sides(sides, spec, providers, dtypes, control))
+    return _store(compare_sides(sides, spec, providers, dtypes, limits or Limits(), control))
 
 
 def compare_opened(runs: Sequence[OpenedRun]) -> Comparison:
@@ -53,7 +57,7 @@ def compare_interleaved(specs: Sequence[RunSpec], control: Control) -> Compariso
     """Profiles and stores each request, then times them all in turns, and stores the race."""
     from rooflight.experiments.compare.race import compare_now  # Only measuring needs ONNX.
 
-    return _store(compare_now(specs, control))
+    return _store(compare_now(specs, control, Limits()))
 
 
 def race_again(runs: Sequence[Run], control: Control) -> Comparison:
@@ -63,26 +67,16 @@ def race_again(runs: Sequence[Run], control: Control) -> Comparison:
     return compare_interleaved([run.spec for run in runs], control)
 
 
-def is_slower_by(comparison: Comparison, percent: float) -> bool:
-    """Tells whether any side is more than `percent` slower than the first, after allowing for drift."""
-    if any(change.ratio is None for change in comparison.changes):
-        raise RooflightError(
-            "latency-unknown",
-            "{--fail-over} needs each run's latency, and an imported trace has none. Profile the model.",
-        )
-    return any(change.exceeds(percent) for change in comparison.changes)
-
-
 def _store(comparison: Comparison) -> Comparison:
     runs = [analysis.run for analysis in comparison.analyses]
     entry = new_entry(
         "race" if comparison.interleaved else "comparison", comparison.headline, comparison.warnings, runs
     )
     if not comparison.interleaved:  # Nothing was measured, so a second look at the same runs is the same result.
-        digest = hashlib.sha256(msgspec.json.encode(runs)).hexdigest()
+        digest = hashlib.sha256(msgspec.json.encode([runs, comparison.gate])).hexdigest()
         entry = msgspec.structs.replace(entry, id=f"comparison-{digest[:12]}")
         if any(stored.id == entry.id and not stored.problem for stored in results.list_results()):
             return dataclasses.replace(comparison, id=entry.id)
-    body = ComparisonBody(comparison.changes if comparison.interleaved else (), comparison.failures)
+    body = ComparisonBody(comparison.changes if comparison.interleaved else (), comparison.failures, comparison.gate)
     warnings = results.store(entry, body, runs)
     return dataclasses.replace(comparison, id=entry.id, warnings=(*comparison.warnings, *warnings))

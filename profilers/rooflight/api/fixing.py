@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from rooflight.api import cache, results
 from rooflight.api.files import File
-from rooflight.api.result_bodies import FixBody, describe_sizes, new_entry
+from rooflight.api.result_bodies import FixBody, new_entry
 from rooflight.api.runs import check_model_unchanged
 from rooflight.execution.control import Control
 from rooflight.experiments.fix.request import DEFAULT_TIME_BUDGET_S, FixRequest
@@ -17,6 +17,7 @@ from rooflight.models.fingerprint import check_unchanged, model_info
 from rooflight.models.samples import PREFIX
 from rooflight.records.run import ModelInfo, Run
 from rooflight.records.spec import RunSpec
+from rooflight.reporting import facts
 
 __all__ = [
     "DEFAULT_TIME_BUDGET_S",
@@ -115,7 +116,7 @@ def _store(report: FixReport, request: FixRequest, original: tuple[str, ModelInf
         model=report.model,
         provider=report.provider,
         dtype=report.spec.dtype,
-        sizes=(describe_sizes(report.inputs),),
+        sizes=(facts.sizes(report.inputs),),
     )
     report = replace(report, id=entry.id)
     path, model = original

@@ -4,10 +4,11 @@ Each imports its operation only when it is called, so that `load` needs no runti
 """
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from rooflight.api import runs
 from rooflight.api.arguments import FixedOptions, Model, Options, make_spec, model_source
@@ -19,6 +20,7 @@ from rooflight.reporting.progress import progress_bar
 from rooflight.reporting.report import Report
 
 if TYPE_CHECKING:
+    from rooflight.api.results import Result
     from rooflight.api.types import Confirmation
     from rooflight.reporting.comparison_report import ComparisonReport
     from rooflight.reporting.fix_result import FixResult
@@ -67,23 +69,42 @@ def profile(
     return Report(opened.run, opened.sources.paths)
 
 
-def load(path: File) -> Report:
-    """Opens a run that was measured earlier. It needs neither the model nor a runtime.
+def load(path: File) -> "Report | Any":
+    """Opens a run or a result that was measured earlier. It needs neither the model nor a runtime.
 
     Args:
-        path: A run file, or the id of a stored run.
+        path: A run file, or the id of a stored run, comparison, sweep, fix or experiment.
 
     Returns:
-        The report, as `profile` returned it.
+        What `profile`, `compare`, `sweep`, `fix` or `confirm` returned.
 
     Raises:
-        RooflightError: There is no such run, or its file is damaged or from a newer release.
+        RooflightError: There is no such id, or its file is damaged or from a newer release.
     """
+    from rooflight.api import exporting
+
     path = as_path("path", path)
-    opened = runs.open_run(path)
+    opened = exporting.open_any(path)
+    if not isinstance(opened, runs.OpenedRun):
+        return _report_of(opened.value)
     # Saving a run over its own file loses nothing, so that file is protected only if an export could take its name.
     sources = opened.sources if Path(path).suffix.lower() in runs.EXPORT_SUFFIXES else SourceFiles(opened.run.spec)
     return Report(opened.run, sources.paths)
+
+
+def export(source: File, to: File) -> None:
+    """Writes a report for other people or tools, as `rooflight export` does.
+
+    Args:
+        source: A run file, or the id of a stored run, comparison, sweep, fix or experiment.
+        to: The file to write. It ends in .html or .md; or, for a run, in .csv, .json or .graph.json.
+
+    Raises:
+        RooflightError: There is no such id or format, the file cannot be written, or it is one that was measured.
+    """
+    from rooflight.api import exporting
+
+    exporting.export(exporting.open_any(as_path("source", source)), as_path("to", to))
 
 
 def import_trace(
@@ -121,6 +142,8 @@ def compare(
     *sides: "Report | Model",
     provider: str | Sequence[str] = (),
     dtype: str | Sequence[str] = (),
+    fail_over: float | None = None,
+    max_error: float | None = None,
     progress: bool = True,
     **options: Unpack[Options],
 ) -> "ComparisonReport":
@@ -131,14 +154,17 @@ def compare(
             that smaller differences show.
         provider: For models, one provider for all sides, or one for each.
         dtype: For models, one dtype for all sides, or one for each.
+        fail_over: The gate fails if a side is more than this many percent slower than the first.
+        max_error: The gate fails if a side's outputs are further than this from the first's, by `metric`, or are NaN.
         progress: Whether to show a progress bar.
-        **options: For models, those of `profile`.
+        **options: For models, those of `profile`. `metric` may also be a function, as in `fix`.
 
     Returns:
-        The comparison, with each side's report in `reports`, and the DataFrame `blocks`.
+        The comparison, with each side's report in `reports`, the DataFrame `blocks`, and the outcome in `gate`.
+        A side that could not be measured is left out with a warning, and fails the gate.
 
     Raises:
-        RooflightError: There are fewer than two sides, runs and models are mixed, or a side cannot be measured.
+        RooflightError: Runs and models are mixed, or fewer than two sides can be measured.
     """
     from rooflight.api import comparing
     from rooflight.reporting.comparison_report import ComparisonReport
@@ -146,12 +172,19 @@ def compare(
     given = sides[0] if len(sides) == 1 and isinstance(sides[0], list | tuple) else sides
     named: list[str | Run] = [side._analysis.run if isinstance(side, Report) else model_source(side) for side in given]
     providers, dtypes = as_list("provider", provider, str), as_list("dtype", dtype, str)
-    spec = make_spec("", options)
+    metric = options.get("metric")
+    function = metric if callable(metric) else None
+    spec = make_spec("", {**options, "metric": None if function else metric})
+    limits = comparing.Limits(
+        as_optional("fail_over", fail_over, float), as_optional("max_error", max_error, float), function
+    )
     with _progress_bar(progress) as control:
-        comparison = comparing.compare(named, spec, control, providers=providers, dtypes=dtypes)
+        comparison = comparing.compare(named, spec, control, providers=providers, dtypes=dtypes, limits=limits)
     # A run's spec names the unpacked model, and not the zip that held it.
     zips = SourceFiles(spec).including(*(s for s in named if isinstance(s, str) and s.lower().endswith(".zip"))).others
-    return ComparisonReport(comparison, lambda run: Report(run, SourceFiles(run.spec, zips).paths))
+    return ComparisonReport(
+        comparison, lambda run: Report(run, SourceFiles(run.spec, zips).paths), _files_behind(comparison)
+    )
 
 
 def sweep(
@@ -167,6 +200,8 @@ def sweep(
     **options: Unpack[FixedOptions],
 ) -> "SweepReport":
     """Measures every combination of providers, dtypes, sizes and thread counts.
+
+    If it is interrupted, it stores and returns the cells that it finished.
 
     Args:
         model: A model, as `profile` takes it.
@@ -200,7 +235,7 @@ def sweep(
             tokens=as_list("tokens", tokens, int),
             fresh=bool(as_optional("fresh", fresh, bool)),
         )
-    return SweepReport(result)
+    return SweepReport(result, _files_behind(result))
 
 
 def fix(
@@ -255,7 +290,8 @@ def fix(
         metric_function=function,
     )
     with _progress_bar(progress) as control:
-        return FixResult(fixing.fix(spec, as_path("out", out), request, control))
+        report = fixing.fix(spec, as_path("out", out), request, control)
+    return FixResult(report, _files_behind(report))
 
 
 def confirm(
@@ -277,14 +313,33 @@ def confirm(
     """
     from rooflight.api import confirming
 
-    if not isinstance(report, Report):
-        if not isinstance(report, str | os.PathLike):
-            raise invalid_argument("report", report, "a report, a run file or the id of a stored run")
+    if isinstance(report, str | os.PathLike):
         report = load(report)
+    if not isinstance(report, Report):
+        raise invalid_argument("report", report, "a report, a run file or the id of a stored run")
     kernel, pattern = as_optional("kernel", kernel, str), as_optional("pattern", pattern, str)
     kernel_indices = confirming.select_kernels(report._analysis, kernel, pattern)
     with _progress_bar(progress) as control:
         return confirming.confirm(report._analysis, kernel_indices, control)
+
+
+def _report_of(result: "Result") -> object:
+    from rooflight.api.types import Comparison, FixReport, Sweep
+    from rooflight.reporting.comparison_report import ComparisonReport
+    from rooflight.reporting.fix_result import FixResult
+    from rooflight.reporting.sweep_report import SweepReport
+
+    if isinstance(result, Comparison):
+        return ComparisonReport(result, lambda run: Report(run, SourceFiles(run.spec).paths), _files_behind(result))
+    if isinstance(result, Sweep):
+        return SweepReport(result, _files_behind(result))
+    return FixResult(result, _files_behind(result)) if isinstance(result, FixReport) else result
+
+
+def _files_behind(result: "Result") -> Callable[[], Iterable[Path]]:
+    from rooflight.api.exporting import files_behind
+
+    return partial(files_behind, result)
 
 
 def _progress_bar(progress: object) -> AbstractContextManager[Control]:

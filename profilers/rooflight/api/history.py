@@ -53,6 +53,15 @@ def delete(stored_id: str) -> None:
         history.delete(stored_id)
 
 
+def delete_existing(stored_id: str) -> None:
+    """Does what `delete` does, but a mistyped id is an error."""
+    if not _shelf(stored_id).path(stored_id).exists():
+        raise RooflightError(
+            "no-such-id", "Nothing has the id '{id}'. `rooflight history` lists the ids.", id=stored_id
+        )
+    delete(stored_id)
+
+
 def can_restore(stored_id: str) -> bool:
     """Tells whether a run or a result was deleted recently enough to be restored."""
     return bool(ID.fullmatch(stored_id)) and _shelf(stored_id).is_in_trash(stored_id)

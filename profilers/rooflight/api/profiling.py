@@ -74,7 +74,9 @@ def profile_other_phase(run: Run, control: Control) -> OpenedRun:
     other = experiment.measure(spec_for_phase(run, "decode" if run.decoding.phase == "prefill" else "prefill"), control)
     if not history.contains(run.id):  # It was deleted meanwhile, and must not come back.
         return store(replace(other, other_phase=run.id))
-    return _store_as_pair(history.get(run.id), other, run.spec.model)[1]
+    stored = history.get(run.id)
+    warnings = tuple(warning for warning in stored.warnings if warning.code != "phase-failed")
+    return _store_as_pair(replace(stored, warnings=warnings), other, run.spec.model)[1]
 
 
 def _store_as_pair(first: Run, second: Run, source: str) -> list[OpenedRun]:

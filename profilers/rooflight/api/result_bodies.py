@@ -11,25 +11,25 @@ from typing import TypeAlias
 
 from rooflight.api.runs import OpenedRun
 from rooflight.experiments.compare.compare import compare_runs
-from rooflight.experiments.compare.results import Cell, Change, Comparison, FailedSide, Sweep
+from rooflight.experiments.compare.results import Cell, Change, Comparison, FailedSide, Gate, Sweep
 from rooflight.experiments.confirm.results import Confirmation
 from rooflight.experiments.fix.results import FixReport
 from rooflight.records.base import Record
 from rooflight.records.diagnostics import Diagnostic
-from rooflight.records.run import InputInfo, ModelInfo, Run
+from rooflight.records.run import ModelInfo, Run
 from rooflight.records.spec import RunSpec
+from rooflight.reporting import facts
 from rooflight.store.results import Kind, ResultEntry
-
-MAX_INPUTS_LISTED = 3
 
 
 class ComparisonBody(Record, frozen=True):
     raced: tuple[Change, ...] = ()  # of a race; a comparison's changes follow from its runs
     failures: tuple[FailedSide, ...] = ()
+    gate: Gate | None = None
 
     def rebuild(self, result_id: str, runs: Sequence[OpenedRun]) -> Comparison:
         comparison = compare_runs([opened.analysis for opened in runs], self.raced, self.failures)
-        return dataclasses.replace(comparison, id=result_id)
+        return dataclasses.replace(comparison, gate=self.gate, id=result_id)
 
 
 class StoredCell(Record, frozen=True):
@@ -101,17 +101,10 @@ def new_entry(kind: Kind, headline: str, warnings: Sequence[Diagnostic], runs: S
         model=_distinct(run.model.name for run in runs),
         provider=_distinct(run.provider.used for run in runs),
         dtype=_distinct(run.spec.dtype for run in runs),
-        sizes=tuple(dict.fromkeys(describe_sizes(run.inputs) for run in runs if run.inputs)),
+        sizes=tuple(dict.fromkeys(facts.sizes(run.inputs) for run in runs if run.inputs)),
         headline=headline,
         warnings=tuple(warnings),
     )
-
-
-def describe_sizes(inputs: Sequence[InputInfo]) -> str:
-    """Reads "input_ids 1×128, attention_mask 1×128"."""
-    listed = [f"{info.name} {'×'.join(map(str, info.shape)) or 'scalar'}" for info in inputs[:MAX_INPUTS_LISTED]]
-    rest = len(inputs) - len(listed)
-    return ", ".join(listed) + (f" and {rest} more" if rest else "")
 
 
 def _distinct(names: Iterable[str]) -> str:

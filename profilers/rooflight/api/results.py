@@ -3,6 +3,7 @@
 `history.delete` and `history.restore` take their ids too.
 """
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -70,6 +71,11 @@ def list_results() -> list[ResultEntry]:
 def is_result_id(stored_id: str) -> bool:
     """Tells a result's id from a run's. It does not say whether the result exists."""
     return results.kind_of(stored_id) is not None
+
+
+def is_stored(result_id: str) -> bool:
+    """Tells whether a result is in the history, and not only in this process's memory."""
+    return is_result_id(result_id) and os.path.isfile(results.SHELF.path(result_id))  # noqa: PTH113 (Path's can raise)
 
 
 def open_result(result_id: str) -> OpenedResult:

@@ -1,4 +1,4 @@
-"""Opens, stores and exports a run."""
+"""Opens and stores a run."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -19,7 +19,7 @@ from rooflight.records.run import Run
 from rooflight.store import history, runs
 
 RUN_FILE_SUFFIX = runs.SUFFIX
-EXPORT_SUFFIXES = (".html", ".csv", ".json")
+EXPORT_SUFFIXES = (".html", ".md", ".csv", ".json")
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,13 +87,6 @@ def saving(opened: OpenedRun) -> Iterator[None]:
         yield
     except RooflightError as error:
         raise NotSaved(error, opened) from error
-
-
-def export(opened: OpenedRun, path: File) -> None:
-    """Writes an offline page, a spreadsheet, a Chrome trace or a Model Explorer graph, as the suffix says."""
-    from rooflight.reporting.export import write  # It imports pandas and Plotly, which are slow to load.
-
-    write.export(opened.analysis, Path(path), opened.sources.writer())
 
 
 def encode_run_file(run: Run) -> bytes:

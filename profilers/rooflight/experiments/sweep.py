@@ -3,11 +3,8 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 
-import msgspec
 from msgspec.structs import replace
 
 from rooflight import limits
@@ -15,12 +12,12 @@ from rooflight.analysis.analyse import analyse
 from rooflight.errors import Cancelled, RooflightError
 from rooflight.execution.control import Control
 from rooflight.experiments.compare.results import Cell, Sweep
+from rooflight.experiments.finished_cells import FinishedCells
 from rooflight.experiments.profile import measure
 from rooflight.measure.checks import check_spec
 from rooflight.models.file import open_model
-from rooflight.models.inputs.folders import sample_files
 from rooflight.records.spec import RunSpec
-from rooflight.store import cache, history
+from rooflight.store import history
 
 
 @dataclass(frozen=True)
@@ -35,43 +32,35 @@ class Axes:
 
 
 def sweep(base: RunSpec, axes: Axes, control: Control, fresh: bool = False) -> Sweep:
-    """Measures every cell and stores it at once. A later sweep reuses the stored cells unless it is `fresh`."""
+    """Measures every cell and stores it at once. A later sweep reuses the stored cells unless it is `fresh`.
+
+    After a Cancel or Ctrl-C it returns the finished cells, and passes the interruption on only if there are none.
+    """
     combinations = list(_combinations(base, axes))
     for spec, _ in combinations:
         check_spec(spec)
     control.report("Reading the model")
-    sources = [*base.inputs, *map(str, sample_files(base.inputs))]
-    content = open_model(base.model).digest + repr([_modified_ns(source) for source in sources])
+    open_model(base.model)  # A model that does not open is one error, and not one in every cell.
+    finished = FinishedCells(base, control)
     cells = []
     try:
         for number, (spec, name) in enumerate(combinations, start=1):
-            key = content + msgspec.json.encode(spec, order="sorted").decode()
-            if fresh:
-                cache.forget("sweep-cells", key)
             step = control.within(f"{number} of {len(combinations)} ({name})")
-            cells.append(_measure_or_reuse(spec, name, key, step))
+            cells.append(_measure_or_reuse(spec, name, finished, fresh, step))
     except (Cancelled, KeyboardInterrupt):
         if not any(cell.analysis for cell in cells):
             raise
     return Sweep(tuple(cells), skipped=len(combinations) - len(cells))
 
 
-def _measure_or_reuse(spec: RunSpec, name: str, key: str, control: Control) -> Cell:
-    if folder := cache.peek("sweep-cells", key):
-        with suppress(RooflightError):  # the run has been deleted since
-            return Cell(spec, name, analyse(history.get((folder / "id").read_text(encoding="ascii"))), resumed=True)
-        cache.forget("sweep-cells", key)
+def _measure_or_reuse(spec: RunSpec, name: str, finished: FinishedCells, fresh: bool, control: Control) -> Cell:
+    if not fresh and (earlier := finished.find(spec)):
+        return Cell(spec, name, analyse(earlier), resumed=True)
     try:
-        run = replace(measure(spec, control, check_outputs=True), label=f"Sweep: {name}")
+        run = history.try_to_keep(replace(measure(spec, control, check_outputs=True), label=f"Sweep: {name}"))
     except RooflightError as error:
         return Cell(spec, name, error=str(error))
-    run = history.try_to_keep(run)
-
-    def write_run_id(folder: Path) -> None:
-        (folder / "id").write_text(run.id, encoding="ascii")
-
-    with suppress(RooflightError):
-        cache.entry("sweep-cells", key, write_run_id)
+    finished.remember(spec, run)
     return Cell(spec, name, analyse(run))
 
 
@@ -93,9 +82,3 @@ def _combinations(base: RunSpec, axes: Axes) -> Iterator[tuple[RunSpec, str]]:
             spec = replace(base, **picked, dims={**base.dims, **sized})
             counts = [f"{key}={value}" for key, value in (*sized.items(), *picked.items()) if isinstance(value, int)]
             yield spec, ", ".join([spec.provider, spec.dtype, *counts])
-
-
-def _modified_ns(source: str) -> int | None:
-    """Returns when the file in an `[INPUT=]FILE` argument last changed."""
-    paths = (Path(source), Path(source.partition("=")[2]))
-    return next((path.stat().st_mtime_ns for path in paths if path.is_file()), None)

@@ -145,3 +145,8 @@ class Run(Record, frozen=True):
     peak_memory_bytes: int | None = None  # of the worker
     memory: Memory = Memory()
     warnings: tuple[Diagnostic, ...] = ()
+
+    @property
+    def was_disturbed(self) -> bool:
+        """Tells whether other programs ran during the measurement, so that its times may be too long."""
+        return any(warning.code == "machine-busy" for warning in self.warnings)

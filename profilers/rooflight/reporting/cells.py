@@ -1,14 +1,20 @@
 """Labels a sweep's cells, and summarises the sweep in words."""
 
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+
 from rooflight import units
 from rooflight.experiments.compare.results import Cell, Sweep
 from rooflight.experiments.compare.significance import DRIFT
+from rooflight.reporting.facts import Row, without_empty_columns
 
 
 def sizes(cell: Cell) -> dict[str, int]:
     return cell.spec.dims | ({} if cell.spec.tokens is None else {"tokens": cell.spec.tokens})
 
 
+@lru_cache(maxsize=1)  # Every cell asks.
 def swept_sizes(sweep: Sweep) -> list[str]:
     """Returns the names of the dimensions that take more than one size."""
     names = dict.fromkeys(name for cell in sweep.cells for name in sizes(cell))
@@ -28,21 +34,97 @@ def settings_label(cell: Cell, *, with_dtype: bool = True) -> str:
     return ", ".join(parts)
 
 
+def has_rivals(sweep: Sweep) -> bool:
+    """Tells whether cells differ in anything but their input size."""
+    return len({settings_label(cell) for cell in sweep.cells}) > 1
+
+
+def time_per_item_ms(sweep: Sweep, cell: Cell) -> float | None:
+    """Returns a cell's latency over its amount of work, which puts cells of different sizes on one scale.
+
+    The work is a decoder's new tokens, or else the product of the swept sizes. With no size swept, it is 1.
+    """
+    if cell.analysis is None or not cell.latency_ms:
+        return None
+    swept, decoding = swept_sizes(sweep), cell.analysis.run.decoding
+    items = (
+        decoding.batch * decoding.new_tokens
+        if swept and decoding
+        else math.prod(sizes(cell).get(name, 1) for name in swept)
+    )
+    return cell.latency_ms / items if items else None
+
+
+@lru_cache(maxsize=1)  # Every row of a table asks.
+def best(sweep: Sweep) -> Cell | None:
+    """Returns the cell that takes the least time per item."""
+    timed = [(time_ms, cell) for cell in sweep.cells if (time_ms := time_per_item_ms(sweep, cell))]
+    return min(timed, key=lambda pair: pair[0])[1] if timed else None
+
+
 def headline(sweep: Sweep) -> str:
-    measured = sorted((cell for cell in sweep.cells if cell.latency_ms), key=lambda cell: cell.latency_ms or 0)
+    measured = [cell for cell in sweep.cells if cell.latency_ms]
     text = f"{len(measured)} of {units.count(len(sweep.cells) + sweep.skipped, 'cell')} measured"
     if sweep.skipped:
         text += " before the sweep was cancelled"
     if resumed := sum(cell.resumed for cell in measured):
         text += f", {resumed} by an earlier sweep"
-    if not measured or swept_sizes(sweep):
-        return f"{text}."
-    best, *others = measured
-    error = units.number(best.output_error, 2)
-    text += f". The fastest is {best.name}: {units.ms(best.latency_ms)}, with an output error of {error}."
-    if close := [cell for cell in others if (cell.latency_ms or 0) <= (1 + DRIFT) * (best.latency_ms or 0)]:
-        text += f" Drift alone could explain its lead over {units.count(len(close), 'other cell')}."
-    return text
+    sentences = [f"{text}.", *_describe_best(sweep)]
+    if disturbed := sum(cell.disturbed for cell in measured):
+        sentences.append(f"The machine was busy during {units.count(disturbed, 'cell')}, so the order may be wrong.")
+    return " ".join(sentences)
+
+
+def _describe_best(sweep: Sweep) -> Iterator[str]:
+    if (cell := best(sweep)) is None:
+        return
+    best_ms = time_per_item_ms(sweep, cell) or 0
+    figures = f"{units.ms(best_ms)}, with an output error of {units.number(cell.output_error, 2)}"
+    if swept_sizes(sweep):
+        yield f"The fastest per {_item(sweep)} is {cell.name}: {figures}."
+    else:
+        yield f"The fastest is {cell.name}: {figures}."
+    times_ms = (time_per_item_ms(sweep, other) for other in sweep.cells if other is not cell)
+    if close := sum(time_ms <= (1 + DRIFT) * best_ms for time_ms in times_ms if time_ms):
+        yield f"Drift alone could explain its lead over {units.count(close, 'other cell')}."
+
+
+def _item(sweep: Sweep) -> str:
+    if any(cell.analysis and cell.analysis.run.decoding for cell in sweep.cells):
+        return "token"
+    return f"unit of {' × '.join(swept_sizes(sweep))}"
+
+
+def rows(sweep: Sweep) -> list[Row]:
+    """Lists the measured cells. A column that says nothing of this model, or of this sweep, is left out."""
+    per_item, rivals = f"Per {_item(sweep)}" if swept_sizes(sweep) else "", has_rivals(sweep)
+    found = []
+    for cell in sweep.cells:
+        if (analysis := cell.analysis) is None:
+            continue
+        category, share = max(analysis.category_shares.items(), key=lambda item: item[1], default=("unknown", None))
+        rotary = [pattern.total for pattern in analysis.patterns if pattern.kind == "rotary_embedding"]
+        notes = {"best": cell is best(sweep), "Pareto-optimal": rivals and cell in sweep.front, "busy": cell.disturbed}
+        found.append(
+            {
+                "Cell": cell.name,
+                "Latency": units.ms(cell.latency_ms),
+                **({per_item: units.ms(time_per_item_ms(sweep, cell))} if per_item else {}),
+                "Output error": units.number(cell.output_error, 2),
+                "Peak memory": units.size(analysis.run.peak_memory_bytes),
+                "Mostly limited by": f"{category} ({units.percent(share)})",
+                "Rotary embedding": ", ".join(f"{t.verdict.category} ({units.percent(t.share)})" for t in rotary),
+                "Notes": ", ".join(note for note, applies in notes.items() if applies),
+            }
+        )
+    return without_empty_columns(found)
+
+
+def legend(sweep: Sweep) -> list[str]:
+    """Explains the notes in `rows`."""
+    if sweep.front and has_rivals(sweep):
+        return ["Pareto-optimal: no cell of the same size is both faster and more accurate."]
+    return []
 
 
 def truths(sweep: Sweep) -> list[str]:

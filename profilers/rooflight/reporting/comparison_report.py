@@ -1,6 +1,7 @@
 """The report that `rooflight.compare` returns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rooflight.experiments.compare.results import Comparison
@@ -8,6 +9,7 @@ from rooflight.records.run import Run
 from rooflight.reporting.display import Displayable, find_chart
 from rooflight.reporting.report import Report
 from rooflight.reporting.summary import summarise_comparison
+from rooflight.store.writer import Writer
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,13 +20,25 @@ class ComparisonReport(Displayable):
     """A comparison of two or more runs, each against the first.
 
     `rooflight.compare` creates it. As the last value of a notebook cell, it shows the verdicts and both charts.
+
+    Attributes:
+        id: Its id in the history.
+        headline: The verdict on each run after the first.
+        gate: "passed", "failed" or "inconclusive"; None without `fail_over` and `max_error`.
     """
 
     _NOTEBOOK_CHARTS = ("standings", "waterfall")
 
-    def __init__(self, comparison: Comparison, make_report: Callable[[Run], Report] = Report) -> None:
+    def __init__(
+        self,
+        comparison: Comparison,
+        make_report: Callable[[Run], Report] = Report,
+        files_read: Callable[[], Iterable[Path]] = tuple,
+    ) -> None:
         self._comparison, self._make_report = comparison, make_report
-        self.id = comparison.id
+        self._files_read = files_read
+        self.id, self.headline = comparison.id, comparison.headline
+        self.gate = comparison.gate.outcome if comparison.gate else None
 
     @property
     def reports(self) -> list[Report]:
@@ -46,7 +60,7 @@ class ComparisonReport(Displayable):
         """Converts the comparison to plain data.
 
         Returns:
-            The result that `rooflight compare --json` prints, without `gate_tripped`.
+            The result that `rooflight compare --json` prints.
         """
         return summarise_comparison(self._comparison)
 
@@ -66,6 +80,19 @@ class ComparisonReport(Displayable):
         from rooflight.reporting.charts.catalogue import COMPARISON_CHARTS
 
         return find_chart(COMPARISON_CHARTS, name).draw(self._comparison)
+
+    def export(self, path: str | Path) -> None:
+        """Writes the comparison as a report for other people.
+
+        Args:
+            path: The file to write. It ends in .html for a page that opens offline, or in .md for Markdown.
+
+        Raises:
+            RooflightError: The suffix is neither, the file cannot be written, or it is one that was measured.
+        """
+        from rooflight.reporting.export import contents, write
+
+        write.export(contents.of_comparison(self._comparison), Path(path), Writer(self._files_read))
 
     def __repr__(self) -> str:
         return f"<ComparisonReport: {self._comparison.headline}>"

@@ -144,3 +144,15 @@ def operands(result: KernelResult) -> list[Row]:
         for position, (role, tensor) in enumerate(zip(roles, (*kernel.inputs, *kernel.outputs), strict=True))
         if tensor
     ]
+
+
+def trial_rows(confirmation: Confirmation) -> list[dict[str, str]]:
+    return [
+        {
+            "Data": trial.condition + (" (as in the model)" if trial.condition == confirmation.deciding else ""),
+            "Alone": units.ms(trial.op_ms),
+            "Plain copy": units.ms(trial.copy_ms),
+            "Ratio": units.number(trial.ratio),
+        }
+        for trial in confirmation.trials
+    ]

@@ -1,6 +1,6 @@
 """Describes a whole run in words and formatted figures."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from rooflight import units
 from rooflight.analysis.headline import describe
@@ -45,6 +45,17 @@ def phase(decoding: Decoding) -> str:
 
 def shape(dims: tuple[int, ...] | None) -> str:
     return units.UNKNOWN if dims is None else "×".join(map(str, dims)) or "scalar"
+
+
+def sizes(infos: Sequence[InputInfo]) -> str:
+    """Returns "input_ids 1×128, attention_mask 1×128". Beyond the first few, inputs are only counted."""
+    listed = ", ".join(f"{info.name} {shape(info.shape)}" for info in infos[:_MAX_SHAPES])
+    return listed + (f" and {len(infos) - _MAX_SHAPES:,} more" if len(infos) > _MAX_SHAPES else "")
+
+
+def without_empty_columns(rows: Sequence[Row]) -> list[Row]:
+    filled = {name for row in rows for name, text in row.items() if text}
+    return [{name: text for name, text in row.items() if name in filled} for row in rows]
 
 
 def kernel_shapes(kernel: Kernel) -> str:

@@ -1,5 +1,7 @@
 """The result that `rooflight.fix` returns."""
 
+from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
@@ -7,6 +9,7 @@ from markupsafe import Markup
 from rooflight.experiments.fix.results import FixReport
 from rooflight.reporting import fix_facts
 from rooflight.reporting.display import Displayable, find_chart
+from rooflight.store.writer import Writer
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,8 +33,8 @@ class FixResult(Displayable):
         warnings: What else a reader should know.
     """
 
-    def __init__(self, report: FixReport) -> None:
-        self._report = report
+    def __init__(self, report: FixReport, files_read: Callable[[], Iterable[Path]] = tuple) -> None:
+        self._report, self._files_read = report, files_read
         self.id, self.headline, self.code = report.id, report.headline, report.code()
         self.model, self.provider, self.settings = report.model, report.provider, report.settings
         self.out, self.files = report.out, report.files
@@ -81,6 +84,19 @@ class FixResult(Displayable):
     def _notebook_charts(self) -> tuple[str, ...]:
         has_data = {"curve": self._report.curve, "layers": self._report.layers}
         return tuple(name for name, data in has_data.items() if data)
+
+    def export(self, path: str | Path) -> None:
+        """Writes the trial as a report for other people.
+
+        Args:
+            path: The file to write. It ends in .html for a page that opens offline, or in .md for Markdown.
+
+        Raises:
+            RooflightError: The suffix is neither, the file cannot be written, or it is one that was measured.
+        """
+        from rooflight.reporting.export import contents, write
+
+        write.export(contents.of_fix(self._report), Path(path), Writer(self._files_read))
 
     def __repr__(self) -> str:
         return f"<FixResult: {self.headline}>"

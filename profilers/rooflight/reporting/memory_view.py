@@ -19,7 +19,7 @@ def memory_panel(analysis: Analysis) -> Markup:
     peak, panel = find_peak(analysis), panels.panel
     parts = [
         panel("section", "Memory", _how_measured(analysis)),
-        panel("tiles", _process_tiles(analysis)),
+        panel("tiles", process_tiles(analysis)),
         panel("tiles", _tensor_tiles(analysis, peak)),
     ]
     if peak:
@@ -55,7 +55,7 @@ def _how_measured(analysis: Analysis) -> str:
     return "The resident memory of the process that ran the model, with Python, the runtime and its tracer."
 
 
-def _process_tiles(analysis: Analysis) -> list[Tile]:
+def process_tiles(analysis: Analysis) -> list[Tile]:
     run = analysis.run
     return [
         Tile("After load", units.size(run.memory.after_load_bytes), "measured"),

@@ -34,7 +34,7 @@ def panel(macro: str, *arguments: Any) -> Markup:
 def overview(analysis: Analysis, findings: Sequence[Finding]) -> Markup:
     """Renders the summary, findings and warnings with which a notebook's display and the HTML export begin."""
     run = analysis.run
-    return panel("overview", analysis, facts.title(run), facts.chips(run), tiles.headline(analysis), findings)
+    return panel("overview", analysis, facts.title(run), facts.chips(run), tiles.summary(analysis), findings)
 
 
 def styled(*parts: Markup) -> str:

@@ -128,8 +128,9 @@ class Report(Displayable):
         """Writes the report in a format for other people or tools.
 
         Args:
-            path: The file to write. Its suffix chooses the format: .html for an offline report, .csv for the kernel
-                table, .json for a Chrome trace, which Perfetto opens, or .graph.json for Model Explorer.
+            path: The file to write. Its suffix chooses the format: .html for an offline report, .md for Markdown, .csv
+                for the kernel table, .json for a Chrome trace, which Perfetto opens, or .graph.json for Model
+                Explorer.
 
         Raises:
             RooflightError: The suffix is none of these, the file cannot be written, or it is one that the run was made

@@ -13,6 +13,7 @@ from rooflight.analysis.advice.finding import Finding
 from rooflight.analysis.line_profile import LineResult, line_profile
 from rooflight.analysis.results import Analysis, PatternResult
 from rooflight.experiments.compare.results import Cell, Change, Comparison, Sweep
+from rooflight.reporting import cells
 from rooflight.reporting.findings import lines_of
 from rooflight.reporting.kernel_rows import kernel_rows, partition_rows, source_line
 from rooflight.reporting.reproduce import suggested_command
@@ -62,6 +63,7 @@ def summarise(analysis: Analysis, findings: Sequence[Finding]) -> Json:
 
 def summarise_comparison(comparison: Comparison) -> Json:
     """Lists inside `blocks` have an entry for each run; `changes` has one for each run after the first."""
+    gate = comparison.gate
     return {
         "id": comparison.id,
         "headline": comparison.headline,
@@ -83,12 +85,16 @@ def summarise_comparison(comparison: Comparison) -> Json:
         ],
         "differences": list(comparison.differences),
         "warnings": [str(warning) for warning in comparison.warnings],
+        "failures": [{"name": side.name, "error": str(side.error)} for side in comparison.failures],
+        "gate": gate and {"outcome": gate.outcome, "checks": [asdict(check) for check in gate.checks]},
+        "gate_tripped": gate and gate.outcome == "failed",
     }
 
 
 def summarise_sweep(sweep: Sweep) -> Json:
     return {
         "id": sweep.id,
+        "headline": cells.headline(sweep),
         "cells": [cell_row(sweep, cell) for cell in sweep.cells],
         "skipped": sweep.skipped,
         "warnings": [str(warning) for warning in sweep.warnings],
@@ -121,6 +127,7 @@ def _change(change: Change) -> Json:
         "allowance": change.allowance,
         "verdict": change.verdict,
         "ratio": change.ratio,
+        "basis": change.basis,
     }
 
 
@@ -195,5 +202,8 @@ def cell_row(sweep: Sweep, cell: Cell) -> Json:
         "dtype_truth": analysis and analysis.dtype_truth,
         "peak_memory_bytes": analysis and analysis.run.peak_memory_bytes,
         "on_front": cell in sweep.front,
+        "best": cell is cells.best(sweep),
+        "disturbed": cell.disturbed,
+        "warnings": [str(warning) for warning in analysis.run.warnings] if analysis else [],
         "patterns": analysis and [pattern_row(pattern) for pattern in analysis.patterns],
     }

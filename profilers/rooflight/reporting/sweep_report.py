@@ -1,11 +1,14 @@
 """The report that `rooflight.sweep` returns."""
 
+from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rooflight.experiments.compare.results import Sweep
 from rooflight.reporting.cells import failures, headline, truths
 from rooflight.reporting.display import Displayable, find_chart
 from rooflight.reporting.summary import summarise_sweep
+from rooflight.store.writer import Writer
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,20 +19,26 @@ class SweepReport(Displayable):
     """The measurements of every requested combination of provider, dtype, input size and thread count.
 
     `rooflight.sweep` creates it. As the last value of a notebook cell, it shows a summary and all three charts.
+
+    Attributes:
+        id: Its id in the history.
+        headline: How many cells were measured, and which is the fastest.
+        warnings: Those of its runs.
     """
 
     _NOTEBOOK_CHARTS = ("matrix", "front", "curves")
 
-    def __init__(self, sweep: Sweep) -> None:
-        self._sweep = sweep
-        self.id = sweep.id
+    def __init__(self, sweep: Sweep, files_read: Callable[[], Iterable[Path]] = tuple) -> None:
+        self._sweep, self._files_read = sweep, files_read
+        self.id, self.headline = sweep.id, headline(sweep)
+        self.warnings = tuple(map(str, sweep.warnings))
 
     @property
     def cells(self) -> "pd.DataFrame":
         """A DataFrame with one row for each combination.
 
-        `run` is an id that `rooflight.load` opens, `on_front` marks the Pareto-optimal cells, and `error` says why a
-        cell failed.
+        `run` is an id that `rooflight.load` opens, `on_front` marks the Pareto-optimal cells, `best` the fastest per
+        item, and `disturbed` those that were measured on a busy machine. `error` says why a cell failed.
         """
         from rooflight.reporting import tables
 
@@ -60,11 +69,24 @@ class SweepReport(Displayable):
 
         return find_chart(SWEEP_CHARTS, name).draw(self._sweep)
 
+    def export(self, path: str | Path) -> None:
+        """Writes the sweep as a report for other people.
+
+        Args:
+            path: The file to write. It ends in .html for a page that opens offline, or in .md for Markdown.
+
+        Raises:
+            RooflightError: The suffix is neither, the file cannot be written, or it is one that was measured.
+        """
+        from rooflight.reporting.export import contents, write
+
+        write.export(contents.of_sweep(self._sweep), Path(path), Writer(self._files_read))
+
     def __repr__(self) -> str:
         return f"<SweepReport: {headline(self._sweep)}>"
 
     def _repr_html_(self) -> str:
         from rooflight.reporting.panels import panel, styled
 
-        remarks = panel("remarks", truths(self._sweep), failures(self._sweep))
+        remarks = panel("remarks", truths(self._sweep), [*failures(self._sweep), *self.warnings])
         return styled(panel("headline", headline(self._sweep)), remarks)

@@ -11,7 +11,7 @@ from rooflight.analysis.advice.finding import Finding
 from rooflight.analysis.results import Analysis
 from rooflight.experiments.compare.results import Comparison, Side, Sweep
 from rooflight.reporting.blocks import Block
-from rooflight.reporting.facts import Row, kernel_shapes
+from rooflight.reporting.facts import Row, kernel_shapes, without_empty_columns
 from rooflight.reporting.kernel_rows import KernelRow, Shapes, SourceLine, kernel_rows
 from rooflight.reporting.summary import cell_row, finding_row, line_rows, pattern_row
 from rooflight.reporting.verdicts import SHORT_NAMES, evidence, verdict_label
@@ -80,6 +80,8 @@ _CELL_COLUMNS = {
     "output_error": _FLOAT,
     "peak_memory_bytes": _INT,
     "on_front": "bool",
+    "best": "bool",
+    "disturbed": "bool",
     "run": _STR,
     "error": _STR,
 }
@@ -204,8 +206,7 @@ def formatted(blocks: Iterable[Block]) -> list[Row]:
         }
         for block in blocks
     ]
-    filled = {name for row in rows for name, text in row.items() if text}
-    return [{name: text for name, text in row.items() if name in filled} for row in rows]
+    return without_empty_columns(rows)
 
 
 def _from_records(rows: Iterable[Mapping[str, object]], columns: dict[str, str]) -> pd.DataFrame:

@@ -34,6 +34,14 @@ def headline(analysis: Analysis) -> list[Tile]:
     ]
 
 
+def summary(analysis: Analysis) -> list[Tile]:
+    """Returns the headline figures for a report that stands alone, with a decoder's rate and the peak memory."""
+    found = headline(analysis)
+    if rate := tokens_per_s(analysis):
+        found.insert(1, Tile("Tokens a second", units.number(rate)))
+    return [*found, Tile("Peak memory", units.size(analysis.run.peak_memory_bytes), "of the process")]
+
+
 def _latency_tile(analysis: Analysis) -> Tile:
     timed, runs = analysis.latency, len(analysis.run.latencies_ms)
     note = f"{units.count(runs, 'run')}: too few for an interval" if runs else "not recorded in a trace"

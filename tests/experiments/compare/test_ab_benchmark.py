@@ -16,7 +16,7 @@ from rooflight.execution.worker.task import Job
 from rooflight.experiments.compare import ab_benchmark
 
 
-def benchmark(folder, **latencies_ms):
+def benchmark(folder, fail_over=None, **latencies_ms):
     """Each side has a latency for each round. Gives the changes, and the tasks that were started."""
     tasks = []
 
@@ -29,7 +29,7 @@ def benchmark(folder, **latencies_ms):
             )
 
     sessions = [SessionSpec(Target(), Path(name), Path()) for name in latencies_ms]
-    return ab_benchmark.ab_benchmark(sessions, Scripted(folder, Control())), tasks
+    return ab_benchmark.ab_benchmark(sessions, Scripted(folder, Control()), fail_over=fail_over), tasks
 
 
 def test_each_side_is_set_against_the_first_and_a_clear_result_takes_three_rounds(tmp_path):
@@ -59,6 +59,27 @@ def test_slow_models_get_no_more_rounds_after_a_minute(tmp_path, monkeypatch):
     clock = count(step=61)
     monkeypatch.setattr(ab_benchmark, "time", SimpleNamespace(monotonic=lambda: next(clock), sleep=lambda _: None))
     assert len(benchmark(tmp_path, a=[10] * 20, b=[7, 14] * 10)[1]) == 3 * 2
+
+
+@pytest.fixture
+def no_waiting(monkeypatch):
+    monkeypatch.setattr(ab_benchmark, "time", SimpleNamespace(monotonic=lambda: 0, sleep=lambda _: None))
+
+
+@pytest.mark.usefixtures("no_waiting")
+def test_a_gate_gets_more_rounds_until_it_is_decided(tmp_path):
+    """B is 25% slower, give or take 8% a round. Four rounds show that it is slower, but not that it is by over 15%."""
+    (plain,), tasks = benchmark(tmp_path, a=[10] * 30, b=[11.5, 13.5] * 15)
+    (gated,), more_tasks = benchmark(tmp_path, fail_over=15, a=[10] * 30, b=[11.5, 13.5] * 15)
+    assert (plain.verdict, plain.exceeds(15), gated.exceeds(15)) == ("slower", False, True)
+    assert len(tasks) < 7 * 2 < len(more_tasks) < 30 * 2
+
+
+@pytest.mark.usefixtures("no_waiting")
+@pytest.mark.parametrize(("b", "rounds"), [([8, 15] * 20, 30), ([11] * 40, 3)])
+def test_a_gate_that_cannot_be_decided_stops_at_the_limit_or_when_rounds_cannot_help(tmp_path, b, rounds):
+    (change,), tasks = benchmark(tmp_path, fail_over=10, a=[10] * 40, b=list(b))
+    assert (change.exceeds(10), change.is_within(10), len(tasks)) == (False, False, rounds * 2)
 
 
 def test_a_side_ends_its_turn_only_once_its_threads_rest(tmp_path, monkeypatch):

@@ -1,16 +1,15 @@
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 import rooflight
 from rooflight.analysis.analyse import analyse
-from rooflight.execution.control import Control
 from rooflight.experiments.compare.compare import compare_runs
 from rooflight.experiments.compare.results import Cell, Sweep
 from rooflight.experiments.compare.significance import between_turns
-from rooflight.experiments.sweep import Axes, sweep
-from rooflight.records.run import Accuracy
+from rooflight.records.run import Accuracy, InputInfo
 from rooflight.records.spec import RunSpec
-from tests.graphs import model, node, saved, value, weight
+from tests.graphs import model, node, value, weight
 from tests.runs import kernel, structure, synthetic_run
 
 GRAPH = structure("mm MatMul x w -> a", "bias Add a b -> c", "act Tanh c -> y")
@@ -92,8 +91,29 @@ def test_models_are_measured_now_and_interleaved():
     assert result["changes"][0]["ratio"] > 0
 
 
-def test_an_interrupted_sweep_keeps_its_finished_cells(tmp_path):
-    spec, axes = RunSpec(str(saved(products(2), tmp_path)), runs=2), Axes(dims={"n": [1, 2]})
-    control = Control(lambda stage, _: stage.startswith("2 of 2") and control.cancel.set())
-    assert sweep(spec, axes, control).skipped == 1
-    assert [cell.resumed for cell in sweep(spec, axes, Control()).cells] == [True, False]
+def trace(times_ms, name, **fields):
+    kernels = [kernel(f"k{index}", op, time_ms) for index, (op, time_ms) in enumerate(times_ms)]
+    return synthetic_run(kernels, (), imported_from=name, **fields)
+
+
+def test_traces_are_compared_by_their_kernel_times():
+    comparison = compared(trace([("MatMul", 6), ("Add", 2)], "a.json"), trace([("MatMul", 2), ("Add", 2)], "b.json"))
+    assert comparison.headline.startswith("B (b.json) against A (a.json): 2.00× faster in kernel time")
+    assert (comparison.differences, comparison.warnings) == ((), ())
+
+
+def test_a_trace_does_not_differ_from_itself_with_its_model():
+    bare = kernel("fc", "Gemm", 3, inputs="x")
+    joined = kernel("fc", "Gemm", 3, source_nodes=("mm", "bias"), compute_dtype="int8")
+    inputs = (InputInfo("x", "float32", (4,), "given"),)
+    comparison = compared(
+        synthetic_run([bare], (), imported_from="a.json"),
+        synthetic_run([joined], (), imported_from="a.json", graph=GRAPH, inputs=inputs),
+    )
+    assert [(block.name, block.delta_ms()) for block in comparison.blocks] == [("Gemm", 0)]
+    assert (comparison.differences, comparison.warnings) == ((), ())
+
+
+def test_traces_whose_times_cover_only_enqueueing_get_no_verdict():
+    enqueued = synthetic_run([replace(kernel("k", "Add", 9), timing="host")], (), imported_from="gpu.json")
+    assert "cannot be compared" in compared(trace([("Add", 1)], "a.json"), enqueued).headline

@@ -14,12 +14,16 @@ from rooflight.experiments.compare.significance import LEAST_DIFFERENCE, Turns, 
 
 MIN_ROUNDS, MAX_ROUNDS, TURNS = 3, 7, 6
 MORE_ROUNDS_WITHIN_S = 60
+MAX_GATE_ROUNDS, MAX_GATE_S = 30, 300
 
 
-def ab_benchmark(sessions: Sequence[SessionSpec], executor: Executor, seconds: float = math.inf) -> list[Change]:
+def ab_benchmark(
+    sessions: Sequence[SessionSpec], executor: Executor, seconds: float = math.inf, fail_over: float | None = None
+) -> list[Change]:
     """Sets each session's latency against the first one's. An undecided result gets more rounds.
 
     Every round has fresh processes, because each process has a speed of its own. No round starts after `seconds`.
+    With `fail_over`, a percentage, rounds go on until each slowdown is clearly over or under it, or the gate's limits.
     """
     rounds_by_side: list[list[list[float]]] = [[] for _ in sessions]
     began = time.monotonic()
@@ -30,8 +34,10 @@ def ab_benchmark(sessions: Sequence[SessionSpec], executor: Executor, seconds: f
             baseline, *others = rounds_by_side
             changes = [_compare(baseline, rounds) for rounds in others]
             elapsed_s = time.monotonic() - began
-            out_of_budget = len(baseline) == MAX_ROUNDS or elapsed_s > MORE_ROUNDS_WITHIN_S
+            out_of_budget = len(baseline) >= MAX_ROUNDS or elapsed_s > MORE_ROUNDS_WITHIN_S
             is_final = len(baseline) >= MIN_ROUNDS and (out_of_budget or not any(map(_is_undecided, changes)))
+            if is_final and fail_over is not None and len(baseline) < MAX_GATE_ROUNDS and elapsed_s < MAX_GATE_S:
+                is_final = not any(_more_rounds_could_decide(change, fail_over) for change in changes)
             if is_final or elapsed_s > seconds:
                 return changes
 
@@ -72,3 +78,9 @@ def _is_undecided(change: Change) -> bool:
     """Whether a difference worth knowing of could still be hiding in the noise."""
     may_hide = abs((change.ratio or 1) - 1) > 2 * LEAST_DIFFERENCE or change.allowance > 5 * LEAST_DIFFERENCE
     return change.verdict == "no clear difference" and may_hide
+
+
+def _more_rounds_could_decide(change: Change, percent: float) -> bool:
+    """Rounds narrow only the measured part of the allowance, so they stop helping once little of it is left."""
+    is_decided = change.exceeds(percent) or change.is_within(percent)
+    return not is_decided and change.allowance > 1.2 * LEAST_DIFFERENCE

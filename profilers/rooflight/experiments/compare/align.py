@@ -7,6 +7,7 @@ from rooflight.analysis.connected import connected
 from rooflight.analysis.results import Analysis, KernelResult
 from rooflight.experiments.compare.results import Block, Side
 from rooflight.records.ops import CONV_OPS, LINEAR_OPS
+from rooflight.records.run import Run
 
 _Member = tuple[int, KernelResult]  # the index of a run, and one of its kernels
 _PATTERN_TITLES = {"rms_norm": "RMS norm", "kv_cache_copy": "KV-cache copies"}
@@ -17,11 +18,15 @@ def align(analyses: Sequence[Analysis]) -> tuple[Block, ...]:
     """Groups kernels that share a source node into parts, and parts of the same pattern or op type into blocks.
 
     A fused kernel is then compared with the kernels that it replaced, even when two versions of a model name their
-    nodes differently.
+    nodes differently. A trace without its model has no source nodes or patterns, so then all runs go by op type.
     """
     parts_by_name: dict[str, list[list[_Member]]] = defaultdict(list)
-    for members in _group_by_source_node(analyses):
-        parts_by_name[_block_name(members, analyses)].append(members)
+    if any(is_bare_trace(analysis.run) for analysis in analyses):
+        for members in _group_by_kernel_name(analyses):
+            parts_by_name[members[0][1].kernel.op].append(members)
+    else:
+        for members in _group_by_source_node(analyses):
+            parts_by_name[_block_name(members, analyses)].append(members)
     blocks = []
     for name, parts in parts_by_name.items():
         details = _largest_change_first(Block(_part_name(members), _sides(members, len(analyses))) for members in parts)
@@ -29,14 +34,25 @@ def align(analyses: Sequence[Analysis]) -> tuple[Block, ...]:
     return _largest_change_first(blocks)
 
 
-def _group_by_source_node(analyses: Sequence[Analysis]) -> Iterable[list[_Member]]:
-    members = [(side, result) for side, each in enumerate(analyses) for result in each.kernels if result.counted]
+def is_bare_trace(run: Run) -> bool:
+    """Tells whether a run was imported without its model."""
+    return run.imported_from is not None and not run.graph.nodes
 
+
+def _members(analyses: Sequence[Analysis]) -> list[_Member]:
+    return [(side, result) for side, each in enumerate(analyses) for result in each.kernels if result.counted]
+
+
+def _group_by_kernel_name(analyses: Sequence[Analysis]) -> Iterable[list[_Member]]:
+    return connected(_members(analyses), lambda member: [(member[1].kernel.name, member[1].kernel.op)])
+
+
+def _group_by_source_node(analyses: Sequence[Analysis]) -> Iterable[list[_Member]]:
     def nodes(member: _Member) -> list[tuple[str, str | None]]:
         by_name = analyses[member[0]].run.graph.by_name
         return [(name, by_name[name].op if name in by_name else None) for name in member[1].kernel.source_nodes]
 
-    return connected(members, nodes)
+    return connected(_members(analyses), nodes)
 
 
 def _block_name(members: Sequence[_Member], analyses: Sequence[Analysis]) -> str:

@@ -5,10 +5,10 @@ from string import ascii_uppercase
 
 from rooflight.analysis.results import Analysis
 from rooflight.errors import RooflightError
-from rooflight.experiments.compare.align import align
+from rooflight.experiments.compare.align import align, is_bare_trace
 from rooflight.experiments.compare.results import Block, Change, Comparison, FailedSide
 from rooflight.experiments.compare.run_warnings import warnings_of_runs
-from rooflight.experiments.compare.significance import between_runs
+from rooflight.experiments.compare.significance import between_kernel_times, between_runs
 from rooflight.records.diagnostics import Diagnostic, diagnostic
 from rooflight.records.run import Run
 
@@ -23,19 +23,20 @@ def _shapes(run: Run) -> str:
 # What a user may be comparing on purpose. A run is named after those of these that differ.
 _NAME_PARTS: tuple[Callable[[Run], str], ...] = (
     lambda run: run.label,
-    lambda run: run.model.name,
+    lambda run: run.imported_from or run.model.name,
     lambda run: run.provider.used,
     lambda run: run.spec.dtype,
+    lambda run: run.decoding.phase if run.decoding else "",
 )
-# What should be the same in every run for the comparison to be fair.
+# What should be the same in every run for the comparison to be fair. A trace does not say what was requested.
 _CONDITIONS: dict[str, Callable[[Run], object]] = {
     "machines": lambda run: run.environment and f"{run.environment.cpu} ({run.environment.system})",
     "devices": lambda run: run.provider.device,
-    "runtimes": lambda run: run.provider.runtime,
-    "thread counts": lambda run: run.spec.threads or "default",
+    "runtimes": lambda run: None if run.imported_from else run.provider.runtime,
+    "thread counts": lambda run: None if run.imported_from else run.spec.threads or "default",
     "input shapes": _shapes,
-    "optimisation levels": lambda run: run.spec.optimization,
-    "provider options": lambda run: run.spec.options or "none",
+    "optimisation levels": lambda run: None if run.imported_from else run.spec.optimization,
+    "provider options": lambda run: None if run.imported_from else run.spec.options or "none",
 }
 
 
@@ -45,7 +46,7 @@ def compare_runs(
     """Compares each run with the first. Changes from an `interleaved` benchmark replace the runs' own latencies."""
     check_count(len(analyses))
     names = _names([analysis.run for analysis in analyses])
-    changes = interleaved or [between_runs(analyses[0].latency, other.latency) for other in analyses[1:]]
+    changes = interleaved or _changes(analyses)
     blocks = align(analyses)
     differences = tuple(_differences(blocks, analyses))
     left_out = (
@@ -68,6 +69,13 @@ def check_count(count: int) -> None:
         )
 
 
+def _changes(analyses: Sequence[Analysis]) -> list[Change]:
+    baseline, *others = analyses
+    if all(analysis.latency.median for analysis in analyses):
+        return [between_runs(baseline.latency, other.latency) for other in others]
+    return [between_kernel_times(baseline, other) for other in others]
+
+
 def _names(runs: Sequence[Run]) -> tuple[str, ...]:
     differing = [subject for subject in _NAME_PARTS if len(set(map(subject, runs))) > 1]
     words = (", ".join(filter(None, (subject(run) for subject in differing))) for run in runs)
@@ -83,7 +91,9 @@ def _differences(blocks: Sequence[Block], analyses: Sequence[Analysis]) -> Itera
         for letter, side, analysis in zip(ascii_uppercase[1:], block.sides[1:], analyses[1:], strict=False):
             if not (first.kernels and side.kernels):
                 continue
-            if notable and side.compute_dtypes != first.compute_dtypes:
+            # Without its model, a trace lacks the weights and attributes from which a compute dtype is told.
+            are_alike = is_bare_trace(analysis.run) == is_bare_trace(analyses[0].run)
+            if notable and are_alike and side.compute_dtypes != first.compute_dtypes:
                 before, after = (" and ".join(each.compute_dtypes) for each in (first, side))
                 yield f"{block.name} computes in {before} in A, and in {after} in {letter}."
             as_asked = (first.providers, side.providers) == (
@@ -116,7 +126,7 @@ def _disagreement_warnings(analyses: Sequence[Analysis], changes: Sequence[Chang
 def _condition_warnings(analyses: Sequence[Analysis]) -> Iterator[Diagnostic]:
     runs = dict(zip(ascii_uppercase, (analysis.run for analysis in analyses), strict=False))
     for condition, read in _CONDITIONS.items():
-        values = {letter: str(read(run) or "unknown") for letter, run in runs.items()}
+        values = {letter: str(value) for letter, run in runs.items() if (value := read(run))}
         if len(set(values.values())) > 1:
             yield diagnostic(
                 "different-conditions",
@@ -124,6 +134,12 @@ def _condition_warnings(analyses: Sequence[Analysis]) -> Iterator[Diagnostic]:
                 condition=condition,
                 values="; ".join(f"{letter} {value}" for letter, value in values.items()),
             )
+    if len({bool(run.imported_from) for run in runs.values()}) > 1:
+        yield diagnostic(
+            "trace-against-run",
+            "A trace's times include the profiler's overhead, which a run measured here has had taken off. "
+            "The trace may also come from another machine.",
+        )
     yield from warnings_of_runs(runs, "Every run")
     for letter, run in runs.items():
         for caveat in run.provider.caveats:

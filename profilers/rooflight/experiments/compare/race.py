@@ -12,6 +12,8 @@ from rooflight.execution.control import Control
 from rooflight.execution.lock import exclusive
 from rooflight.experiments.compare.ab_benchmark import ab_benchmark
 from rooflight.experiments.compare.compare import check_count, compare_runs
+from rooflight.experiments.compare.gate import Limits, with_gate
+from rooflight.experiments.compare.outputs import check_outputs
 from rooflight.experiments.compare.results import Change, Comparison, FailedSide
 from rooflight.experiments.profile import measure
 from rooflight.measure.checks import check_spec
@@ -21,7 +23,7 @@ from rooflight.records.spec import RunSpec
 from rooflight.store import history
 
 
-def compare_now(specs: Sequence[RunSpec], control: Control) -> Comparison:
+def compare_now(specs: Sequence[RunSpec], control: Control, limits: Limits) -> Comparison:
     """Profiles each request and stores its run, then races them. A side that fails is left out, if two remain."""
     check_count(len(specs))
     for spec in specs:
@@ -39,17 +41,18 @@ def compare_now(specs: Sequence[RunSpec], control: Control) -> Comparison:
                 failures.append(FailedSide(f"{Path(spec.model).name}, {spec.provider}, {spec.dtype}", error.diagnostic))
                 if len(specs) - len(failures) < 2:
                     raise _nothing_to_compare(failures[-1], runs) from error
-        return compare_runs([analyse(run) for run in runs], race(measured, control), failures)
+        comparison = compare_runs([analyse(run) for run in runs], race(measured, control, limits.fail_over), failures)
+        return with_gate(comparison, limits, check_outputs(measured, comparison.names, limits, control))
 
 
-def race(specs: Sequence[RunSpec], control: Control) -> list[Change]:
+def race(specs: Sequence[RunSpec], control: Control, fail_over: float | None = None) -> list[Change]:
     """Prepares each request, and sets its latency against the first one's."""
     with exclusive(control, specs[0].timeout_s), ExitStack() as stack:
         sessions = []
         for spec in specs:
             context = stack.enter_context(open_context(spec, control))
             sessions.append(context.session_for(prepare(context)))
-        return ab_benchmark(sessions, context.executor)
+        return ab_benchmark(sessions, context.executor, fail_over=fail_over)
 
 
 def _nothing_to_compare(failure: FailedSide, runs: Sequence[Run]) -> RooflightError:

@@ -11,6 +11,8 @@ from rooflight.records.diagnostics import Diagnostic
 from rooflight.records.spec import RunSpec
 
 Verdict = Literal["faster", "slower", "no clear difference"]
+Basis = Literal["latency", "kernel time"]
+Outcome = Literal["passed", "failed", "inconclusive"]
 
 
 @dataclass(frozen=True)
@@ -22,19 +24,24 @@ class Change:
     allowance: float  # the fraction by which the two could differ through drift and noise alone
     verdict: Verdict
     interleaved: bool = False  # if so, the allowance is a measured 95% interval; if not, it is mostly an assumed drift
+    basis: Basis = "latency"  # An imported trace has no latency, so the sums of kernel times are compared instead.
 
     @property
     def ratio(self) -> float | None:
         return self.after_ms / self.before_ms if self.before_ms and self.after_ms else None
 
-    def exceeds(self, percent: float) -> bool:
-        """Tells whether the slowdown minus the allowance is over `percent`."""
-        return self.ratio is not None and (self.ratio - 1 - self.allowance) * 100 > percent
+    def exceeds(self, percent: float, drift: float = 1) -> bool:
+        """Tells whether the slowdown minus the allowance is over `percent`, once divided by any known `drift`."""
+        return self.ratio is not None and (self.ratio / drift - 1 - self.allowance) * 100 > percent
+
+    def is_within(self, percent: float, drift: float = 1) -> bool:
+        """Tells whether the slowdown is at most `percent`, even at the slow end of its range."""
+        return self.ratio is not None and (self.ratio * drift * (1 + self.allowance) - 1) * 100 <= percent
 
     def __str__(self) -> str:
         """Reads "1.48× faster (95% interval 1.08× to 2.03×), from 44.4 ms to 30.0 ms"."""
         if self.ratio is None:
-            return "no clear difference: a latency is unknown"
+            return "cannot be compared, as a time is unknown"
         margin = 1 + self.allowance
         if self.verdict == "no clear difference":
             summary: str = self.verdict
@@ -44,6 +51,8 @@ class Change:
             summary = f"{_factor(factor)} {self.verdict}"
             span = f"{_factor(factor / margin)} to {_factor(factor * margin)}"
         uncertainty = f"95% interval {span}" if self.interleaved else f"{span} allowing for drift"
+        if self.basis == "kernel time":
+            summary += " in kernel time"
         return f"{summary} ({uncertainty}), from {units.ms(self.before_ms)} to {units.ms(self.after_ms)}"
 
 
@@ -84,6 +93,34 @@ class FailedSide:
 
 
 @dataclass(frozen=True)
+class Check:
+    """One side against one limit."""
+
+    side: str
+    subject: Literal["speed", "outputs", "measurement"]
+    outcome: Outcome
+    reason: str
+    value: float | None = None  # the ratio of the latencies, or the output error
+    limit: float | None = None  # in the same terms
+
+
+@dataclass(frozen=True)
+class Gate:
+    checks: tuple[Check, ...]
+
+    @property
+    def outcome(self) -> Outcome:
+        outcomes = {check.outcome for check in self.checks}
+        if "failed" in outcomes:
+            return "failed"
+        return "inconclusive" if "inconclusive" in outcomes else "passed"
+
+    @property
+    def headline(self) -> str:
+        return "The gate is inconclusive." if self.outcome == "inconclusive" else f"The gate {self.outcome}."
+
+
+@dataclass(frozen=True)
 class Comparison:
     analyses: tuple[Analysis, ...]  # the first is the baseline
     names: tuple[str, ...]  # short, and different from each other
@@ -93,12 +130,33 @@ class Comparison:
     differences: tuple[str, ...]  # blocks whose provider or compute dtype changed
     warnings: tuple[Diagnostic, ...]  # reasons why the runs may not be comparable
     failures: tuple[FailedSide, ...] = ()  # Each is among the warnings too.
+    gate: Gate | None = None  # if limits were set
     id: str = ""  # in the history
 
     @property
-    def headline(self) -> str:
+    def sentences(self) -> list[str]:
+        """One for each run after the first."""
         pairs = zip(self.names[1:], self.changes, strict=True)
-        return " ".join(f"{name} against {self.names[0]}: {change}." for name, change in pairs)
+        return [f"{name} against {self.names[0]}: {change}." for name, change in pairs]
+
+    @property
+    def headline(self) -> str:
+        return " ".join(self.sentences)
+
+    @property
+    def method(self) -> str:
+        """Says how the sides were timed, and what follows from that."""
+        if self.interleaved:
+            return "The sides took turns on the same machine, so that its drift fell on all alike."
+        if self.changes[0].basis == "kernel time":
+            return (
+                "An imported trace has no latency, so the sums of the kernel times are compared. They were recorded at "
+                "different times, so the range is a wide allowance for drift and not a confidence interval."
+            )
+        return (
+            "These runs were measured at different times, so the range is a wide allowance for drift and not a "
+            "confidence interval. To detect smaller differences, measure the models now, interleaved."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,12 +174,16 @@ class Cell:
         return self.analysis.latency.median if self.analysis else None
 
     @property
+    def disturbed(self) -> bool:
+        return bool(self.analysis and self.analysis.run.was_disturbed)
+
+    @property
     def output_error(self) -> float | None:
         accuracy = self.analysis.run.accuracy if self.analysis else None
         return accuracy.output_error if accuracy else None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sweep:
     cells: tuple[Cell, ...]
     skipped: int = 0  # how many more cells there would have been, had it not been cancelled

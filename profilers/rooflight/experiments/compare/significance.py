@@ -3,8 +3,9 @@
 import math
 import statistics
 from collections.abc import Sequence
+from dataclasses import replace
 
-from rooflight.analysis.results import Latency
+from rooflight.analysis.results import Analysis, Latency
 from rooflight.experiments.compare.results import Change, Verdict
 
 # How far one model's latency can differ between two processes that ran at different times on a shared machine.
@@ -24,6 +25,11 @@ def between_runs(before: Latency, after: Latency) -> Change:
     return _change(before.median, after.median, allowance, interleaved=False)
 
 
+def between_kernel_times(before: Analysis, after: Analysis) -> Change:
+    """Compares runs of which at least one has no latency."""
+    return replace(_change(_kernel_ms(before), _kernel_ms(after), DRIFT, interleaved=False), basis="kernel time")
+
+
 def between_turns(before: Turns, after: Turns) -> Change:
     """Compares two sides of an interleaved A/B benchmark of two or more rounds, by a t interval on their log ratio.
 
@@ -41,6 +47,12 @@ def between_turns(before: Turns, after: Turns) -> Change:
     allowance = math.expm1(t_critical * standard_error) + LEAST_DIFFERENCE
     before_ms = statistics.median(time_ms for turns in before for time_ms in turns)
     return _change(before_ms, before_ms * math.exp(statistics.fmean(log_ratios)), allowance, interleaved=True)
+
+
+def _kernel_ms(analysis: Analysis) -> float | None:
+    """It is unknown if a kernel's time covers only enqueueing its work."""
+    enqueued = any(result.counted and result.kernel.timing == "host" for result in analysis.kernels)
+    return None if enqueued else analysis.kernel_ms or None
 
 
 def _relative_half_width(latency: Latency) -> float:

@@ -59,6 +59,12 @@ class Cases:
         return [self._case(*sample) for sample in self._samples(self._held_out_entries, 0, DRAWS)]
 
     @cached_property
+    def everything(self) -> list[Case]:
+        """Returns every sample, however many there are, for a check that follows no search."""
+        entries = sorted({*self._search_entries, *self._held_out_entries})
+        return [self._case(name, feeds) for sample in entries for name, feeds in self._samples([sample], 0)]
+
+    @cached_property
     def timed(self) -> Case:
         """Returns the sample that is timed, as one inference."""
         return Case("the timed sample", (Step(self._original.feeds),), self._judged_outputs)

@@ -9,7 +9,10 @@ from rooflight.reporting.charts import frame
 from rooflight.reporting.palette import BETTER, faded
 
 TITLE = "Matrix"
-HOW_TO_READ = "Latency, output error and peak memory. The greener a cell, the nearer it is to the fastest of its size."
+HOW_TO_READ = (
+    "Latency, output error and peak memory. The greener a cell, the nearer it is to the fastest of its size or, if "
+    "only sizes vary, to the fastest per item. A star marks the best."
+)
 
 
 def grid(sweep: Sweep) -> dict[tuple[str, str], Cell]:
@@ -20,7 +23,10 @@ def grid(sweep: Sweep) -> dict[tuple[str, str], Cell]:
 
 
 def relative_speed(sweep: Sweep, cell: Cell) -> float | None:
-    """Returns a cell's speed as a fraction of the fastest cell's at the same input size."""
+    """Returns a cell's speed as a fraction of the fastest cell's at the same size, or per item if it has no rival."""
+    if not cells.has_rivals(sweep) and (best := cells.best(sweep)):
+        best_ms, own_ms = cells.time_per_item_ms(sweep, best), cells.time_per_item_ms(sweep, cell)
+        return best_ms / own_ms if best_ms and own_ms else None
     same_size = [each.latency_ms for each in sweep.cells if each.latency_ms and cells.sizes(each) == cells.sizes(cell)]
     return min(same_size) / cell.latency_ms if cell.latency_ms else None
 
@@ -48,7 +54,7 @@ def draw(sweep: Sweep) -> go.Figure:
         "textfont": {"size": 14},
         "x": heat["x"],
         "y": heat["y"],
-        "text": [_text(cell, len(columns) <= 6) for _, _, cell in places],
+        "text": [_text(cell, cell is cells.best(sweep), len(columns) <= 6) for _, _, cell in places],
         "hovertext": [frame.hover(c.name, c.error or units.ms(c.latency_ms), *_figures(c)) for _, _, c in places],
         "hoverinfo": "text",
     }
@@ -67,10 +73,11 @@ def draw(sweep: Sweep) -> go.Figure:
     )
 
 
-def _text(cell: Cell, wide: bool) -> str:
+def _text(cell: Cell, is_best: bool, wide: bool) -> str:
     if cell.analysis is None:
         return "<i>failed</i>"
-    return f"<b>{units.ms(cell.latency_ms)}</b><br>" + (" · " if wide else "<br>").join(_figures(cell))
+    star, busy = "★ " if is_best else "", " <i>(busy)</i>" if cell.disturbed else ""
+    return f"<b>{star}{units.ms(cell.latency_ms)}</b>{busy}<br>" + (" · " if wide else "<br>").join(_figures(cell))
 
 
 def _figures(cell: Cell) -> list[str]:

@@ -11,6 +11,7 @@ from rooflight.reporting.palette import BETTER, NEUTRAL, WORSE, faded
 
 TITLE = "Latency"
 HOW_TO_READ = "Shorter is faster. A bar is coloured only if it differs from A by more than drift and noise can explain."
+_AXIS_TITLES = {"latency": "Median latency (ms)", "kernel time": "Kernel time (ms): a trace has no latency"}
 _COLOURS = {"faster": BETTER, "slower": WORSE, "no clear difference": faded(NEUTRAL, 0.55)}
 
 
@@ -25,7 +26,7 @@ class Row:
 def rows(comparison: Comparison) -> list[Row]:
     found = [Row(comparison.names[0], comparison.changes[0].before_ms, "baseline", _COLOURS["no clear difference"])]
     for name, change in zip(comparison.names[1:], comparison.changes, strict=True):
-        note: str = change.verdict
+        note: str = change.verdict if change.ratio else "cannot be compared"
         if change.ratio and change.verdict != "no clear difference":
             note = f"{units.number(max(change.ratio, 1 / change.ratio))}× {change.verdict}"
         found.append(Row(name, change.after_ms, note, _COLOURS[change.verdict]))
@@ -44,6 +45,10 @@ def draw(comparison: Comparison) -> go.Figure:
         showlegend=False,
         bargap=0.35,
         margin={"l": 8, "r": 8, "t": 12, "b": 44},
-        xaxis={"title": {"text": "Median latency (ms)"}, "range": [0, max(ends) * 1.3 or 1], "fixedrange": True},
+        xaxis={
+            "title": {"text": _AXIS_TITLES[comparison.changes[0].basis]},
+            "range": [0, max(ends) * 1.3 or 1],
+            "fixedrange": True,
+        },
         yaxis=frame.rows_axis([frame.escape(row.name, 44) for row in data]),
     )

@@ -1,7 +1,9 @@
 """Exports a whole report as one HTML file that opens offline."""
 
 import json
+from collections.abc import Sequence
 
+import plotly.graph_objects as go
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
@@ -11,41 +13,50 @@ from rooflight.reporting import facts, graph_view, panels, reproduce, source_vie
 from rooflight.reporting.blocks import Lens, View
 from rooflight.reporting.charts.catalogue import RUN_CHARTS
 from rooflight.reporting.charts.frame import CONFIG
+from rooflight.reporting.export.document import Document
 from rooflight.reporting.memory_view import memory_panel
 
 
 def encode(analysis: Analysis) -> bytes:
     run, view = analysis.run, View(analysis)
-    charts = [
-        {"title": chart.TITLE, "how_to_read": chart.HOW_TO_READ, "figure": json.loads(chart.draw(view).to_json())}
-        for chart in RUN_CHARTS.values()
-    ]
-    return (
-        panels.template("report.html")
-        .render(
-            title=facts.title(run),
-            style=panels.style(),
-            plotly=Markup(get_plotlyjs()),
-            config=CONFIG,
-            panel=panels.panel,
-            overview=panels.overview(analysis, advise(analysis)),
-            charts=charts,
-            memory=memory_panel(analysis),
-            views=[
-                (source_view.TITLE, source_view.HOW_TO_READ, source_view.source_panel(analysis)),
-                (graph_view.TITLE, graph_view.HOW_TO_READ, graph_view.graph_html(analysis)),
-            ],
-            sections=facts.sections(analysis),
-            command=reproduce.command(run),
-            python_call=reproduce.python_call(run),
-            tables={
-                "Inputs": facts.inputs(run.inputs),
-                "Outputs": facts.outputs(analysis),
-                "Copies and CPU fallbacks": facts.off_device(analysis),
-                "Patterns and op types": tables.formatted(view.blocks),
-                "Modules": tables.formatted(View(analysis, Lens(by="module")).blocks),
-                "Kernels": tables.formatted(View(analysis, Lens(by="kernel")).blocks),
-            },
-        )
-        .encode()
+    return _render(
+        "report.html",
+        facts.title(run),
+        [chart.draw(view) for chart in RUN_CHARTS.values()],
+        overview=panels.overview(analysis, advise(analysis)),
+        charts=RUN_CHARTS.values(),
+        memory=memory_panel(analysis),
+        views=[
+            (source_view.TITLE, source_view.HOW_TO_READ, source_view.source_panel(analysis)),
+            (graph_view.TITLE, graph_view.HOW_TO_READ, graph_view.graph_html(analysis)),
+        ],
+        sections=facts.sections(analysis),
+        command=reproduce.command(run),
+        python_call=reproduce.python_call(run),
+        tables={
+            "Inputs": facts.inputs(run.inputs),
+            "Outputs": facts.outputs(analysis),
+            "Copies and CPU fallbacks": facts.off_device(analysis),
+            "Patterns and op types": tables.formatted(view.blocks),
+            "Modules": tables.formatted(View(analysis, Lens(by="module")).blocks),
+            "Kernels": tables.formatted(View(analysis, Lens(by="kernel")).blocks),
+        },
     )
+
+
+def encode_document(document: Document) -> bytes:
+    figures = [section.draw() for section in document.sections if section.draw]
+    return _render("document.html", document.title, figures, document=document)
+
+
+def _render(template: str, title: str, figures: Sequence[go.Figure], **parts: object) -> bytes:
+    page = panels.template(template).render(
+        title=title,
+        style=panels.style(),
+        plotly=Markup(get_plotlyjs()),
+        config=CONFIG,
+        panel=panels.panel,
+        figures=[json.loads(figure.to_json()) for figure in figures],
+        **parts,
+    )
+    return page.encode(errors="replace")
