@@ -76,7 +76,7 @@ def test_exports_keep_names_as_typed(text, tmp_path):
     for markup in (page, report._repr_html_()):
         assert text in html.unescape(markup)
         assert not re.search("<img|<b>bold", markup)
-    assert page.count("</script>") == 1
+    assert page.count("</script>") == 2  # those of the graph and of the charts
 
 
 def test_the_chrome_trace_has_lanes_bytes_and_verdicts(tmp_path):

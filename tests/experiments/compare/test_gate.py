@@ -65,6 +65,7 @@ def checked(paths, limits, **settings):
     return check_outputs([RunSpec(path, **settings) for path in paths], "ABCD"[: len(paths)], limits, Control())
 
 
+@pytest.mark.usefixtures("in_process")
 def test_outputs_are_held_to_the_limit_and_nan_or_a_missing_output_fails(tmp_path):
     sides = [("Mul", 1), ("Mul", 1.1), ("Mul", np.nan), ("Mul", 1, "other")]
     paths = [one_op(tmp_path, str(index), *side) for index, side in enumerate(sides)]
@@ -74,6 +75,7 @@ def test_outputs_are_held_to_the_limit_and_nan_or_a_missing_output_fails(tmp_pat
     assert "NaN" in nan.reason and "missing" in renamed.reason
 
 
+@pytest.mark.usefixtures("in_process")
 def test_every_sample_counts_in_the_chosen_metric(tmp_path):
     """Capping at 5 changes the top class of one sample in 40, which a subsample would miss."""
     (samples := tmp_path / "samples").mkdir()
