@@ -18,6 +18,7 @@ from rooflight.limits import TIME_S
 from rooflight.measure.checks import check_kv_sharing, check_spec
 from rooflight.models import weights
 from rooflight.models.file import ModelFile, open_model
+from rooflight.models.inputs.length_limit import explain_too_long
 from rooflight.models.inputs.plan import InputPlan, plan_inputs
 from rooflight.models.prepared import PreparedModel
 from rooflight.records.spec import RunSpec
@@ -80,6 +81,8 @@ def find_inputs(context: ExecutionContext, attempt: Callable[[PreparedModel], T]
             rejected.append((plan, error))
         except RooflightError as error:
             raise with_operand_types(error, model.graph) from error.__cause__
+    if too_long := explain_too_long(model.graph, rejected[0][0]):
+        raise RooflightError(too_long) from rejected[0][1]
     raise _no_inputs_work(model, *rejected[0], len(rejected))
 
 
