@@ -2,6 +2,7 @@
 
 from rooflight.api.files import File, SourceFiles
 from rooflight.api.runs import OpenedRun, encode_run_file, saving, store
+from rooflight.errors import RooflightError
 from rooflight.execution.control import Control
 from rooflight.experiments.import_trace import trace as experiment
 from rooflight.experiments.import_trace.peaks import Peaks
@@ -17,6 +18,7 @@ def import_trace(
     dram_gbps: float | None = None,
     gflops: Peaks | None = None,
     save: File | None = None,
+    must_match: bool = False,
 ) -> OpenedRun:
     """Makes a run from a trace, stores it, and writes the run file if one was asked for.
 
@@ -27,6 +29,7 @@ def import_trace(
         dram_gbps: The DRAM bandwidth of the machine that recorded it.
         gflops: That machine's peak: one number, or one for each dtype, as in {"fp16": 3e5} or "fp16=3e5,int8=6e5".
         save: Where to write the run file too.
+        must_match: Whether a model that is not the traced one is an error. Otherwise it is left out, with a warning.
 
     Returns:
         The new run.
@@ -39,6 +42,14 @@ def import_trace(
     run_file = writer.reserve(save) if save else None
     control.report("Reading the trace")
     run = experiment.import_trace(user_path(trace), model, dram_gbps, gflops)
+    if must_match and model and not run.graph.nodes:
+        raise RooflightError(
+            "model-does-not-match",
+            "{trace} was not recorded from {model}: its ops are not that model's nodes. "
+            "Give the right one as {--model}, or import the trace without one.",
+            trace=user_path(trace).name,
+            model=user_path(model).name,
+        )
     control.check()
     opened = store(run, trace, model)
     if run_file:

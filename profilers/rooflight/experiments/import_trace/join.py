@@ -19,6 +19,8 @@ from rooflight.records.ops import PARTITION_DOMAIN
 from rooflight.records.run import InputInfo, Run
 
 _QUOTED = re.compile(r"\(#\d+ '(.*?)'\)")  # DirectML names a fusion "fused op (#0 'conv') + (#1 'relu')"
+_EXPORTED_NAME = re.compile(r"/|node_")  # as PyTorch's two exporters name nodes, and no runtime does
+_MAX_UNKNOWN_SHARE = 0.1
 _WITH_BIAS = "/MatMulAddFusion"
 
 
@@ -61,11 +63,24 @@ def _attribute(kernels: Sequence[Kernel], graph: Graph) -> list[Kernel]:
 
 def _is_same_model(hinted: Sequence[Kernel], mapped: Sequence[Kernel], graph: Graph) -> bool:
     """One kernel must bear the name of a node that can account for it, unless all are partitions and fusions."""
+    if _names_other_nodes(hinted, graph):
+        return False
     if any(after.source_nodes and shares_a_name(before, graph) for before, after in zip(hinted, mapped, strict=True)):
         return True
     model_ops = {node.op for node in graph.nodes}
     unnamed = [kernel for kernel in mapped if not kernel.added and not kernel.partition]
     return bool(unnamed) and all(kernel.source_nodes and kernel.op not in model_ops for kernel in unnamed)
+
+
+def _names_other_nodes(kernels: Sequence[Kernel], graph: Graph) -> bool:
+    """Tells whether many kernels bear names that an exporter gave, and that the model lacks.
+
+    One exporter gives any two models a few names in common, such as "/Cast", so those prove nothing.
+    """
+    model_ops = {node.op for node in graph.nodes}
+    named = [k for k in kernels if k.op in model_ops and not k.added and _EXPORTED_NAME.match(k.name)]
+    unknown = sum(not shares_a_name(kernel, graph) for kernel in named)
+    return unknown > max(2, _MAX_UNKNOWN_SHARE * len(named))
 
 
 def _inputs(kernels: Sequence[Kernel], graph: Graph) -> tuple[InputInfo, ...]:

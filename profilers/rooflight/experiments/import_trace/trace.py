@@ -76,7 +76,7 @@ def _with_model(run: Run, model: str) -> Run:
         return joined
     warning = diagnostic(
         "model-does-not-match",
-        "No op in the trace has the name and type of a node in {model}, so the model was not used.",
+        "The ops in the trace do not have the names and types of the nodes in {model}, so the model was not used.",
         model=opened.name,
     )
     return replace(_without_hints(run), warnings=(*run.warnings, warning))
