@@ -113,7 +113,7 @@ def test_the_command_asks_for_the_same_run(asked, monkeypatch):
 
 def test_the_python_call_asks_for_the_same_run(asked):
     with asked as caught:
-        eval(reproduce.python_call(run_of([], spec=EVERY_OPTION)))
+        exec(reproduce.python_call(run_of([], spec=EVERY_OPTION)), {})
     assert caught.value.args == (EVERY_OPTION,)
 
 

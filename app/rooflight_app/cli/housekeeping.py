@@ -77,3 +77,5 @@ def cache(clear: Annotated[bool, Option("--clear", help="Empty it. Stored runs a
         cache.clear()
     folder, size_bytes = cache.usage()
     say(f"{folder} holds {units.size(size_bytes)}, of at most {units.size(limits.CACHE_BYTES)}.")
+    if clear and size_bytes:
+        say("What is left are the uploaded and unzipped files of stored runs. Delete those runs to free it.")

@@ -16,7 +16,7 @@ def usage() -> tuple[Path, int]:
 
 
 def clear() -> None:
-    """Empties the cache. Stored runs are not in it."""
+    """Empties the cache, apart from the uploaded files that stored runs name."""
     cache.clear()
 
 

@@ -55,12 +55,13 @@ def _command_line(verb: str, subject: str, settings: dict[str, Any], windows: bo
 
 
 def python_call(run: Run) -> str:
+    """Returns the lines of Python, which run as they are."""
     if run.imported_from is None:
         function, subject, settings = "profile", run.spec.model, _settings(run.spec)
     else:
         function, subject, settings = "import_trace", run.imported_from, _import_settings(run.spec, run)
     arguments = [repr(subject), *(f"{name}={value!r}" for name, value in settings.items())]
-    return f"rooflight.{function}({', '.join(arguments)})"
+    return f"import rooflight\n\nrooflight.{function}({', '.join(arguments)})"
 
 
 def _settings(spec: RunSpec) -> dict[str, Any]:

@@ -14,11 +14,13 @@ import msgspec
 
 from rooflight import limits
 from rooflight.errors import RooflightError
+from rooflight.store import history
 from rooflight.store.home import cannot_write, home, scratch
 from rooflight.store.stamp import file_stamp
 
 T = TypeVar("T")
 
+_COPIES = ("uploads", "unzipped")  # the kinds that hold a user's own files
 _VALUE = "value.json"
 _MANIFEST = ".manifest.json"
 _IN_USE_S = 3600  # An entry that was used so recently may still be in use.
@@ -101,8 +103,19 @@ def size_bytes() -> int:
     return _size(root())
 
 
+def saved_at(kind: str, key: str) -> float | None:
+    """Returns when `save` kept a value for this key, in seconds since the epoch, or None if there is none."""
+    folder = peek(kind, key)
+    return (folder / _VALUE).stat().st_mtime if folder else None
+
+
 def clear() -> None:
-    shutil.rmtree(root(), ignore_errors=True)
+    """Removes everything but the uploads that stored runs need."""
+    if needed := _needed_by_runs():
+        for folder in set(root().glob("*/*")) - needed:
+            shutil.rmtree(folder, ignore_errors=True)
+    else:
+        shutil.rmtree(root(), ignore_errors=True)
 
 
 def root() -> Path:
@@ -163,12 +176,25 @@ def _size(folder: Path) -> int:
     return sum(path.stat().st_size for path in _files(folder))
 
 
+def _needed_by_runs() -> set[Path]:
+    """Returns the copies of a user's files that a stored run names. Nothing can make them again."""
+    copies = {folder for kind in _COPIES for folder in root().glob(f"{kind}/*")}
+    named: list[str] = []
+    for stored in history.entries() if copies else ():
+        with suppress(RooflightError):
+            spec = history.get(stored.id).spec
+            named += [spec.model, *spec.inputs]
+    return {folder for folder in copies if any(str(folder) in path for path in named)}
+
+
 def _trim() -> None:
     """Drops the least recently used entries until the cache is under its cap."""
     with suppress(OSError):  # another process may be trimming too
         excess = size_bytes() - limits.CACHE_BYTES
+        needed = _needed_by_runs() if excess > 0 else set()
         for used, folder in sorted((path.stat().st_mtime, path.parent) for path in root().glob(f"*/*/{_MANIFEST}")):
             if excess <= 0 or time.time() - used < _IN_USE_S:
                 return
-            excess -= _size(folder)
-            shutil.rmtree(folder, ignore_errors=True)
+            if folder not in needed:
+                excess -= _size(folder)
+                shutil.rmtree(folder, ignore_errors=True)
