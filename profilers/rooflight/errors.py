@@ -31,8 +31,8 @@ class RooflightError(Exception):
 class Cancelled(BaseException):
     """The user stopped the work. Like KeyboardInterrupt it is no error, so code that handles errors lets it pass."""
 
-    def __init__(self) -> None:
-        super().__init__("Cancelled. Nothing was stored.")
+    def __init__(self, what_remains: str = "Nothing was stored.") -> None:
+        super().__init__(f"Cancelled. {what_remains}")
 
 
 def suggest(mistyped: str, known: Iterable[str]) -> str:

@@ -174,7 +174,7 @@ def test_a_run_survives_a_reload_until_it_is_ended(page, server, tmp_path, endin
     give_path(page, saved(loop(None), tmp_path, "endless.onnx"))
     expect(page.get_by_role("heading", name="endless.onnx")).to_be_visible()
     button(page, "Profile").click()
-    expect(page).to_have_url(re.compile("job="))
+    expect(button(page, "Cancel")).to_be_visible()
     page.reload()
     expect(page.get_by_role("status").filter(has_text="Profiling endless.onnx")).to_contain_text(
         re.compile("Warm|Run|Tim")
@@ -196,7 +196,7 @@ def test_a_run_that_ends_after_a_reload_opens_its_result(page, tmp_path):
     expect(page.get_by_role("heading", name="dense.onnx")).to_be_visible()
     with exclusive(Control()):  # holds the measurement back until the page has been reloaded
         button(page, "Profile").click()
-        expect(page).to_have_url(re.compile("job="))
+        expect(button(page, "Cancel")).to_be_visible()
         page.reload()
         expect(button(page, "Cancel")).to_be_visible()
     wait_for_charts(page)

@@ -6,7 +6,6 @@ import socket
 import sys
 import threading
 import urllib.request
-from functools import partial
 from unittest.mock import Mock
 
 import psutil
@@ -15,7 +14,6 @@ from streamlit.testing.v1 import AppTest
 
 from rooflight.api import runs
 from rooflight.api.fixing import spec_for_fixed_model
-from rooflight.api.providers import measure_ceilings
 from rooflight.errors import Cancelled, RooflightError
 from rooflight.execution.control import Control
 from rooflight.experiments.fix.results import FixReport, Settings
@@ -88,7 +86,7 @@ def test_beyond_loopback_only_samples_and_uploads_run(shared, tmp_path):
     ]
     for spec in refused:
         with pytest.raises(RooflightError, match="Beyond loopback"):
-            tasks.profile([spec], Control())
+            next(tasks.profile_phases([spec], Control()))
         assert "Beyond loopback" in access.why_not_rerun(run_of([], spec=spec))
 
 
@@ -106,7 +104,7 @@ def test_beyond_loopback_the_pages_offer_nothing_local(shared):
 
 
 def test_an_unforeseen_failure_becomes_a_message():
-    job = jobs.start("failing", "Failing", lambda control: 1 / 0)
+    job = jobs.start(jobs.Job("failing", "Failing"), lambda control: 1 / 0)
     assert job.ended.wait(30)
     assert "ZeroDivisionError" in str(job.error)
 
@@ -119,7 +117,7 @@ def test_a_cancelled_job_ends_as_cancelled():
         control.report("Timing")
         return "finished"
 
-    job = jobs.start("cancelled", "Waiting", work)
+    job = jobs.start(jobs.Job("cancelled", "Waiting"), work)
     job.cancel.set()
     released.set()
     assert job.ended.wait(30)
@@ -135,13 +133,6 @@ def test_a_message_names_a_control_that_the_page_has(monkeypatch):
     for flag in ("--threads", "--timeout", "--memory-limit", "--python", "--option", "--share-kv", "--provider"):
         assert str(RooflightError("synthetic", f"Use {{{flag}}}.")).split("“")[1].split("”")[0] in labels
     assert str(RooflightError("synthetic", "Use {--wheel}.")) == "Use --wheel (on the command line)."
-
-
-def test_a_providers_ceilings_are_measured_as_a_job():
-    job = jobs.start("ceilings", "Measuring ceilings", partial(measure_ceilings, "cpu", None))
-    assert job.ended.wait(600)
-    assert job.error is None
-    assert job.result.dram_gbps > 0 < job.result.gflops["fp32"]
 
 
 def test_a_full_disk_does_not_lose_the_measurement(monkeypatch):

@@ -9,8 +9,8 @@ from rooflight.api import models, workers
 from rooflight.errors import RooflightError
 from rooflight.reporting import panels
 from rooflight.reporting.charts import frame
-from rooflight_app.workbench import routes
-from rooflight_app.workbench.parts import model_picker, target_picker, ui
+from rooflight_app.workbench import browser, request, routes
+from rooflight_app.workbench.parts import job_list, target_picker, ui
 from rooflight_app.workbench.screens import compare, history, profile, providers, results
 from rooflight_app.workbench.theme import ASSETS
 
@@ -28,7 +28,7 @@ def warm_up() -> None:
     frame.empty("").to_json()  # Plotly loads most of itself on first use
     with suppress(RooflightError):  # The page will hit the same error, and show it.
         target_picker.statuses()
-        model_picker.read(models.sample_source(model_picker.DEFAULT_SAMPLE))
+        models.describe_model(request.Request().model)
     workers.keep_worker_ready()
 
 
@@ -43,8 +43,10 @@ def main() -> None:
         for title, (show, symbol) in _SCREENS.items()
     }
     routes.register(pages)
-    with ui.failures():
-        st.navigation(list(pages.values()), position="top").run()
+    page = st.navigation(list(pages.values()), position="top")
+    with job_list.above_page(page.title), ui.failures():
+        page.run()
+    browser.set_cookie()
     _preload_charts()
 
 

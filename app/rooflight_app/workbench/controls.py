@@ -10,6 +10,7 @@ class PageControl(NamedTuple):
 
 _PROFILE = "on the Profile page"
 _ADVANCED = "in Profile's Advanced settings"
+_CEILINGS = f"{_ADVANCED}, or under History's Import a trace"
 _BUDGETS = "under Budgets, beside Try all fixes"
 CONTROLS = {
     "--provider": PageControl("Provider", _PROFILE),
@@ -18,20 +19,21 @@ CONTROLS = {
     "--tokens": PageControl("Tokens", _PROFILE),
     "--dim": PageControl("Size", "in Profile's table of dimensions"),
     "--shape": PageControl("Shape", "in Profile's table of inputs"),
-    "--inputs": PageControl("Your own inputs", _ADVANCED),
+    "--inputs": PageControl("Real inputs", "under Profile's table of inputs"),
     "--share-kv": PageControl("Share the KV cache's buffers", _ADVANCED),
     "--seed": PageControl("Seed", _ADVANCED),
     "--device": PageControl("Device", _ADVANCED),
     "--option": PageControl("Provider options", _ADVANCED),
     "--optimization": PageControl("Graph optimisation", _ADVANCED),
+    "--metric": PageControl("Error metric", _ADVANCED),
     "--python": PageControl("Python interpreter", _ADVANCED),
     "--custom-ops": PageControl("Custom op libraries", _ADVANCED),
     "--threads": PageControl("Threads", _ADVANCED),
     "--runs": PageControl("Timed runs", _ADVANCED),
     "--timeout": PageControl("Time limit (s)", _ADVANCED),
     "--memory-limit": PageControl("Memory limit (GB)", _ADVANCED),
-    "--dram-gbps": PageControl("DRAM ceiling (GB/s)", _ADVANCED),
-    "--gflops": PageControl("fp32 ceiling (GFLOP/s)", _ADVANCED),
+    "--dram-gbps": PageControl("DRAM ceiling (GB/s)", _CEILINGS),
+    "--gflops": PageControl("fp32 ceiling (GFLOP/s)", _CEILINGS),
     "--error-budget": PageControl("Error budget", _BUDGETS),
     "--time-budget": PageControl("Time budget (s)", _BUDGETS),
     "--keep": PageControl("Keep the precision of", _BUDGETS),

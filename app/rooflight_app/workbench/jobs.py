@@ -3,9 +3,9 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from rooflight.api.types import Control
 from rooflight.errors import Cancelled, RooflightError
@@ -16,9 +16,26 @@ _jobs: dict[str, "Job"] = {}
 _lock = threading.Lock()
 
 
-@dataclass
+class Link(NamedTuple):
+    """A page with the query that makes it show something."""
+
+    label: str
+    page: str
+    query: dict[str, Any]
+
+
+# Work that stores results one after another. After each, it yields the links to all that is worth opening so far.
+Steps = Callable[[Control], Iterator[list[Link]]]
+
+
+@dataclass(eq=False)
 class Job:
+    key: str
     title: str
+    browser: str = ""  # the one that started it
+    origin: Link | None = None  # the page on which it was started
+    links: list[Link] = field(default_factory=list)  # to what it has stored
+    seen: bool = False  # whether its ending has been shown
     stage: str = "Starting"
     done: float | None = None  # the fraction of the stage that is done
     result: Any = None
@@ -34,22 +51,34 @@ class Job:
     def update_progress(self, stage: str, done: float | None) -> None:
         self.stage, self.done = stage, done
 
+    def take_steps(self, steps: Steps, control: Control) -> None:
+        """Keeps the links after each step, so that a later failure or cancellation loses nothing."""
+        for links in steps(control):
+            self.links = links
 
-def start(key: str, title: str, work: Callable[[Control], Any]) -> Job:
-    """Starts a job, unless one is already running under this key. Returns whichever runs."""
+
+def start(job: Job, work: Callable[[Control], Any]) -> Job:
+    """Starts a job, unless one is already running under its key. Returns whichever runs."""
+    key = job.key
     with _lock:
         if key in _jobs and _jobs[key].running:
             return _jobs[key]
-        for old in [name for name, job in _jobs.items() if not job.running][:-MAX_FINISHED_JOBS]:
+        for old in [name for name, each in _jobs.items() if not each.running][:-MAX_FINISHED_JOBS]:
             del _jobs[old]
         _jobs.pop(key, None)
-        job = _jobs[key] = Job(title)
+        _jobs[key] = job
     threading.Thread(target=_run, args=(job, work), daemon=True).start()
     return job
 
 
 def find(key: str) -> Job | None:
     return _jobs.get(key)
+
+
+def all_jobs() -> list[Job]:
+    """Returns the jobs that are running or have ended, oldest first."""
+    with _lock:
+        return list(_jobs.values())
 
 
 def forget(key: str) -> None:
@@ -59,8 +88,7 @@ def forget(key: str) -> None:
 
 def stop_all() -> None:
     """Cancels every job, and waits for each to stop its worker and remove its temporary files."""
-    with _lock:
-        running = list(_jobs.values())
+    running = all_jobs()
     for job in running:
         job.cancel.set()
     for job in running:

@@ -1,30 +1,47 @@
 """The jobs that run a request from the browser. Each checks that the browser may ask for it, then calls the API."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from rooflight.api import comparing, fixing, profiling, sweeping, traces
 from rooflight.api.results import OpenedResult
-from rooflight.api.types import Comparison, Control, FixReport, Sweep
+from rooflight.api.types import Comparison, Control, FixReport
 from rooflight.records.run import Run
 from rooflight.records.spec import RunSpec
 from rooflight_app.workbench.access import permit
+from rooflight_app.workbench.jobs import Link
 from rooflight_app.workbench.opened import remember
-
-
-def profile(specs: Sequence[RunSpec], control: Control) -> str:
-    """Profiles each request, and returns the last run's id."""
-    run_ids = [remember(opened) for opened in profiling.profile_phases([permit(spec) for spec in specs], control)]
-    return run_ids[-1]
 
 
 def compare(specs: Sequence[RunSpec], control: Control) -> Comparison:
     return comparing.compare_interleaved([permit(spec) for spec in specs], control)
 
 
-def sweep(spec: RunSpec, control: Control, **axes: Any) -> Sweep:
-    return sweeping.sweep(permit(spec), control, **axes)
+def profile_phases(specs: Sequence[RunSpec], control: Control) -> Iterator[list[Link]]:
+    """Yields the link to the last phase that was measured, whose page shows the other one too."""
+    run_ids = [remember(opened) for opened in profiling.profile_phases([permit(spec) for spec in specs], control)]
+    yield [Link("Open the result", "Results", {"run": run_ids[-1]})]
+
+
+def race_phases(races: Sequence[Sequence[RunSpec]], control: Control) -> Iterator[list[Link]]:
+    """Runs a race for each phase of a decoder, or a single one."""
+    links: list[Link] = []
+    for specs in races:
+        race = compare(specs, _within_phase(specs[0], control))
+        links = [*links, _link_to("race", race.id, specs[0])]
+        yield links
+
+
+def sweep_phases(specs: Sequence[RunSpec], control: Control, **axes: Any) -> Iterator[list[Link]]:
+    """Runs a sweep for each phase of a decoder, or a single one. A cancelled sweep returns its finished cells."""
+    links: list[Link] = []
+    for spec in specs:
+        sweep = sweeping.sweep(permit(spec), _within_phase(spec, control), **axes)
+        links = [*links, _link_to("sweep", sweep.id, spec)]
+        yield links
+        if sweep.skipped:
+            return
 
 
 def race_again(runs: Sequence[Run], control: Control) -> Comparison:
@@ -54,6 +71,17 @@ def profile_fixed(report: FixReport, control: Control) -> str:
     return remember(profiling.profile(fixing.spec_for_fixed_model(report), control))
 
 
-def import_trace(path: Path, model: str | None, dram_gbps: float | None, gflops: float | None, control: Control) -> str:
-    """Imports an uploaded trace, and returns the run's id."""
-    return remember(traces.import_trace(path, control, model=model, dram_gbps=dram_gbps, gflops=gflops))
+def import_trace(
+    path: Path, model: str | None, dram_gbps: float | None, gflops: float | None, control: Control
+) -> Iterator[list[Link]]:
+    """Imports an uploaded trace. A model that is not the traced one is refused."""
+    opened = traces.import_trace(path, control, model=model, dram_gbps=dram_gbps, gflops=gflops, must_match=True)
+    yield [Link("Open the result", "Results", {"run": remember(opened)})]
+
+
+def _within_phase(spec: RunSpec, control: Control) -> Control:
+    return control.within(spec.phase.capitalize()) if spec.phase else control
+
+
+def _link_to(kind: str, result_id: str, spec: RunSpec) -> Link:
+    return Link(f"Open the {spec.phase} {kind}" if spec.phase else f"Open the {kind}", "Compare", {"result": result_id})

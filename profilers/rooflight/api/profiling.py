@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from rooflight.api.files import File, SourceFiles
 from rooflight.api.runs import OpenedRun, check_model_unchanged, encode_run_file, saving, store
-from rooflight.errors import RooflightError
+from rooflight.errors import Cancelled, RooflightError
 from rooflight.execution.control import Control
 from rooflight.experiments import profile as experiment
 from rooflight.models.converted import save_converted
@@ -60,6 +60,8 @@ def profile_phases(specs: Sequence[RunSpec], control: Control) -> list[OpenedRun
     first = profile(first_spec, control.within(str(first_spec.phase).capitalize()))
     try:
         second = experiment.measure(second_spec, control.within(str(second_spec.phase).capitalize()))
+    except Cancelled:
+        raise Cancelled(f"The {first_spec.phase} had finished, and is in the history.") from None
     except RooflightError as error:
         template = "The {phase} phase could not be measured. {cause}"
         warning = diagnostic("phase-failed", template, phase=second_spec.phase, cause=error)

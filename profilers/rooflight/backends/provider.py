@@ -46,7 +46,7 @@ class Provider:
     partial_contrib_rotary: bool = True  # its com.microsoft.RotaryEmbedding can rotate only part of each head
     runs_onnxruntime_fusions: bool = False  # it has kernels for com.microsoft's fused ops, such as MultiHeadAttention
     option_names: tuple[str, ...] | None = None  # the options that it reads, if it ignores others in silence
-    needs: str = ""  # the hardware and drivers, in words
+    needs: str = ""  # the hardware and drivers, as part of a message's template
     systems: tuple[str, ...] = tuple(_SYSTEMS)  # that it has wheels for
     wheels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # with their requirements; the default first
     no_fusion_entries: dict[str, str] = field(default_factory=dict)  # session entries that stop it fusing the graph
@@ -76,8 +76,8 @@ class Provider:
         """Says why it cannot be used, and how to get it. `said` is the worker's error message."""
         needs = f" It needs {self.needs}." if self.needs else ""
         if not absent:
-            template = "{title} did not start: {said}.{needs}"
-            return diagnostic("provider-failed", template, title=self.title, said=said.rstrip("."), needs=needs)
+            template = "{title} did not start: {said}." + needs
+            return diagnostic("provider-failed", template, title=self.title, said=said.rstrip("."))
         if not self.wheels:
             return diagnostic("provider-absent", "{said} Name an interpreter that has it with {--python}.", said=said)
         if sys.platform not in self.systems:
@@ -87,10 +87,9 @@ class Provider:
             )
         return diagnostic(
             "provider-not-installed",
-            "{title} is not installed. Get it with `rooflight providers install {name}`.{needs}",
+            "{title} is not installed. Get it with `rooflight providers install {name}`." + needs,
             title=self.title,
             name=self.name,
-            needs=needs,
         )
 
 

@@ -1,6 +1,7 @@
 """Profiles a model: measures it, then takes the further measurements that its analysis calls for."""
 
 import dataclasses
+import time
 
 from msgspec.structs import replace
 
@@ -17,12 +18,13 @@ from rooflight.execution.control import Control
 from rooflight.execution.lock import exclusive
 from rooflight.experiments.verdicts import run_experiments
 from rooflight.measure.accuracy.results import MetricFunction
-from rooflight.measure.ceilings.measure import MEMORY, ceilings_for
+from rooflight.measure.ceilings.measure import MEMORY, cached_since, ceilings_for, forget_ceilings
 from rooflight.measure.prepare import open_context
 from rooflight.measure.profile import record_run
 from rooflight.measure.replay.rotary import rotary_probes
 from rooflight.models.denormals import denormal_shares
 from rooflight.records.ceilings import Ceilings
+from rooflight.records.diagnostics import Diagnostic
 from rooflight.records.run import Run
 from rooflight.records.spec import RunSpec
 
@@ -43,12 +45,23 @@ def measure(
     return replace(analysis.run, experiments=experiments, ceilings=ceilings)
 
 
-def measure_ceilings(spec: RunSpec, control: Control) -> Ceilings:
+@dataclasses.dataclass(frozen=True)
+class DeviceCeilings:
+    ceilings: Ceilings
+    warnings: list[Diagnostic]
+    cached_since: float | None  # when the oldest figure was measured; None if all were measured just now
+    found_at: float = dataclasses.field(default_factory=time.time)
+
+
+def measure_ceilings(spec: RunSpec, control: Control, fresh: bool) -> DeviceCeilings:
     """Gives the ceilings of the request's provider for every dtype. A profile measures only those that it uses."""
     small = replace(spec, model="sample:mobilenet-v2", dims={"height": 32, "width": 32}, runs=1)
     with open_context(small, control) as context, exclusive(control, spec.timeout_s):
         _, run = record_run(context, check_outputs=False)
-        return ceilings_for(context, run.provider, ("fp16", "bf16", "int8"))[0]
+        if fresh:
+            forget_ceilings(context, run.provider)
+        since = cached_since(context, run.provider)
+        return DeviceCeilings(*ceilings_for(context, run.provider, ("fp16", "bf16", "int8")), since)
 
 
 def _with_ceilings(run: Run, context: ExecutionContext) -> Analysis:

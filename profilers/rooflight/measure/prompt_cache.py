@@ -18,6 +18,7 @@ from rooflight.models.inputs.plan import InputPlan, plan_inputs
 from rooflight.models.inputs.roles import infer_roles
 from rooflight.models.prepared import PreparedModel
 from rooflight.records.diagnostics import diagnostic
+from rooflight.records.spec import RunSpec
 
 
 def plan_after_prompt(model: ModelFile, path: Path, context: ExecutionContext) -> InputPlan | None:
@@ -50,9 +51,29 @@ def plan_after_prompt(model: ModelFile, path: Path, context: ExecutionContext) -
     arrays = {name: value for name, value in step.items() if isinstance(value, np.ndarray)}
     np.savez(file, allow_pickle=False, **arrays)
     decoding = next(plan_inputs(model, structs.replace(spec, inputs=(str(file),), dims={}, shapes={})))
-    sources = {info.name: info.values for info in plan.infos}
-    sources |= dict.fromkeys(decoder.cache_pairs, "from the prompt's own prefill")
-    return replace(decoding, infos=tuple(structs.replace(each, values=sources[each.name]) for each in decoding.infos))
+    return _with_sources_of(plan, decoding)
+
+
+def preview_after_prompt(model: ModelFile, spec: RunSpec) -> InputPlan | None:
+    """Describes the step that decodes a prompt's last token, without running the prompt. It is not for measuring."""
+    flow = DataFlow(model.graph)
+    decoder = find_decoder(flow, infer_roles(flow))
+    plan = next(plan_inputs(model, structs.replace(spec, phase=None, tokens=None)))
+    prompt = plan.feeds(spec.seed)
+    if decoder is None or not can_cut(decoder, prompt, decode_steps=1):
+        return None
+    name, axis = decoder.new[0]
+    shape = next(info.shape for info in plan.infos if info.name == name)
+    cached = prompt_length(decoder, prompt) - 1 if spec.tokens is None else spec.tokens
+    one_token = {name: (*shape[:axis], 1, *shape[axis + 1 :])}
+    step = structs.replace(spec, inputs=(), dims={}, shapes=one_token, tokens=cached)
+    return _with_sources_of(plan, next(plan_inputs(model, step)))
+
+
+def _with_sources_of(prompt: InputPlan, step: InputPlan) -> InputPlan:
+    sources = {info.name: info.values for info in prompt.infos}
+    sources |= dict.fromkeys(prompt.cache_pairs, "from the prompt's own prefill")
+    return replace(step, infos=tuple(structs.replace(each, values=sources[each.name]) for each in step.infos))
 
 
 def _with_generated_cache(model: ModelFile, context: ExecutionContext, cached: int, length: int) -> InputPlan:

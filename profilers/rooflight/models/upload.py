@@ -1,7 +1,8 @@
-"""Turns uploaded files, or bytes from Python, into a model on disk."""
+"""Turns uploaded files, or bytes from Python, into a model or real inputs on disk."""
 
 import hashlib
-from collections.abc import Iterable
+import zipfile
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -16,39 +17,123 @@ from rooflight.models.skeleton import read_skeleton
 from rooflight.store import cache
 from rooflight.store.home import cannot_write, scratch
 
+Files = Iterable[tuple[str, BinaryIO]]
 _CHUNK_BYTES = 1 << 22
+_SAMPLES_FOLDER = "samples"
 
 
-def stage(files: Iterable[tuple[str, BinaryIO]]) -> Path:
-    """Keeps a model with its weights files, or a zip, in the cache by content. Returns the path to open."""
+def stage(files: Files, earlier: Path | None = None) -> Path:
+    """Keeps a model with its weights files, or a zip, in the cache by content. Returns the path to open.
+
+    `earlier` is what the previous upload returned. A model and its weights may come in either order.
+    """
+    files = list(files)
+    kept = _completed_by([base_name(name) for name, _ in files], earlier) if earlier and earlier.exists() else []
     with scratch() as folder:
-        received: dict[str, Path] = {}
-        digests = []
-        for name, stream in files:
-            if (name := base_name(name)) in received:
-                raise RooflightError(
-                    "duplicate-upload",
-                    "Two of the files are called {name}. Upload the model's folder as a zip.",
-                    name=name,
-                )
-            received[name] = folder / str(len(received))
-            digests.append((name, _receive(stream, received[name], name)))
+        received, key = _receive_all(files, kept, folder)
         model = _find_model(list(received))
 
         def build(entry: Path) -> None:
             path = received.pop(model).rename(entry / safe_name(model))
+            if inputs := received.pop(bundled_inputs_path(Path(model)).name, None):
+                inputs.rename(bundled_inputs_path(path))
             for location in _weights_locations(path) if received else ():
                 if (relative := safe_relative_path(location)) and relative.name in received:
                     (entry / relative).parent.mkdir(parents=True, exist_ok=True)
                     received.pop(relative.name).rename(entry / relative)
 
-        return cache.entry("uploads", repr(sorted(digests)), build) / safe_name(model)
+        return cache.entry("uploads", key, build) / safe_name(model)
+
+
+def stage_inputs(files: Files, earlier: Sequence[Path] = ()) -> list[Path]:
+    """Keeps real inputs in the cache, with the `earlier` ones that they do not replace by name.
+
+    Returns the files, as `RunSpec.inputs` takes them. If two .npz files hold the same array, they cannot be parts of
+    one sample, so all .npz files go into a folder of samples.
+    """
+    kept = [file for entry in earlier if entry.exists() for file in (files_in(entry) if entry.is_dir() else [entry])]
+    with scratch() as folder:
+        received, key = _receive_all([(safe_name(name), stream) for name, stream in files], kept, folder)
+        archives = [name for name in received if name.lower().endswith(".npz")]
+        arrays = [array for name in archives for array in _arrays_in(received[name])]
+        samples = archives if len(set(arrays)) < len(arrays) else []
+        places = {name: Path(_SAMPLES_FOLDER if name in samples else "", name) for name in received}
+
+        def build(entry: Path) -> None:
+            for name, place in places.items():
+                (entry / place).parent.mkdir(exist_ok=True)
+                received[name].rename(entry / place)
+
+        entry = cache.entry("uploads", f"inputs {key}", build)
+    return sorted({entry / place.parts[0] for place in places.values()})
+
+
+def bundled_inputs_path(model: Path) -> Path:
+    """Returns where a model's own inputs lie if it has any, as a reproducer does."""
+    return model.with_name(f"{model.stem}.inputs.npz")
+
+
+def files_in(folder: Path) -> list[Path]:
+    """Lists the files of an upload."""
+    return sorted(file for file in folder.rglob("*") if file.is_file() and not file.name.startswith("."))
+
+
+def _completed_by(names: list[str], earlier: Path) -> list[Path]:
+    """Returns the files of the earlier upload if the new ones belong with them, and none if they replace them."""
+    brings_model, had_model = any(map(_is_model, names)), _is_model(earlier.name)
+    if brings_model or not had_model:
+        return files_in(earlier.parent) if brings_model and not had_model else []
+    weights = [base_name(location) for location in _weights_locations(earlier)]
+    if {*weights, bundled_inputs_path(earlier).name}.intersection(names):
+        return files_in(earlier.parent)
+    if weights:
+        raise RooflightError(
+            "not-the-weights",
+            "{name} is not a model, and {model} keeps its weights in '{file}'. Upload that file, or another model.",
+            name=names[0],
+            model=earlier.name,
+            file=weights[0],
+        )
+    return []
+
+
+def _receive_all(files: Files, kept: Sequence[Path], folder: Path) -> tuple[dict[str, Path], str]:
+    """Copies the files, and those `kept` that have other names. Returns the copies by name, and a key of them all."""
+    received: dict[str, Path] = {}
+    digests = []
+
+    def receive(name: str, stream: BinaryIO) -> None:
+        received[name] = folder / str(len(received))
+        digests.append((name, _receive(stream, received[name], name)))
+
+    for name, stream in files:
+        if (name := base_name(name)) in received:
+            raise RooflightError(
+                "duplicate-upload", "Two of the files are called {name}. Upload their folder as a zip.", name=name
+            )
+        receive(name, stream)
+    for file in kept:
+        if file.name not in received:
+            with file.open("rb") as stream:
+                receive(file.name, stream)
+    return received, repr(sorted(digests))
+
+
+def _arrays_in(archive: Path) -> list[str]:
+    """Returns the arrays' names, or none if the file is damaged, which reading the inputs explains."""
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(archive) as opened:
+        return opened.namelist()
+    return []
+
+
+def _is_model(name: str) -> bool:
+    return name.lower().endswith((".onnx", ".zip"))
 
 
 def _receive(stream: BinaryIO, path: Path, name: str) -> str:
     digest = hashlib.sha256()
     if stream.seekable():
-        stream.seek(0)  # The workbench passes the same stream each time that it draws a page.
+        stream.seek(0)  # The caller may have read it already.
     try:
         with path.open("wb") as file:
             while chunk := stream.read(_CHUNK_BYTES):
@@ -67,7 +152,7 @@ def _receive(stream: BinaryIO, path: Path, name: str) -> str:
 
 
 def _find_model(names: list[str]) -> str:
-    models = names if len(names) == 1 else [name for name in names if name.lower().endswith((".onnx", ".zip"))]
+    models = names if len(names) == 1 else list(filter(_is_model, names))
     if not models:
         raise RooflightError(
             "no-model",

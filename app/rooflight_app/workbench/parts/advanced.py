@@ -1,74 +1,70 @@
 """The settings that most runs leave alone."""
 
-from typing import Any, get_args
+from typing import get_args
 
 import streamlit as st
-from msgspec.structs import replace
 
 from rooflight import limits
 from rooflight.api import models
-from rooflight.api.parsing import parse_pairs
-from rooflight.records.diagnostics import setting_name
-from rooflight.records.spec import Optimization, RunSpec
-from rooflight_app.workbench import access
+from rooflight.records.spec import MetricName, Optimization
+from rooflight_app.workbench import access, request
 from rooflight_app.workbench.controls import label
-from rooflight_app.workbench.parts import ui, uploads
+from rooflight_app.workbench.parts import fields, ui
 
-_SAMPLE_RUNS = 20  # enough for an interval, and few enough for a quick first result
+_FLAGS = {  # by the request's field
+    "threads": "--threads",
+    "runs": "--runs",
+    "seed": "--seed",
+    "optimization": "--optimization",
+    "metric": "--metric",
+    "timeout_s": "--timeout",
+    "memory_limit_gb": "--memory-limit",
+    "dram_gbps": "--dram-gbps",
+    "gflops": "--gflops",
+    "share_kv": "--share-kv",
+    "device": "--device",
+    "options": "--option",
+    "python": "--python",
+    "custom_ops": "--custom-ops",
+}
+_LABELS = {field: label(flag) for field, flag in _FLAGS.items()}
 
 
-def apply(spec: RunSpec) -> RunSpec:
-    """Shows the controls, and returns the request with their values."""
-    runs = _SAMPLE_RUNS if models.is_sample(spec.model) else None
+def show() -> None:
+    is_sample = models.is_sample(request.current().model)
     with st.expander("Advanced settings"):
         with st.container(horizontal=True):
-            spec = replace(
-                spec,
-                threads=_number("--threads", 1, "the runtime's choice"),
-                runs=_number("--runs", 1, str(runs or "until steady")) or runs,
-                seed=_number("--seed", 0, "0") or 0,
-                optimization=st.selectbox(label("--optimization"), get_args(Optimization)[::-1]),
-            )
+            _number("threads", 1, "the runtime's choice")
+            _number("runs", 1, str(request.SAMPLE_RUNS) if is_sample else "until steady")
+            _number("seed", 0, "0")
+            fields.select("optimization", _LABELS["optimization"], get_args(Optimization)[::-1])
+            fields.select("metric", _LABELS["metric"], get_args(MetricName), help="How outputs are compared.")
         with st.container(horizontal=True):
-            spec = replace(
-                spec,
-                timeout_s=_number("--timeout", 1.0, f"{limits.TIME_S:.0f}"),
-                memory_limit_gb=_number("--memory-limit", 0.1, "most of what is free"),
-                dram_gbps=_number("--dram-gbps", 0.001, "measured"),
-                gflops=_number("--gflops", 0.001, "measured"),
-            )
-        files = st.file_uploader(
-            f"{label('--inputs')} (.npz, or .npy or .pb named after each input)", ["npz", "npy", "pb"], True
-        )
-        share_kv = st.checkbox(label("--share-kv"), help="Binds each past tensor and its present tensor to one buffer.")
-        spec = replace(spec, share_kv=share_kv, inputs=uploads.inputs(files))
+            _number("timeout_s", 1.0, f"{limits.TIME_S:.0f}")
+            _number("memory_limit_gb", 0.1, "most of what is free")
+            _number("dram_gbps", 0.001, "measured")
+            _number("gflops", 0.001, "measured")
+        fields.checkbox("share_kv", _LABELS["share_kv"], help="Binds each past tensor and its present to one buffer.")
         if access.is_shared():
             ui.panel("soft", access.SHARED_NOTE)
-            return spec
+            return
         with st.container(horizontal=True):
-            device = st.text_input(label("--device"), placeholder="If it is not listed above")
-            options = st.text_area(label("--option"), placeholder="KEY=VALUE, one per line", height=68)
-            python = st.text_input(label("--python"), placeholder="The path of one with your own runtime")
-            libraries = st.text_area(label("--custom-ops"), placeholder="Paths, one per line", height=68)
-    return replace(
-        spec,
-        device=device.strip() or spec.device,
-        options=_options(options),
-        python=python.strip() or None,
-        custom_ops=_lines(libraries),
-    )
+            fields.text("device", _LABELS["device"], placeholder="The provider's default")
+            fields.lines("options", _LABELS["options"], placeholder="KEY=VALUE, one per line")
+            fields.text("python", _LABELS["python"], placeholder="The path of one with your own runtime")
+            fields.lines("custom_ops", _LABELS["custom_ops"], placeholder="Paths, one per line")
 
 
-def _number(flag: str, minimum: float, placeholder: str) -> Any:
-    return st.number_input(
-        label(flag), min_value=minimum, value=None, placeholder=placeholder, key=label(flag), persist_state="session"
-    )
+def describe_changes() -> list[str]:
+    """Names each setting that is not at its default, so that none acts unseen while the section is closed."""
+    asked, defaults = vars(request.current()), vars(request.Request())
+    changed = {label: asked[field] for field, label in _LABELS.items() if asked[field] not in (defaults[field], "")}
+    return [label if value is True else f"{label}: {_in_one_line(value)}" for label, value in changed.items()]
 
 
-def _lines(text: str) -> tuple[str, ...]:
-    return tuple(filter(None, map(str.strip, text.splitlines())))
+def _number(field: str, minimum: float, placeholder: str) -> None:
+    fields.number(field, _LABELS[field], minimum, placeholder=placeholder)
 
 
-def _options(text: str) -> dict[str, str]:
-    options = parse_pairs(_lines(text), setting_name("--option"), "KEY=VALUE", values_hold_equals=True)
-    return {key.strip(): value.strip() for key, value in options.items()}
+def _in_one_line(value: object) -> str:
+    return f"{value:g}" if isinstance(value, float) else ", ".join(str(value).strip().splitlines())

@@ -4,10 +4,13 @@ from functools import partial
 
 import streamlit as st
 
-from rooflight.api import history
+from rooflight.api import history, models
 from rooflight_app.workbench import routes, tasks
 from rooflight_app.workbench.controls import label
 from rooflight_app.workbench.parts import progress, ui, uploads
+
+_FORM = "Import"
+_KINDS = "A profile from ONNX Runtime or trtexec, benchmark_app's counters, or Ascend's op_summary or kernel_details."
 
 
 def run_file() -> None:
@@ -18,20 +21,34 @@ def run_file() -> None:
 
 
 def trace() -> None:
-    key = progress.key_in("import")
-    ui.panel("section", "Import a trace", "An ONNX Runtime profile (JSON) or an Ascend msprof op_summary (CSV).")
+    ui.panel("section", "Import a trace", _KINDS)
     file = st.file_uploader("Trace", key="trace", label_visibility="collapsed")
-    if file:
-        model = uploads.model(
-            f"{label('--model')}, if you have it. Without it, some bytes and FLOPs are unknown.", "traced"
-        )
-        with st.container(horizontal=True, vertical_alignment="bottom"):
-            dram_gbps = st.number_input("That machine's GB/s", 0.001, value=None, placeholder="unknown")
-            gflops = st.number_input("Its fp32 GFLOP/s", 0.001, value=None, placeholder="unknown")
-            if st.button("Import", type="primary", disabled=progress.running(key)):
-                progress.begin(
-                    "import", "Importing", partial(tasks.import_trace, uploads.on_disk(file), model, dram_gbps, gflops)
-                )
-    if run_id := progress.outcome(key):
-        routes.remember("import", None)
-        routes.go("Results", run=run_id)
+    if not file:
+        progress.follow(_FORM, None)
+        return
+    model = _traced_model(file.file_id)
+    with st.container(horizontal=True):
+        peaks = [
+            st.number_input(label(flag), 0.001, value=None, placeholder="That machine's", key=f"{flag} {file.file_id}")
+            for flag in ("--dram-gbps", "--gflops")
+        ]
+    if not progress.running(progress.key_in(_FORM)) and uploads.button_after_uploads("Import", disabled=False):
+        path = models.store_uploaded_file(file.name, file.getbuffer(), file.file_id)
+        progress.begin(_FORM, f"Importing {file.name}", partial(tasks.import_trace, path, model or None, *peaks))
+    progress.follow(_FORM, (file.file_id, model, peaks))
+
+
+def _traced_model(trace_id: str) -> str:
+    """Returns the model that was uploaded for this trace, and never an earlier trace's."""
+    key = f"model of {trace_id}"
+
+    def receive(files: uploads.Files) -> None:
+        st.session_state[key] = models.store_uploaded_model(files, st.session_state.get(key, ""))
+
+    uploads.drop_zone(
+        key, f"{label('--model')}, if you have it. Without it, some bytes and FLOPs are unknown.", receive
+    )
+    model: str = st.session_state.get(key, "")
+    if model:
+        uploads.attached(key, models.uploaded_names(model), lambda: st.session_state.pop(key))
+    return model

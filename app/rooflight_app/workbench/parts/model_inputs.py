@@ -1,63 +1,44 @@
-"""A chosen model's summary, and the tables in which its input sizes are set."""
+"""The request's model in a line, and the tables that show its inputs and set their sizes."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+import secrets
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, Literal
 
 import streamlit as st
-from msgspec.structs import replace
 
 from rooflight import units
 from rooflight.api import models
-from rooflight.api.parsing import parse_shape
 from rooflight.api.types import InputPlan
-from rooflight.records.diagnostics import setting_name
+from rooflight.errors import RooflightError
 from rooflight.records.spec import RunSpec
 from rooflight.reporting import facts
-from rooflight_app.workbench import access
+from rooflight_app.workbench import request
+from rooflight_app.workbench.controls import label
 from rooflight_app.workbench.parts import ui
 
-
-@dataclass
-class Edits:
-    """What the user typed into the tables, for one model."""
-
-    dims: dict[str, int] = field(default_factory=dict)
-    shapes: dict[str, str] = field(default_factory=dict)
-    count: int = 0  # It goes into the tables' keys, so that each edit redraws them from the new plan.
-
-    def reset(self) -> None:
-        self.dims, self.shapes, self.count = {}, {}, self.count + 1
+_SHAPE, _SIZE = label("--shape"), label("--dim")
 
 
-def with_edited_sizes(spec: RunSpec) -> RunSpec:
-    """Returns the request with the sizes that the user typed for its model."""
-    edits = _edits(spec.model)
-    shapes = {name: parse_shape(text, setting_name("--shape")) for name, text in edits.shapes.items()}
-    return replace(spec, dims=dict(edits.dims), shapes=shapes)
-
-
-def show(model: models.ModelSummary, spec: RunSpec) -> None:
-    edits = _edits(spec.model)
+def show(model: models.ModelSummary, plans: Sequence[InputPlan]) -> None:
+    """Shows a plan for each phase. With none, the request was refused, and the tables hold what was typed."""
     ui.panel("section", model.name, _summary(model))
-    with ui.failures():
-        plan = models.plan_inputs(access.permit(with_edited_sizes(spec)))
-        left, right = st.columns([3, 1]) if plan.dims else (st.container(), None)
+    sizes = request.current().sizes
+    shapes, dims = _planned(plans) if plans else _typed(sizes)
+    left, right = st.columns([3, 1]) if dims else (st.container(), None)
+    if shapes:
         with left:
-            _shapes(plan, edits)
-        if right:
-            with right:
-                _dims(plan, edits)
-        for warning in plan.warnings:
-            ui.panel("soft", str(warning))
-    if edits.dims or edits.shapes:
-        st.button("Reset the sizes", on_click=edits.reset, icon=":material/undo:")
-    else:
+            _shapes_table(shapes)
+    if right:
+        with right:
+            _dims_table(dims)
+    for warning in dict.fromkeys(str(warning) for plan in plans for warning in plan.warnings):
+        ui.panel("soft", warning)
+    if sizes == request.Sizes():
         ui.panel("soft", "Double-click a shape or a size to change it.")
-
-
-def _edits(source: str) -> Edits:
-    edits: Edits = st.session_state.setdefault("edits", {}).setdefault(source, Edits())
-    return edits
+    else:
+        st.button("Reset the sizes", on_click=request.set_sizes, args=(request.Sizes(),), icon=":material/undo:")
 
 
 def _summary(model: models.ModelSummary) -> str:
@@ -68,44 +49,73 @@ def _summary(model: models.ModelSummary) -> str:
     return " · ".join([*parts, units.count(model.input_count, "input"), units.count(model.output_count, "output")])
 
 
-def _shapes(plan: InputPlan, edits: Edits) -> None:
-    def edited() -> None:
-        for row, cells in st.session_state[key]["edited_rows"].items():
-            edits.shapes[plan.infos[row].name] = cells.get("Shape") or ""
-        edits.shapes = {name: text for name, text in edits.shapes.items() if text.strip()}
-        edits.count += 1
+def _planned(plans: Sequence[InputPlan]) -> tuple[list[facts.Row], dict[str, int]]:
+    """Returns the first plan's rows and dimensions. A later phase adds a column of its shapes."""
+    rows = facts.inputs(plans[0].infos)
+    for plan in plans[1:]:
+        heading = f"In {plan.decoding.phase}" if plan.decoding else "Then"
+        shapes = {info.name: facts.shape(info.shape) for info in plan.infos}
+        rows = [_beside_shape(row, heading, shapes[row["Input"]]) for row in rows]
+    return rows, plans[0].dims
 
-    key, fixed = f"shapes {edits.count}", ["Input", "Dtype", "Origin", "Values"]
+
+def _beside_shape(row: facts.Row, heading: str, text: str) -> facts.Row:
+    cells = list(row.items())
+    cells.insert(list(row).index(_SHAPE) + 1, (heading, text))
+    return dict(cells)
+
+
+def _typed(sizes: request.Sizes) -> tuple[list[facts.Row], dict[str, int]]:
+    """Returns the model's default rows and dimensions, with what was typed in their place."""
+    rows, dims = [], {}
+    with suppress(RooflightError):  # The form already says why the model cannot be given inputs.
+        rows, dims = _planned([models.plan_inputs(RunSpec(request.current().model))])
+    by_input = {row["Input"]: row | {"Values": ""} for row in rows}
+    for name, text in sizes.shapes.items():
+        by_input[name] = by_input.get(name, {"Input": name}) | {_SHAPE: text, "Origin": "given"}
+    return list(by_input.values()), dims | sizes.dims
+
+
+def _shapes_table(rows: list[facts.Row]) -> None:
+    def edited() -> None:
+        sizes = request.current().sizes
+        typed = {rows[index]["Input"]: cells.get(_SHAPE) or "" for index, cells in _take_edits("shapes").items()}
+        shapes = {name: text for name, text in (sizes.shapes | typed).items() if text.strip()}
+        request.set_sizes(replace(sizes, shapes=shapes))
+
+    fixed = [heading for heading in rows[0] if heading != _SHAPE]
     st.data_editor(
-        facts.inputs(plan.infos),
-        key=key,
-        on_change=edited,
-        disabled=fixed,
-        hide_index=True,
-        height=_height(len(plan.infos)),
+        rows, key=_key("shapes"), on_change=edited, disabled=fixed, hide_index=True, height=_height(len(rows))
     )
 
 
-def _dims(plan: InputPlan, edits: Edits) -> None:
+def _dims_table(dims: dict[str, int]) -> None:
     def edited() -> None:
-        for row, cells in st.session_state[key]["edited_rows"].items():
-            name = list(plan.dims)[row]
-            if cells.get("Size") is None:
-                edits.dims.pop(name, None)
-            else:
-                edits.dims[name] = int(cells["Size"])
-        edits.count += 1
+        sizes = request.current().sizes
+        typed = {list(dims)[index]: cells.get(_SIZE) for index, cells in _take_edits("dims").items()}
+        kept = {name: int(size) for name, size in (sizes.dims | typed).items() if size is not None}
+        request.set_sizes(replace(sizes, dims=kept))
 
-    key = f"dims {edits.count}"
     st.data_editor(
-        [{"Dimension": name, "Size": size} for name, size in plan.dims.items()],
-        key=key,
+        [{"Dimension": name, _SIZE: size} for name, size in dims.items()],
+        key=_key("dims"),
         on_change=edited,
         disabled=["Dimension"],
-        column_config={"Size": st.column_config.NumberColumn(min_value=0, step=1)},
+        column_config={_SIZE: st.column_config.NumberColumn(min_value=0, step=1)},
         hide_index=True,
-        height=_height(len(plan.dims)),
+        height=_height(len(dims)),
     )
+
+
+def _key(table: str) -> str:
+    key: str = st.session_state.setdefault(f"{table} table", f"{table} {secrets.token_hex(4)}")
+    return key
+
+
+def _take_edits(table: str) -> dict[int, dict[str, Any]]:
+    """Returns a table's edited cells by row, and drops its key, so that it is drawn anew from the request."""
+    edits: dict[int, dict[str, Any]] = st.session_state[st.session_state.pop(f"{table} table")]["edited_rows"]
+    return edits
 
 
 def _height(rows: int) -> int | Literal["auto"]:

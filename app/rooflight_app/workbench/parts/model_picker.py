@@ -1,50 +1,37 @@
-"""The form that chooses a model: an upload, a local path or a sample. The choice follows the user from page to page."""
+"""The controls that choose the request's model: an upload, a local path or a sample."""
 
-import streamlit as st
+from pathlib import Path
 
 from rooflight.api import models
 from rooflight.errors import RooflightError
 from rooflight.records.spec import RunSpec
-from rooflight_app.workbench import access
-from rooflight_app.workbench.parts import ui, uploads
-
-DEFAULT_SAMPLE = "rope-decomposed"
+from rooflight_app.workbench import access, request
+from rooflight_app.workbench.parts import fields, ui, uploads
 
 
-def pick() -> str:
-    """Returns the upload, or else the path, or else the sample. Returns "" if the upload was refused."""
-    try:
-        uploaded = uploads.model("Upload a model, with any weight files, or a zip")
-    except RooflightError as error:
-        ui.failure(error)
-        return ""
-    path = ""
+def show() -> None:
+    asked = request.current()
+    uploads.drop_zone("model", "Upload a model, with any weight files, or a zip", _receive)
+    if asked.upload:
+        uploads.attached("model", models.uploaded_names(asked.upload), lambda: request.update(upload=""))
     if not access.is_shared():
-        path = st.text_input(
-            "Or give its path on this machine",
-            placeholder="A file or a folder, of any size",
-            key="path",
-            disabled=bool(uploaded),
-            persist_state="session",
-        )
-    own = uploaded or path.strip().strip('"')  # Windows puts quotes round a copied path.
+        placeholder = "A file or a folder, of any size"
+        fields.text("path", "Or give its path on this machine", placeholder=placeholder, disabled=bool(asked.upload))
     samples = models.list_samples()
-    sample = st.pills(
-        "Or choose a sample",
-        list(samples),
-        default=DEFAULT_SAMPLE,
-        required=True,
-        key="sample",
-        disabled=bool(own),
-        persist_state="session",
-    )
-    ui.panel("soft", "Clear your own model to choose a sample." if own else samples[sample].summary)
-    return own or models.sample_source(sample)
+    fields.pill("sample", "Or choose a sample", list(samples), disabled=bool(asked.own_model))
+    ui.panel("soft", "Remove your own model to choose a sample." if asked.own_model else samples[asked.sample].summary)
 
 
-def read(source: str) -> models.ModelSummary:
-    """Describes the chosen model, if the browser may open it."""
-    if not source:
-        raise RooflightError("no-model-chosen", "No model is chosen. Correct the upload, or remove it.")
-    access.permit(RunSpec(source))
-    return models.describe_model(source)
+def read() -> models.ModelSummary:
+    """Describes the request's model, if the browser may open it."""
+    asked = request.current()
+    if asked.upload and not Path(asked.upload).exists():
+        raise RooflightError(
+            "upload-gone", "The cache no longer holds {name}. Upload it again.", name=Path(asked.upload).name
+        )
+    access.permit(RunSpec(asked.model))
+    return models.describe_model(asked.model)
+
+
+def _receive(files: uploads.Files) -> None:
+    request.update(upload=models.store_uploaded_model(files, request.current().upload))

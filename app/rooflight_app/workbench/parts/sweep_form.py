@@ -1,5 +1,6 @@
-"""The form that sweeps over providers, dtypes, a dimension and thread counts."""
+"""The form that sweeps the request over providers, dtypes, a dimension and thread counts."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import streamlit as st
@@ -7,51 +8,49 @@ import streamlit as st
 from rooflight.api import models
 from rooflight.api.parsing import parse_numbers
 from rooflight.errors import RooflightError
-from rooflight.records.spec import DTYPES, Phase, RunSpec
-from rooflight_app.workbench import tasks
+from rooflight.records.spec import RunSpec
+from rooflight_app.workbench import jobs, request, tasks
 from rooflight_app.workbench.controls import label
-from rooflight_app.workbench.parts import model_picker, progress, target_picker, ui
+from rooflight_app.workbench.parts import fields, request_form, target_picker
 
-_PHASES: dict[str, Phase] = {"tokens, in prefill": "prefill", "cached tokens, in decode": "decode"}
+_NO_DIMENSION = "No dimension"
+_TOKENS = "The number of tokens"
 
 
 def show() -> None:
     """Draws the form, and starts its job."""
-    key = progress.key_in("sweep")
-    left, right = st.columns([11, 10])
-    with left, st.container(border=True, height="stretch"):
-        source = model_picker.pick()
-    with right, st.container(border=True, height="stretch"), ui.failures():
-        _form(source, key)
+    request_form.show("Sweep", "Sweeping", _choices)
 
 
-def _form(source: str, key: str) -> None:
-    providers = st.pills(
-        "Providers", target_picker.available(), selection_mode="multi", default=target_picker.available()[:1]
-    )
-    dtypes = st.pills("Dtypes", DTYPES, selection_mode="multi", default=["as-is", "int8-dynamic"])
-    model_picker.read(source)  # It refuses a model that the browser may not open.
-    plan = models.plan_inputs(RunSpec(source))
+def _choices(checked: request_form.Checked) -> request_form.Planner:
+    providers, dtypes = target_picker.show_several(second_dtype="int8-dynamic")
+    dimensions = [_TOKENS] if any(spec.tokens for spec in checked.specs) else []
+    dimensions += models.free_dimensions(checked.specs)
     with st.container(horizontal=True, wrap=False):
-        dim = st.selectbox("Dimension", [*(_PHASES if plan.decoding else ()), *plan.dims], None, placeholder="None")
-        sizes_text = st.text_input("Sizes", placeholder="1, 16, 256", width=130)
-        threads_text = st.text_input("Threads", placeholder="1, 2", width=80)
-    fresh = st.checkbox(label("--fresh"))
-    if st.button("Sweep", type="primary", width="stretch", disabled=progress.running(key)):
-        sizes = parse_numbers(sizes_text, "“Sizes”")
-        if bool(dim) != bool(sizes):
-            raise RooflightError(
-                "incomplete-axis", "To sweep a dimension, choose it and give its sizes; or else leave both empty."
-            )
-        phase = _PHASES.get(dim or "")
-        sweep = partial(
-            tasks.sweep,
-            RunSpec(source, phase=phase),
-            providers=providers,
-            dtypes=dtypes,
-            dims={dim: sizes} if dim and not phase else {},
-            threads=parse_numbers(threads_text, "“Threads”"),
-            tokens=sizes if phase else (),
-            fresh=fresh,
+        fields.select("sweep_dimension", "Dimension", [_NO_DIMENSION, *dimensions], placeholder=_NO_DIMENSION)
+        fields.text("sweep_sizes", "Sizes", placeholder="1, 16, 256", width=130)
+        fields.text("sweep_threads", "Thread counts", placeholder="1, 2", width=100)
+    fields.checkbox("fresh", label("--fresh"))
+    dimension = request.current().sweep_dimension
+    return partial(_plan, providers, dtypes, dimension if dimension in dimensions else None)
+
+
+def _plan(providers: list[str], dtypes: list[str], dimension: str | None, specs: Sequence[RunSpec]) -> jobs.Steps:
+    asked = request.current()
+    if not providers or not dtypes:
+        raise RooflightError("nothing-to-sweep", "Choose at least one provider and one dtype.")
+    sizes = parse_numbers(asked.sweep_sizes, "“Sizes”")
+    if bool(dimension) != bool(sizes):
+        raise RooflightError(
+            "incomplete-axis", "To sweep a dimension, choose it and give its sizes; or else leave both empty."
         )
-        progress.begin("sweep", "Sweeping", sweep)
+    return partial(
+        tasks.sweep_phases,
+        specs,
+        providers=providers,
+        dtypes=dtypes,
+        dims={dimension: sizes} if dimension and dimension != _TOKENS else {},
+        tokens=sizes if dimension == _TOKENS else (),
+        threads=parse_numbers(asked.sweep_threads, "“Thread counts”"),
+        fresh=asked.fresh,
+    )

@@ -1,18 +1,19 @@
-"""The form that chooses a provider, a device and a dtype from what this machine has."""
+"""The controls that choose providers, a device and dtypes from what this machine has."""
 
+import re
 import threading
 from functools import cache
 
 import streamlit as st
-from msgspec.structs import replace
 
 from rooflight.api.providers import list_providers
 from rooflight.api.types import Control, ProviderStatus
-from rooflight.records.spec import DTYPES, RunSpec
-from rooflight_app.workbench import access
+from rooflight.records.spec import DTYPES
+from rooflight_app.workbench import access, request
 from rooflight_app.workbench.controls import label
-from rooflight_app.workbench.parts import ui
+from rooflight_app.workbench.parts import fields, ui
 
+_PLAIN_NAME = re.compile(r"[A-Za-z0-9-]+")  # A pill reads any other as Markdown.
 _lock = threading.Lock()
 
 
@@ -36,26 +37,43 @@ def available() -> list[str]:
     return [name for name, status in statuses().items() if status.available]
 
 
-def pick(spec: RunSpec) -> RunSpec:
+def show_one() -> None:
+    """Shows the controls for one provider, its device and one dtype."""
     with st.spinner("Looking for providers"):
         known = statuses()
+    asked = request.current()
+    status = known.get(asked.provider)
     labels = {name: f"{name}: {each.title if each.available else 'not available'}" for name, each in known.items()}
     with st.container(horizontal=True):
-        name = st.selectbox(
+        fields.select(
+            "provider",
             label("--provider"),
-            list(known),
+            list(dict.fromkeys([*known, asked.provider])),
             format_func=lambda name: labels.get(name, name),
-            accept_new_options=not access.is_shared(),  # another interpreter may have others
-            key="provider",
-            persist_state="session",
+            accept_new_options=not access.is_shared(),  # Another interpreter may have others.
         )
-        status, device = known.get(name or ""), None
         if status and len(status.devices) > 1:
             devices = {each.id: f"{each.id}: {each.name}" for each in status.devices}
-            device = st.selectbox("Device", list(devices), None, devices.__getitem__, placeholder="Its default")
+            fields.select("device", "Its device", list(devices), format_func=devices.get, placeholder="Its default")
     if status and status.reason:
         ui.panel("message", str(status.reason), "warning")
     elif status and status.caveats:
         ui.panel("chip_row", (), status.caveats)
-    dtype = st.pills(label("--dtype"), DTYPES, default="as-is", required=True, key="dtype", persist_state="session")
-    return replace(spec, provider=name, device=device, dtype=dtype)
+    fields.pill("dtype", label("--dtype"), DTYPES)
+
+
+def show_several(second_dtype: str) -> tuple[list[str], list[str]]:
+    """Shows the controls for several providers and dtypes, and returns those chosen.
+
+    They start as the request's own provider, and as-is beside the request's own dtype or else `second_dtype`.
+    """
+    asked = request.current()
+    with st.spinner("Looking for providers"):
+        offered = list(dict.fromkeys([*available(), *filter(_PLAIN_NAME.fullmatch, [asked.provider])]))
+    wanted = [asked.provider] if asked.providers is None else asked.providers
+    providers = [name for name in wanted if name in offered]
+    first_dtypes = ["as-is", second_dtype if asked.dtype == "as-is" else asked.dtype]
+    dtypes = first_dtypes if asked.dtypes is None else asked.dtypes
+    fields.pills("providers", "Providers", offered, providers)
+    fields.pills("dtypes", "Dtypes", DTYPES, dtypes)
+    return providers, dtypes

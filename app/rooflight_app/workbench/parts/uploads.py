@@ -1,44 +1,43 @@
-"""Uploaded files, put on disk once however often the page is drawn."""
+"""Places to drop files. The files go straight to disk, so that the request, and not a widget, knows of them."""
 
-from collections.abc import Sequence
-from pathlib import Path
+import secrets
+from collections.abc import Callable, Sequence
 
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from rooflight.api import models
-from rooflight.errors import RooflightError
 from rooflight_app.workbench.jobs import as_user_error
 from rooflight_app.workbench.parts import ui
 
+Files = Sequence[tuple[str, UploadedFile]]
 
-def model(label: str, key: str = "model") -> str | None:
-    """Returns the uploaded model's path. It outlives the uploader, which forgets its files on a page change."""
-    kept = f"staged {key}"
 
-    def changed() -> None:
+def drop_zone(name: str, label: str, receive: Callable[[Files], None], hint: str | None = None) -> None:
+    """Passes dropped files to `receive`, and empties itself. Why files were refused is shown until the next click."""
+    key_name, error_name = f"{name} uploader", f"{name} upload error"
+
+    def received() -> None:
+        files = st.session_state[st.session_state.pop(key_name)]
         try:
-            files = st.session_state[key]
-            st.session_state[kept] = models.store_uploaded_model((file.name, file) for file in files) if files else None
+            if files:
+                receive([(file.name, file) for file in files])
         except Exception as error:
-            st.session_state[kept] = as_user_error(error)
+            st.session_state[error_name] = as_user_error(error)
 
-    files = st.file_uploader(label, accept_multiple_files=True, key=key, on_change=changed)
-    staged: str | RooflightError | None = st.session_state.get(kept)
-    if isinstance(staged, RooflightError):
-        if files:
-            raise staged
-        return None
-    if staged and not files:
-        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-            ui.panel("chip_row", (), (), [f"Uploaded earlier: {Path(staged).name}"])
-            st.button("Clear", key=f"clear {key}", size="small", on_click=st.session_state.pop, args=(kept,))
-    return staged
+    key = st.session_state.setdefault(key_name, f"{name} {secrets.token_hex(4)}")
+    st.file_uploader(label, accept_multiple_files=True, key=key, on_change=received, help=hint)
+    if error := st.session_state.pop(error_name, None):
+        ui.failure(error)
 
 
-def inputs(files: Sequence[UploadedFile]) -> tuple[str, ...]:
-    return tuple(str(on_disk(file)) for file in files)
+def attached(name: str, files: Sequence[str], remove: Callable[[], None]) -> None:
+    """Lists the files that were uploaded, with a button that removes them."""
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        ui.panel("chip_row", (), (), files)
+        st.button("Remove", key=f"remove {name}", size="small", on_click=remove)
 
 
-def on_disk(file: UploadedFile) -> Path:
-    return models.store_uploaded_file(file.name, file.getbuffer(), file.file_id)
+def button_after_uploads(label: str, disabled: bool) -> bool:
+    """Shows a main button. The server is not told of an upload in progress, so workbench.css hides it during one."""
+    with st.container(key=f"after-uploads-{label}"):
+        return st.button(label, type="primary", width="stretch", disabled=disabled)

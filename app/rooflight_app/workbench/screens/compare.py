@@ -14,7 +14,6 @@ from rooflight_app.workbench.parts import (
     comparison,
     deleted,
     exports,
-    progress,
     race_form,
     stored_result,
     sweep_form,
@@ -27,17 +26,10 @@ def show() -> None:
         stored_result.show(result_id)
         return
     ui.panel("heading", "Compare")
-    modes = {"Stored runs": _stored_runs, "Measure now": race_form.show, "Sweep": _sweep}
+    modes = {"Stored runs": _stored_runs, "Measure now": race_form.show, "Sweep": sweep_form.show}
     mode, tab = routes.tabs("mode", list(modes))
     with tab, ui.failures():
         modes[mode]()
-
-
-def _sweep() -> None:
-    sweep_form.show()
-    if sweep := progress.outcome(progress.key_in("sweep")):  # Remove this once the form follows its own job.
-        routes.remember("sweep", None)
-        routes.go("Compare", result=sweep.id)
 
 
 def _stored_runs() -> None:

@@ -1,5 +1,6 @@
 """Providers: what this machine has, what it could have, and a race."""
 
+import time
 from functools import partial
 
 import streamlit as st
@@ -13,6 +14,10 @@ from rooflight_app.workbench import access, routes, tasks
 from rooflight_app.workbench.parts import progress, target_picker, ui
 
 _RACE_SAMPLE = "mobilenet-v2"
+_CEILING_BUTTONS = (
+    ("Measure ceilings", "Measures those that are not cached yet.", False),
+    ("Measure anew", "Forgets the cached ones, for later profiles too.", True),
+)
 
 
 def show() -> None:
@@ -46,8 +51,8 @@ def _race() -> None:
             icon=":material/flag:",
             disabled=len(chosen) < 2 or progress.running(key),
         ):
-            progress.begin(
-                "race",
+            progress.begin_as(
+                key,
                 f"Racing {sample}",
                 partial(tasks.compare, [RunSpec(models.sample_source(sample), name) for name in chosen]),
             )
@@ -56,22 +61,39 @@ def _race() -> None:
         for analysis in result.analyses:
             if remarks := [*analysis.run.provider.caveats, *filter(None, [analysis.dtype_truth])]:
                 ui.panel("soft", f"{analysis.run.provider.used}: {'; '.join(remarks)}")
-        routes.link("Compare", "See where the difference comes from", runs=[each.run.id for each in result.analyses])
+        routes.link("Compare", "See where the difference comes from", result=result.id)
 
 
 def _available(status: ProviderStatus) -> None:
     ui.panel("facts", {"Runtime": status.runtime or "unknown", "Timing": status.timing})
     for number, device in enumerate(status.devices or [None]):
         spec = RunSpec("", status.name, device=device.id if device and len(status.devices) > 1 else None)
-        key = f"ceilings-{status.name}-{number}"
-        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-            ui.panel("facts", {"Device": device.name if device else "its default"})
-            if st.button("Measure ceilings", key=key, size="small", disabled=progress.running(key)):
-                progress.begin_as(
-                    key, "Measuring ceilings", partial(providers.measure_ceilings, spec.provider, spec.device)
-                )
-        if ceilings := progress.outcome(key) or history.find_recent_ceilings(spec):
-            ui.panel("tiles", tiles.ceilings(ceilings), True)
+        ui.panel("facts", {"Device": device.name if device else "its default"})
+        _ceilings(spec, f"ceilings-{status.name}-{number}")
+
+
+def _ceilings(spec: RunSpec, key: str) -> None:
+    found = progress.outcome(key)
+    if progress.running(key):
+        return
+    if found:
+        ui.panel("tiles", tiles.ceilings(found.ceilings), True)
+        ui.panel("soft", _describe_age(found.cached_since, found.found_at))
+        if found.warnings:
+            ui.panel("warnings", found.warnings)
+    elif recent := history.find_recent_ceilings(spec):
+        ui.panel("tiles", tiles.ceilings(recent), True)
+        ui.panel("soft", "From a recent run.")
+    with st.container(horizontal=True):
+        for text, hint, fresh in _CEILING_BUTTONS:
+            if st.button(text, key=f"{text} {key}", size="small", help=hint):
+                work = partial(providers.measure_ceilings, spec.provider, spec.device, fresh=fresh)
+                progress.begin_as(key, f"Measuring the ceilings of {spec.provider}", work)
+
+
+def _describe_age(cached_since: float | None, found_at: float) -> str:
+    when = time.strftime("%Y-%m-%d at %H:%M:%S", time.localtime(cached_since or found_at))
+    return f"Cached ceilings were used. The oldest was measured on {when}." if cached_since else f"Measured on {when}."
 
 
 def _unavailable(status: ProviderStatus) -> None:

@@ -1,13 +1,14 @@
 """Profiles several requests now, and then races them for the verdict."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from string import ascii_uppercase
 
+from rooflight import units
 from rooflight.analysis.analyse import analyse
 from rooflight.backends.registry import find_provider
-from rooflight.errors import RooflightError
+from rooflight.errors import Cancelled, RooflightError
 from rooflight.execution.control import Control
 from rooflight.execution.lock import exclusive
 from rooflight.experiments.compare.ab_benchmark import ab_benchmark
@@ -32,7 +33,7 @@ def compare_now(specs: Sequence[RunSpec], control: Control, limits: Limits) -> C
     measured: list[RunSpec] = []
     runs: list[Run] = []
     failures: list[FailedSide] = []
-    with exclusive(control, specs[0].timeout_s):
+    with _naming_stored_runs_if_cancelled(runs), exclusive(control, specs[0].timeout_s):
         for letter, spec in zip(ascii_uppercase, specs, strict=False):
             try:
                 runs.append(history.try_to_keep(measure(spec, control.within(letter))))
@@ -53,6 +54,16 @@ def race(specs: Sequence[RunSpec], control: Control, fail_over: float | None = N
             context = stack.enter_context(open_context(spec, control))
             sessions.append(context.session_for(prepare(context)))
         return ab_benchmark(sessions, context.executor, fail_over=fail_over)
+
+
+@contextmanager
+def _naming_stored_runs_if_cancelled(runs: list[Run]) -> Iterator[None]:
+    try:
+        yield
+    except Cancelled:
+        if runs:
+            raise Cancelled(f"The history has the {units.count(len(runs), 'run')} that had finished.") from None
+        raise
 
 
 def _nothing_to_compare(failure: FailedSide, runs: Sequence[Run]) -> RooflightError:

@@ -23,6 +23,7 @@ from rooflight.models.subgraphs import Subgraph
 from rooflight.records.ceilings import Ceilings
 from rooflight.records.diagnostics import Diagnostic, diagnostic
 from rooflight.records.run import ProviderInfo
+from rooflight.store import cache
 
 MEMORY = "memory"  # the ceilings that do not depend on a dtype
 _METHOD_VERSION = 4  # raise it when a probe changes, so that older figures are not reused
@@ -66,6 +67,21 @@ def ceilings_for(
         )
         warnings.append(diagnostic("ceilings-busy", template))
     return ceilings, warnings
+
+
+def cached_since(context: ExecutionContext, provider: ProviderInfo) -> float | None:
+    """Returns when the oldest of the cached ceilings was measured, or None if none is cached."""
+    times = [cache.saved_at("ceilings", key) for key in _all_keys(context, provider)]
+    return min(filter(None, times), default=None)
+
+
+def forget_ceilings(context: ExecutionContext, provider: ProviderInfo) -> None:
+    for key in _all_keys(context, provider):
+        cache.forget("ceilings", key)
+
+
+def _all_keys(context: ExecutionContext, provider: ProviderInfo) -> list[str]:
+    return [f"{conditions_key(context, provider)} {name}" for name in (MEMORY, "fp32", *_DTYPES_WITH_PROBES)]
 
 
 def conditions_key(context: ExecutionContext, provider: ProviderInfo) -> str:

@@ -44,7 +44,7 @@ PROVIDER = Provider(
     "host",
     runs_onnxruntime_fusions=True,
     option_names=_OPTIONS,
-    needs=f"a GPU with Vulkan, Metal or Direct3D 12, or a software Vulkan driver and --device {_SOFTWARE}",
+    needs="a GPU with Vulkan, Metal or Direct3D 12, or a software Vulkan driver and {--device} set to " + _SOFTWARE,
     no_fallback_entries={NO_FALLBACK: "1"},
     wheels={
         "onnxruntime-ep-webgpu": ("onnxruntime-ep-webgpu>=0.4,<1", "onnxruntime>=1.24,<2"),

@@ -46,7 +46,7 @@ def _candidate(subject: Subject, fusion: Fusion, assumed: bool) -> Candidate:
         change += f", {fusion.unproven} in two passes"
         notes.append(
             f"In {fusion.unproven} of them, nothing shows that cos and sin hold the same value for both elements of a "
-            "pair, so the op runs once for each. With real --inputs, a single pass is tried too."
+            "pair, so the op runs once for each. With real inputs, a single pass is tried too."
         )
     return Candidate(on_proto(subject, fusion.model), change, tuple(notes))
 
