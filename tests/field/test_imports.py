@@ -1,9 +1,12 @@
 """Traces of the kinds that people bring are read with the right bytes, FLOPs and kind of time."""
 
+import json
+
 import numpy as np
 import pytest
 
 from rooflight.errors import RooflightError
+from tests.cli.command import report_of
 from tests.field.traces import by_op, imported, ones, record, synthetic_op_summary, synthetic_trace, warning_codes
 from tests.graphs import model, node, saved, value, weight
 
@@ -131,3 +134,35 @@ def test_a_malformed_peak_is_refused(half_product, gflops):
     with pytest.raises(RooflightError) as raised:
         imported(half_product, gflops=gflops)
     assert raised.value.code == "bad-peaks"
+
+
+def test_the_command_takes_a_peak_for_each_dtype(half_product):
+    report = report_of("import", half_product, "--dram-gbps", 1600, "--gflops", "fp32=1000,fp16=4e5")
+    assert (report["ceilings"]["gflops_by_dtype"], report["kernels"][0]["bound"]) == (
+        {"fp32": 1e3, "fp16": 4e5},
+        "compute",
+    )
+
+
+@pytest.mark.parametrize(
+    ("ceilings", "missing"),
+    [
+        ({}, "its ceilings are not known"),
+        ({"gflops": "fp16=4e5"}, "the memory bandwidth is not known"),
+        ({"dram_gbps": 1600, "gflops": "fp32=1000"}, "the fp16 peak is not known (add fp16=X"),
+    ],
+)
+def test_the_headline_asks_only_for_the_ceiling_that_is_missing(half_product, ceilings, missing):
+    assert missing in imported(half_product, **ceilings).headline
+
+
+@pytest.mark.parametrize(("dram_gbps", "bound"), [(100, "bandwidth"), (1000, "unknown")])
+def test_a_bandwidth_verdict_needs_no_peak_for_int32(tmp_path, dram_gbps, bound):
+    """The comparison moves 9 MB in 100 µs, which is 90 GB/s."""
+    trace = synthetic_trace(tmp_path, ("equal", "Equal", "CPU", [10**6], [10**6]))
+    events = json.loads(trace.read_text())
+    for event in (event for event in events if event["cat"] == "Node"):
+        event["args"] |= {"input_type_shape": [{"int32": [10**6]}] * 2, "output_type_shape": [{"bool": [10**6]}]}
+    trace.write_text(json.dumps(events))
+    (result,) = imported(trace, dram_gbps=dram_gbps, gflops="fp32=1").kernels
+    assert (result.compute_dtype, result.bytes, result.verdict.bound) == ("int32", 9 * 10**6, bound)

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from rooflight.errors import RooflightError
-from rooflight_app.cli.options import AsJson, DramGbps, Gflops, Save
+from rooflight_app.cli.options import AsJson, DramGbps, Save
 from rooflight_app.cli.output import printable
 
 Stored = Annotated[str, Argument(metavar="ID", help="A run file, or an id that `rooflight history` lists.")]
@@ -52,10 +52,13 @@ def export(run: Stored, to: Annotated[str, Option(metavar="FILE", help=_EXPORT_H
 
 
 def import_trace(
-    trace: Annotated[str, Argument(metavar="TRACE", help="ONNX Runtime's JSON profile, or msprof's op_summary CSV.")],
+    trace: Annotated[str, Argument(metavar="TRACE", help="From ONNX Runtime, trtexec, benchmark_app or Ascend.")],
     model: Annotated[str | None, Option("--model", metavar="MODEL", help="The model that was traced.")] = None,
     dram_gbps: DramGbps = None,
-    gflops: Gflops = None,
+    gflops: Annotated[
+        str | None,
+        Option(metavar="GFLOP/S", help="That machine's fp32 peak, or one for each dtype: fp32=19500,fp16=312000."),
+    ] = None,
     save: Save = None,
     as_json: AsJson = False,
 ) -> None:

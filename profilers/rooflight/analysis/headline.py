@@ -2,7 +2,7 @@
 
 from rooflight import units
 from rooflight.analysis.groups import group_by
-from rooflight.analysis.results import Analysis, Category, Group
+from rooflight.analysis.results import Analysis, Category, Group, KernelResult
 from rooflight.records.diagnostics import setting_name
 
 # For each category: its subject in a sentence, the verb to go with it, and what is said of its kernels' time.
@@ -70,7 +70,19 @@ def _why_unknown(analysis: Analysis, leader: Group) -> str:
     if slowest.bytes is None or slowest.flops is None:
         reason = "its bytes or FLOPs are not known"
     else:
-        reason = (
-            f"its ceilings are not known (give them with {setting_name('--dram-gbps')} and {setting_name('--gflops')})"
-        )
+        reason = _missing_ceilings(analysis, slowest)
     return f"{leader.name} takes {units.percent(leader.share)} of kernel time; what limits it is unknown, as {reason}."
+
+
+def _missing_ceilings(analysis: Analysis, result: KernelResult) -> str:
+    """Names only the ceilings that the kernel lacks, and how to give them where that is possible."""
+    bandwidth, peak, dtype = setting_name("--dram-gbps"), setting_name("--gflops"), result.compute_dtype
+    if result.verdict.limits.memory_ms is None:
+        if result.flops and result.verdict.limits.compute_ms is None:
+            return f"its ceilings are not known (give them with {bandwidth} and {peak})"
+        return f"the memory bandwidth is not known (give it with {bandwidth})"
+    if dtype == "fp32":
+        return f"the fp32 peak is not known (give it with {peak})"
+    if dtype == "other" or not analysis.run.imported_from:
+        return f"it is slower than its bytes explain, and no peak is known for its dtype ({dtype})"
+    return f"the {dtype} peak is not known (add {dtype}=X to {peak})"

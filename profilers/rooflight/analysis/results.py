@@ -39,6 +39,7 @@ class Limits:
     level: str | None = None  # the memory level that takes most of `bandwidth_ms`
     calls: float = 1
     complete: bool = False  # no limit that could be the largest is unknown
+    lacks_peak: bool = False  # all is known but the FLOP peak of its dtype
 
     @property
     def best_ms(self) -> float:

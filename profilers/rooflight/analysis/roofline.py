@@ -60,6 +60,7 @@ class Roofline:
             level=max(by_level, key=lambda name: by_level[name], default=None),
             calls=calls,
             complete=complete,
+            lacks_peak=bool(flops) and compute_ms is None,
         )
 
 

@@ -25,7 +25,9 @@ def judge(
 
     Without a time there is no verdict, and with too short a one no efficiency.
     """
-    if not time_ms or not limits.complete or not limits.best_ms:
+    # Whatever its dtype's peak may be, a kernel that keeps up with a streaming kernel is bandwidth-bound.
+    is_streaming = limits.lacks_peak and resolved and (time_ms or 0) <= BANDWIDTH_RATIO * (limits.memory_ms or 0)
+    if not time_ms or not (limits.complete or is_streaming) or not limits.best_ms:
         return Verdict(limits=limits)
     if not resolved:
         return Verdict(_largest_limit(limits), limits=limits)

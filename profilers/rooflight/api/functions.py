@@ -117,7 +117,7 @@ def import_trace(
     """Opens a profile that was recorded elsewhere, and stores it in the history.
 
     Args:
-        trace: ONNX Runtime's JSON profile, or Ascend msprof's op_summary CSV.
+        trace: A profile from ONNX Runtime, trtexec, benchmark_app or Ascend's profilers.
         model: The model that was traced. Without it, some bytes and FLOPs are unknown.
         dram_gbps: The DRAM bandwidth of the machine that recorded it. Nothing is measured here.
         gflops: That machine's fp32 peak, or a peak for each dtype, such as {"fp16": 3e5}.

@@ -72,6 +72,8 @@ def _settings(spec: RunSpec) -> dict[str, Any]:
 
 def _import_settings(spec: RunSpec, run: Run) -> dict[str, Any]:
     settings = {"model": spec.model if run.graph.nodes else None, "dram_gbps": spec.dram_gbps, "gflops": spec.gflops}
+    if run.ceilings.gflops.keys() - {"fp32"}:
+        settings["gflops"] = ",".join(f"{dtype}={peak:.12g}" for dtype, peak in run.ceilings.gflops.items())
     return {name: value for name, value in settings.items() if value is not None}
 
 
