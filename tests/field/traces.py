@@ -30,9 +30,9 @@ def record(path, **feeds):
     return Path(session.end_profiling())
 
 
-def profiled(path, provider="cpu"):
+def profiled(path, provider="cpu", **request):
     """Profiles a model without measuring ceilings, on which neither costs nor source nodes depend."""
-    with open_context(RunSpec(str(path), provider, runs=3), Control()) as context:
+    with open_context(RunSpec(str(path), provider, runs=3, **request), Control()) as context:
         return analyse(record_run(context, check_outputs=False)[1])
 
 
