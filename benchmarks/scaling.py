@@ -90,14 +90,14 @@ def write_trace(nodes: list[onnx.NodeProto], folder: Path) -> None:
     (folder / "trace.json").write_text(json.dumps(events))
 
 
-def cpu_seconds(graph: str, command: str, size: int) -> Counter[str]:
+def cpu_seconds(graph: str, command: str, size: int, home: str) -> Counter[str]:
     """Runs a command, and returns the CPU time of "runtime", of "imports" and of each of our functions."""
     with tempfile.TemporaryDirectory() as name:
         folder, nodes = Path(name), GRAPHS[graph](size)
         write_model(nodes, folder)
         write_trace(nodes, folder)
         paths = [str(Path(__file__).resolve().with_name("cpu_sampler")), *filter(None, [os.getenv("PYTHONPATH")])]
-        variables = {"PYTHONPATH": os.pathsep.join(paths), "CPU_SAMPLES": name, "ROOFLIGHT_HOME": f"{name}/home"}
+        variables = {"PYTHONPATH": os.pathsep.join(paths), "CPU_SAMPLES": name, "ROOFLIGHT_HOME": home}
         arguments = [Path(sys.executable).with_name("rooflight"), *COMMANDS[command]]
         done = subprocess.run(arguments, cwd=folder, env=os.environ | variables, capture_output=True, text=True)
         if done.returncode:
@@ -109,9 +109,9 @@ def cpu_seconds(graph: str, command: str, size: int) -> Counter[str]:
         return seconds
 
 
-def row(case: str, size: int, listed: int) -> list[str]:
+def row(case: str, size: int, listed: int, home: str) -> list[str]:
     graph, command = case.split(":")
-    small, large = (cpu_seconds(graph, command, each) for each in (size, GROWTH * size))
+    small, large = (cpu_seconds(graph, command, each, home) for each in (size, GROWTH * size))
     runtime = f"{small.pop('runtime', 0):.1f} and {large.pop('runtime', 0):.1f}"
     del small["imports"], large["imports"]
     ratio = large.total() / small.total()
@@ -137,4 +137,6 @@ if __name__ == "__main__":
         "heaviest, s",
     ]
     title = f"{options.nodes:,} and {GROWTH * options.nodes:,} nodes"
-    print_table(title, header, (row(case, options.nodes, options.functions) for case in cases))
+    with tempfile.TemporaryDirectory() as home:
+        cpu_seconds("deep", "profile", 20, home)  # Measuring the machine once keeps that fixed cost out of the ratios.
+        print_table(title, header, (row(case, options.nodes, options.functions, home) for case in cases))

@@ -2,10 +2,11 @@
 
 from bisect import insort
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from rooflight.records.graph import Graph, Node
-from rooflight.records.kernel import OPENVINO_DOMAIN, Kernel
+from rooflight.records.kernel import OPENVINO_DOMAIN, Kernel, Tensor
 
 _MAX_CANDIDATES = 32  # for one kernel, so that a very wide graph does not take quadratic time
 
@@ -42,6 +43,7 @@ def pair_in_order(
     ready: list[tuple[int, int]] = []  # the end of each node's window, and its number
     spare_kernels = len(positions) - len(nodes)
     half_done = set()
+    links = _Links(kernels, windows)
     for position in positions:
         while waiting and windows[nodes[waiting[-1]].name].first <= position:
             number = waiting.pop()
@@ -52,7 +54,7 @@ def pair_in_order(
         fitting = [entry for entry in ready[:_MAX_CANDIDATES] if _has_hidden_size(kernel, nodes[entry[1]])]
         if not fitting:
             continue
-        best = max(fitting, key=lambda entry: _count_links(kernels, kernel, nodes[entry[1]], windows))
+        best = max(fitting, key=lambda entry: links.count(position, nodes[entry[1]]))
         node = nodes[best[1]]
         yield position, node
         if spare_kernels > 0 and node.name not in half_done and _runs_each_direction_apart(kernel, node):
@@ -71,15 +73,25 @@ def _runs_each_direction_apart(kernel: Kernel, node: Node) -> bool:
     return kernel.domain == OPENVINO_DOMAIN and node.attributes.get("direction") == "bidirectional"
 
 
-def _count_links(kernels: Sequence[Kernel], kernel: Kernel, node: Node, windows: Mapping[str, Window]) -> int:
-    """Counts the signs, among the tensors' names, that the kernel is connected as the node is."""
-    read, written = _tensor_names(kernel, "inputs"), _tensor_names(kernel, "outputs")
-    first, last = windows[node.name]
-    shared_inputs = {name.removesuffix(":0") for name in read}.intersection(node.inputs)
-    follows = first >= 0 and not read.isdisjoint(_tensor_names(kernels[first], "outputs"))
-    precedes = last < len(kernels) and not written.isdisjoint(_tensor_names(kernels[last], "inputs"))
-    return len(shared_inputs) + follows + precedes
+class _Links:
+    """Lists each kernel's tensors once, since one with thousands of inputs is the neighbour of thousands of others."""
+
+    def __init__(self, kernels: Sequence[Kernel], windows: Mapping[str, Window]) -> None:
+        self._windows, self._count = windows, len(kernels)
+        self._read = cache(lambda position: _names(kernels[position].inputs))
+        self._written = cache(lambda position: _names(kernels[position].outputs))
+
+    def count(self, position: int, node: Node) -> int:
+        """Counts the signs, among the tensors' names, that a kernel is connected as the node is."""
+        read, written = self._read(position), self._written(position)
+        if not read and not written:
+            return 0
+        first, last = self._windows[node.name]
+        shared_inputs = {name.removesuffix(":0") for name in read}.intersection(node.inputs)
+        follows = first >= 0 and not read.isdisjoint(self._written(first))
+        precedes = last < self._count and not written.isdisjoint(self._read(last))
+        return len(shared_inputs) + follows + precedes
 
 
-def _tensor_names(kernel: Kernel, side: str) -> set[str]:
-    return {tensor.name for tensor in getattr(kernel, side) if tensor and tensor.name}
+def _names(tensors: Sequence[Tensor | None]) -> set[str]:
+    return {tensor.name for tensor in tensors if tensor and tensor.name}

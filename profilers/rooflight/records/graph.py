@@ -85,6 +85,14 @@ class Graph(Record, frozen=True, dict=True):
         return self.stacks[node.stack_index or 0] if known else ()
 
     @cached_property
+    def input_names(self) -> frozenset[str]:
+        return frozenset(self.inputs)
+
+    @cached_property
+    def output_names(self) -> frozenset[str]:
+        return frozenset(self.outputs)
+
+    @cached_property
     def by_name(self) -> dict[str, Node]:
         return {node.name: node for node in self.nodes}
 

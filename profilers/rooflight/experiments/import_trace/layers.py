@@ -59,7 +59,7 @@ def _describe(kernel: Kernel, graph: Graph) -> Kernel:
     leaving = [
         name
         for name in written
-        if name in graph.outputs or any(reader.name not in members for reader in graph.consumers.get(name, ()))
+        if name in graph.output_names or any(reader.name not in members for reader in graph.consumers.get(name, ()))
     ]
     # The cost rule counts the weights, and only the rows that are read of a table.
     inputs = tuple(_tensor(name, graph, kernel.compute_dtype) for name in read if not graph.value(name).constant)

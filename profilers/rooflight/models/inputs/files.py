@@ -92,9 +92,9 @@ def absolute_entries(entries: Iterable[str], graph: Graph) -> tuple[str, ...]:
 
 def _split_entry(entry: str, graph: Graph) -> tuple[str | None, Path]:
     name, equals, file = entry.partition("=")
-    if not equals or (name not in graph.inputs and user_path(entry).exists()):
+    if not equals or (name not in graph.input_names and user_path(entry).exists()):
         return None, user_path(entry)
-    if name not in graph.inputs:
+    if name not in graph.input_names:
         raise RooflightError(
             "no-such-input",
             "The model has no input '{input}'. {suggestion}",
@@ -117,8 +117,10 @@ def _read_file(path: Path, chosen: str | None, graph: Graph) -> Iterator[tuple[s
                 array=chosen or graph.inputs[0],
                 suggestion=suggest("", arrays),
             )
-        if not chosen and arrays.keys() & set(graph.inputs):  # A tokenizer may give more than the model takes.
-            arrays = {key: each for key, each in arrays.items() if key in graph.inputs or key not in _TOKENIZER_KEYS}
+        if not chosen and arrays.keys() & graph.input_names:  # A tokenizer may give more than the model takes.
+            arrays = {
+                key: each for key, each in arrays.items() if key in graph.input_names or key not in _TOKENIZER_KEYS
+            }
         if chosen:
             yield chosen, arrays[chosen] if chosen in arrays else arrays.popitem()[1]
         else:
@@ -150,7 +152,7 @@ def _read_protobuf(data: bytes, path: Path, chosen: str | None, graph: Graph) ->
     if (name := chosen or numbered) and graph.value(name).kind == "sequence":
         return name, [_to_array(tensor) for tensor in onnx.SequenceProto.FromString(data).tensor_values]
     tensor = onnx.TensorProto.FromString(data)
-    key = tensor.name if tensor.name in graph.inputs else path.stem
+    key = tensor.name if tensor.name in graph.input_names else path.stem
     return chosen or _match_input(key, path, graph, single_array=True), _to_array(tensor)
 
 
@@ -167,7 +169,7 @@ def _input_by_number(key: str, graph: Graph) -> str | None:
 
 
 def _match_input(key: str, path: Path, graph: Graph, single_array: bool = False) -> str:
-    if key in graph.inputs:
+    if key in graph.input_names:
         return key
     if name := _input_by_number(key, graph):
         return name

@@ -29,8 +29,7 @@ class InputRequirements:
 
 def find_requirements(graph: onnx.GraphProto, flow: DataFlow, spec: RunSpec) -> dict[str, InputRequirements]:
     names = flow.graph.inputs
-    known = set(names)
-    if unknown := [name for name in spec.shapes if name not in known]:
+    if unknown := [name for name in spec.shapes if name not in flow.graph.input_names]:
         raise RooflightError(
             "no-such-input",
             "The model has no input '{input}'. {suggestion}",

@@ -149,7 +149,7 @@ def _feeds_sin_or_cos(flow: DataFlow, uses: list[Use]) -> bool:
 
 
 def _is_added_to_scores(flow: DataFlow, use: Use) -> bool:
-    if use.node.op == "Add":
+    if use.node.op == "Add" and not flow.data(use.other):
         return any(later.node.op == "Softmax" for later in flow.uses(use.node.outputs[0], NEARBY_VALUES))
     return use.slot in {("Attention", 3), ("Attention", 5), ("MultiHeadAttention", 5)}
 

@@ -8,6 +8,7 @@ class UniqueNames:
 
     def __init__(self, model: ir.Model) -> None:
         self._taken: set[str | None] = set()
+        self._last_number: dict[str, int] = {}
         for graph in model.graphs():
             self._taken.update(graph.initializers, (value.name for value in graph.inputs))
             for node in graph:
@@ -15,11 +16,12 @@ class UniqueNames:
 
     def new(self, stem: str) -> str:
         """Returns `stem` if it is free, or else `stem` with a number after it."""
-        name, count = stem, 0
+        name, count = stem, self._last_number.get(stem, 0)
         while name in self._taken:
             count += 1
             name = f"{stem}_{count}"
         self._taken.add(name)
+        self._last_number[stem] = count
         return name
 
 

@@ -135,7 +135,7 @@ def _equalize_and_save(model: ir.Model, layers: list[Layer], recorder: _Recorder
         if (multipliers := equalize(builder, each, seen.rows)) is not None:
             seen = Activations(*(part * multipliers for part in seen))
             recorder.ranges[name] = float(seen.low.min()), float(seen.high.max())
-            editing.remove_unused_constants(model)
         files[name] = folder / f"activations{index}.npz"
         np.savez(files[name], **seen._asdict())
+    editing.remove_unused_constants(model)
     return files
