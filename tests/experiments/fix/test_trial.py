@@ -34,7 +34,7 @@ def faster_with(op, factor=2):
 
 
 @pytest.fixture
-def run_trial(monkeypatch, tmp_path):
+def run_trial(monkeypatch, tmp_path, in_process):
     def run_trial(proto, latency_ms=lambda session: 10, spec=None, control=None, **request):
         def run_round(sessions, executor, turns=6):
             return [[latency_ms(each)] * turns for each in sessions]
