@@ -16,7 +16,8 @@ from rooflight.api.files import File
 from rooflight.api.parsing import parse_shape
 from rooflight.coercion import as_dict, as_items, as_list, as_path, as_value, invalid_argument
 from rooflight.errors import RooflightError, suggest
-from rooflight.records.spec import MetricName, Optimization, Phase, RunSpec
+from rooflight.measure.accuracy.results import Metric, MetricFunction
+from rooflight.records.spec import Optimization, Phase, RunSpec
 from rooflight.store import cache
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ class FixedOptions(TypedDict, total=False):
     phase: Phase
     share_kv: bool
     seed: int
-    metric: MetricName
+    metric: Metric
     device: str
     options: Mapping[str, object]
     optimization: Optimization
@@ -66,6 +67,12 @@ def make_spec(model: Model, options: Mapping[str, Any]) -> RunSpec:
         )
     fields = {name: _CONVERTERS[name](name, value) for name, value in options.items() if value is not None}
     return RunSpec(model_source(model), **fields)
+
+
+def split_metric(options: Mapping[str, Any]) -> tuple[Mapping[str, Any], MetricFunction | None]:
+    """Takes a metric that is a function out of the options, as a request can hold only a metric's name."""
+    metric = options.get("metric")
+    return ({**options, "metric": None}, metric) if callable(metric) else (options, None)
 
 
 def model_source(model: Model) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from rooflight.api import runs
-from rooflight.api.arguments import FixedOptions, Model, Options, make_spec, model_source
+from rooflight.api.arguments import FixedOptions, Model, Options, make_spec, model_source, split_metric
 from rooflight.api.files import File, SourceFiles
 from rooflight.coercion import as_dict, as_list, as_optional, as_path, invalid_argument
 from rooflight.execution.control import Control
@@ -41,7 +41,10 @@ def profile(
         **options: Any of these:
             dims: The sizes of dynamic dimensions, such as {"batch": 1}.
             shapes: The shapes of inputs, such as {"x": (1, 3, 224, 224)}.
-            inputs: Real inputs, as a dict of arrays, or as .npz, .npy or .pb files.
+            inputs: Real inputs. One sample is a dict of arrays, or .npz, .npy or .pb files. Several are a list of
+                dicts, or a folder or zip of .npz files; the median one is timed, and the error is measured on half.
+            metric: How outputs are compared: "l2", "cosine", "top1" or "kl"; or a function of the original's outputs
+                and the changed model's, each a dict of arrays by name, that returns an error.
             phase, tokens: For a decoder, "prefill" of N tokens at once, or "decode" of one after N cached.
             share_kv: Whether to bind a decoder's past and present tensors to one buffer.
             seed: The seed of the random inputs.
@@ -63,9 +66,10 @@ def profile(
     """
     from rooflight.api import profiling
 
-    spec = make_spec(model, {**options, "provider": provider, "dtype": dtype})
+    settings, function = split_metric(options)
+    spec = make_spec(model, {**settings, "provider": provider, "dtype": dtype})
     with _progress_bar(progress) as control:
-        opened = profiling.profile(spec, control)
+        opened = profiling.profile(spec, control, metric_function=function)
     return Report(opened.run, opened.sources.paths)
 
 
@@ -157,7 +161,7 @@ def compare(
         fail_over: The gate fails if a side is more than this many percent slower than the first.
         max_error: The gate fails if a side's outputs are further than this from the first's, by `metric`, or are NaN.
         progress: Whether to show a progress bar.
-        **options: For models, those of `profile`. `metric` may also be a function, as in `fix`.
+        **options: For models, those of `profile`.
 
     Returns:
         The comparison, with each side's report in `reports`, the DataFrame `blocks`, and the outcome in `gate`.
@@ -172,9 +176,8 @@ def compare(
     given = sides[0] if len(sides) == 1 and isinstance(sides[0], list | tuple) else sides
     named: list[str | Run] = [side._analysis.run if isinstance(side, Report) else model_source(side) for side in given]
     providers, dtypes = as_list("provider", provider, str), as_list("dtype", dtype, str)
-    metric = options.get("metric")
-    function = metric if callable(metric) else None
-    spec = make_spec("", {**options, "metric": None if function else metric})
+    settings, function = split_metric(options)
+    spec = make_spec("", settings)
     limits = comparing.Limits(
         as_optional("fail_over", fail_over, float), as_optional("max_error", max_error, float), function
     )
@@ -223,10 +226,11 @@ def sweep(
     from rooflight.api import sweeping
     from rooflight.reporting.sweep_report import SweepReport
 
+    settings, function = split_metric(options)
     sizes_by_name = {name: as_list(f"dims[{name!r}]", sizes, int) for name, sizes in as_dict("dims", dims).items()}
     with _progress_bar(progress) as control:
         result = sweeping.sweep(
-            make_spec(model, options),
+            make_spec(model, settings),
             control,
             providers=as_list("provider", provider, str),
             dtypes=as_list("dtype", dtype, str),
@@ -234,6 +238,7 @@ def sweep(
             threads=as_list("threads", threads, int),
             tokens=as_list("tokens", tokens, int),
             fresh=bool(as_optional("fresh", fresh, bool)),
+            metric_function=function,
         )
     return SweepReport(result, _files_behind(result))
 
@@ -265,8 +270,7 @@ def fix(
         time_budget: The seconds after which the best result so far is written. The default is 300.
         keep: Globs, or parts of names, of the nodes and modules whose precision must stay.
         progress: Whether to show a progress bar.
-        **options: Those of `profile`. `metric` may also be a function of the original's outputs and the changed
-            model's, each a dict of arrays by name, that returns an error.
+        **options: Those of `profile`. Give several samples in `inputs`, so that the error is from real data.
 
     Returns:
         The result, with its `headline`, the `code` that loads it, and the DataFrames `layers` and `curve`.
@@ -278,9 +282,8 @@ def fix(
     from rooflight.reporting.fix_result import FixResult
 
     first, *others = as_list("provider", provider, str) or ["cpu"]
-    metric = options.get("metric")
-    function = metric if callable(metric) else None
-    spec = make_spec(model, {**options, "provider": first, "dtype": dtype, "metric": None if function else metric})
+    settings, function = split_metric(options)
+    spec = make_spec(model, {**settings, "provider": first, "dtype": dtype})
     request = fixing.FixRequest(
         only=tuple(as_list("only", only, str)),
         error_budget=as_optional("error_budget", error_budget, float),

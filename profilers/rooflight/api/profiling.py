@@ -9,6 +9,7 @@ from rooflight.api.runs import OpenedRun, check_model_unchanged, encode_run_file
 from rooflight.errors import Cancelled, RooflightError
 from rooflight.execution.control import Control
 from rooflight.experiments import profile as experiment
+from rooflight.measure.accuracy.results import MetricFunction
 from rooflight.models.converted import save_converted
 from rooflight.records.diagnostics import diagnostic
 from rooflight.records.run import Run
@@ -16,7 +17,14 @@ from rooflight.records.spec import Phase, RunSpec
 from rooflight.store import history
 
 
-def profile(spec: RunSpec, control: Control, *, save: File | None = None, save_model: File | None = None) -> OpenedRun:
+def profile(
+    spec: RunSpec,
+    control: Control,
+    *,
+    save: File | None = None,
+    save_model: File | None = None,
+    metric_function: MetricFunction | None = None,
+) -> OpenedRun:
     """Measures a model, stores the run, and writes the files that were asked for.
 
     Args:
@@ -24,6 +32,7 @@ def profile(spec: RunSpec, control: Control, *, save: File | None = None, save_m
         control: Hears of progress, and can cancel.
         save: Where to write the run file too.
         save_model: Where to write the model, converted to the request's dtype.
+        metric_function: The caller's own measure of the output error, in place of the request's metric.
 
     Returns:
         The new run.
@@ -40,7 +49,7 @@ def profile(spec: RunSpec, control: Control, *, save: File | None = None, save_m
     writer = SourceFiles(spec).writer()
     run_file = writer.reserve(save) if save else None
     model_file = writer.reserve_model(save_model) if save_model else None
-    opened = store(experiment.measure(spec, control), spec.model)
+    opened = store(experiment.measure(spec, control, metric_function=metric_function), spec.model)
     with saving(opened):
         if run_file:
             run_file.write(encode_run_file(opened.run))

@@ -11,6 +11,7 @@ from rooflight.api.result_bodies import SweepBody, new_entry
 from rooflight.execution.control import Control
 from rooflight.experiments import sweep as experiment
 from rooflight.experiments.compare.results import Sweep
+from rooflight.measure.accuracy.results import MetricFunction
 from rooflight.records.spec import RunSpec
 from rooflight.reporting.cells import headline
 
@@ -25,6 +26,7 @@ def sweep(
     threads: Sequence[int] = (),
     tokens: Sequence[int] = (),
     fresh: bool = False,
+    metric_function: MetricFunction | None = None,
 ) -> Sweep:
     """Measures and stores a run for each combination. An empty list leaves that setting as it is in `spec`.
 
@@ -37,6 +39,7 @@ def sweep(
         threads: The thread counts.
         tokens: A decoder's token counts.
         fresh: Whether to measure again the cells that an earlier sweep finished.
+        metric_function: The caller's own measure of the output error, in place of the request's metric.
 
     Returns:
         The sweep, which is stored. A cell that could not be measured holds its error, and `skipped` counts those that
@@ -46,7 +49,8 @@ def sweep(
         RooflightError: The model does not open, a setting is not valid, or there are too many cells.
         Cancelled: It was cancelled before any cell was measured.
     """
-    result = experiment.sweep(spec, experiment.Axes(providers, dtypes, dims or {}, threads, tokens), control, fresh)
+    axes = experiment.Axes(providers, dtypes, dims or {}, threads, tokens)
+    result = experiment.sweep(spec, axes, control, fresh, metric_function)
     runs = [cell.analysis.run for cell in result.cells if cell.analysis]
     entry = new_entry("sweep", headline(result), result.warnings, runs)
     entry = structs.replace(entry, model=entry.model or Path(spec.model).name)

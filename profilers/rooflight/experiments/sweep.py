@@ -14,6 +14,7 @@ from rooflight.execution.control import Control
 from rooflight.experiments.compare.results import Cell, Sweep
 from rooflight.experiments.finished_cells import FinishedCells
 from rooflight.experiments.profile import measure
+from rooflight.measure.accuracy.results import MetricFunction
 from rooflight.measure.checks import check_spec
 from rooflight.models.file import open_model
 from rooflight.records.spec import RunSpec
@@ -31,7 +32,9 @@ class Axes:
     tokens: Sequence[int] = ()
 
 
-def sweep(base: RunSpec, axes: Axes, control: Control, fresh: bool = False) -> Sweep:
+def sweep(
+    base: RunSpec, axes: Axes, control: Control, fresh: bool = False, metric_function: MetricFunction | None = None
+) -> Sweep:
     """Measures every cell and stores it at once. A later sweep reuses the stored cells unless it is `fresh`.
 
     After a Cancel or Ctrl-C it returns the finished cells, and passes the interruption on only if there are none.
@@ -46,21 +49,26 @@ def sweep(base: RunSpec, axes: Axes, control: Control, fresh: bool = False) -> S
     try:
         for number, (spec, name) in enumerate(combinations, start=1):
             step = control.within(f"{number} of {len(combinations)} ({name})")
-            cells.append(_measure_or_reuse(spec, name, finished, fresh, step))
+            cells.append(_measure_or_reuse(spec, name, finished, fresh, step, metric_function))
     except (Cancelled, KeyboardInterrupt):
         if not any(cell.analysis for cell in cells):
             raise
     return Sweep(tuple(cells), skipped=len(combinations) - len(cells))
 
 
-def _measure_or_reuse(spec: RunSpec, name: str, finished: FinishedCells, fresh: bool, control: Control) -> Cell:
-    if not fresh and (earlier := finished.find(spec)):
+def _measure_or_reuse(
+    spec: RunSpec, name: str, finished: FinishedCells, fresh: bool, control: Control, function: MetricFunction | None
+) -> Cell:
+    """A cell that is judged by a function is never reused, as nothing tells whether the function is the same."""
+    if not fresh and not function and (earlier := finished.find(spec)):
         return Cell(spec, name, analyse(earlier), resumed=True)
     try:
-        run = history.try_to_keep(replace(measure(spec, control, check_outputs=True), label=f"Sweep: {name}"))
+        measured = measure(spec, control, check_outputs=True, metric_function=function)
+        run = history.try_to_keep(replace(measured, label=f"Sweep: {name}"))
     except RooflightError as error:
         return Cell(spec, name, error=str(error))
-    finished.remember(spec, run)
+    if not function:
+        finished.remember(spec, run)
     return Cell(spec, name, analyse(run))
 
 

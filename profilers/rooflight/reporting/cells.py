@@ -8,6 +8,7 @@ from rooflight import units
 from rooflight.experiments.compare.results import Cell, Sweep
 from rooflight.experiments.compare.significance import DRIFT
 from rooflight.reporting.facts import Row, without_empty_columns
+from rooflight.reporting.output_error import error_basis
 
 
 def sizes(cell: Cell) -> dict[str, int]:
@@ -80,6 +81,8 @@ def _describe_best(sweep: Sweep) -> Iterator[str]:
         return
     best_ms = time_per_item_ms(sweep, cell) or 0
     figures = f"{units.ms(best_ms)}, with an output error of {units.number(cell.output_error, 2)}"
+    if cell.analysis and (accuracy := cell.analysis.run.accuracy) and accuracy.samples and cell.output_error:
+        figures += f" ({error_basis(accuracy)})"
     if swept_sizes(sweep):
         yield f"The fastest per {_item(sweep)} is {cell.name}: {figures}."
     else:

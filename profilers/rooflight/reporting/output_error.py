@@ -12,9 +12,13 @@ _METRICS = {
 }
 
 
+def metric_label(accuracy: Accuracy) -> str:
+    return _METRICS.get(accuracy.metric, accuracy.metric)
+
+
 def error_basis(accuracy: Accuracy) -> str:
     """Says in a phrase by what measure the error is, and on which inputs."""
-    metric = _METRICS.get(accuracy.metric, accuracy.metric)
+    metric = metric_label(accuracy)
     if accuracy.samples is None:
         return metric
     if not accuracy.from_real_data:

@@ -36,7 +36,8 @@ def compare_now(specs: Sequence[RunSpec], control: Control, limits: Limits) -> C
     with _naming_stored_runs_if_cancelled(runs), exclusive(control, specs[0].timeout_s):
         for letter, spec in zip(ascii_uppercase, specs, strict=False):
             try:
-                runs.append(history.try_to_keep(measure(spec, control.within(letter))))
+                run = measure(spec, control.within(letter), metric_function=limits.metric_function)
+                runs.append(history.try_to_keep(run))
                 measured.append(spec)
             except RooflightError as error:
                 failures.append(FailedSide(f"{Path(spec.model).name}, {spec.provider}, {spec.dtype}", error.diagnostic))

@@ -62,7 +62,7 @@ class Cases:
     def everything(self) -> list[Case]:
         """Returns every sample, however many there are, for a check that follows no search."""
         entries = sorted({*self._search_entries, *self._held_out_entries})
-        return [self._case(name, feeds) for sample in entries for name, feeds in self._samples([sample], 0)]
+        return [self._case(*sample) for each in entries for sample in self._samples([each], 0, DRAWS)]
 
     @cached_property
     def timed(self) -> Case:

@@ -10,6 +10,7 @@ from rooflight.experiments.compare.results import Cell, Sweep
 from rooflight.reporting import cells
 from rooflight.reporting.charts import frame, labels
 from rooflight.reporting.charts.labels import LabelLayout
+from rooflight.reporting.output_error import metric_label
 from rooflight.reporting.palette import BETTER, NEUTRAL, faded
 
 TITLE = "Latency against output error"
@@ -38,7 +39,9 @@ def draw(sweep: Sweep) -> go.Figure:
     # A log axis has no zero, so results with no error are drawn at a labelled tick a decade below the rest.
     zero_position = 10.0 ** (math.floor(math.log10(min(errors))) - 1)
     times = [time_ms for _, time_ms, _ in data]
-    y_axis = frame.log_axis("Output error (relative L2)", zero_position / 3, max(errors) * 8)
+    runs = (cell.analysis.run for cell, _, _ in data if cell.analysis)
+    metric = next(metric_label(run.accuracy) for run in runs if run.accuracy)
+    y_axis = frame.log_axis(f"Output error ({metric})", zero_position / 3, max(errors) * 8)
     for index, tick in enumerate(y_axis["tickvals"]):
         if tick < zero_position * 9:
             y_axis["ticktext"][index] = "exactly 0" if math.isclose(tick, zero_position) else ""
