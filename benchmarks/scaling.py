@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from pathlib import Path
 
@@ -23,12 +24,12 @@ from onnx import helper, numpy_helper
 WIDTH = 16
 GROWTH = 10
 MAX_RATIO = 12
-# Given ceilings and a count of runs leave only the work that depends on the graph.
-QUICK = ["--runs", "3", "--dram-gbps", "20", "--gflops", "100"]
+# Given ceilings and a count of runs leave only work that depends on the graph. With one thread, two cases run at once.
+QUICK = ["--threads", "1", "--runs", "3", "--dram-gbps", "20", "--gflops", "100"]
 COMMANDS = {
-    "profile": ["profile", "model.onnx", *QUICK],
+    "fix": ["fix", "model.onnx", "--out", "fixed.onnx", "--error-budget", "0.5", "--time-budget", "3600", *QUICK],
     "int8": ["profile", "model.onnx", "--dtype", "int8", *QUICK],
-    "fix": ["fix", "model.onnx", "--out", "fixed.onnx", "--error-budget", "0.5", *QUICK],
+    "profile": ["profile", "model.onnx", *QUICK],
     "import": ["import", "trace.json", "--model", "model.onnx"],
 }
 
@@ -98,6 +99,7 @@ def cpu_seconds(graph: str, command: str, size: int, home: str) -> Counter[str]:
         write_trace(nodes, folder)
         paths = [str(Path(__file__).resolve().with_name("cpu_sampler")), *filter(None, [os.getenv("PYTHONPATH")])]
         variables = {"PYTHONPATH": os.pathsep.join(paths), "CPU_SAMPLES": name, "ROOFLIGHT_HOME": home}
+        variables["TMPDIR"] = name  # The lock that makes measurements take turns is there.
         arguments = [Path(sys.executable).with_name("rooflight"), *COMMANDS[command]]
         done = subprocess.run(arguments, cwd=folder, env=os.environ | variables, capture_output=True, text=True)
         if done.returncode:
@@ -139,4 +141,5 @@ if __name__ == "__main__":
     title = f"{options.nodes:,} and {GROWTH * options.nodes:,} nodes"
     with tempfile.TemporaryDirectory() as home:
         cpu_seconds("deep", "profile", 20, home)  # Measuring the machine once keeps that fixed cost out of the ratios.
-        print_table(title, header, (row(case, options.nodes, options.functions, home) for case in cases))
+        with ThreadPoolExecutor(2) as pool:
+            print_table(title, header, pool.map(lambda case: row(case, options.nodes, options.functions, home), cases))

@@ -85,6 +85,13 @@ def test_batches_under_other_names_follow_the_given_one(tmp_path, request_):
     assert (1, 8) in [shapes(each)["b"] for each in later]
 
 
+def test_stacked_states_with_no_names_have_their_batch_second(tmp_path):
+    nodes = [node("Gather", "state first", "h"), node("Add", "x h", "y")]
+    proto = model(nodes, [value("x", [None, 8]), value("state", [2, None, 8])], [value("y")], [const("first", 0)])
+    assert shapes(plan(proto, tmp_path))["state"] == (2, 1, 8)
+    assert shapes(plan(proto, tmp_path, shapes={"x": (4, 8)}))["state"] == (2, 4, 8)
+
+
 def test_a_later_guess_follows_a_fixed_batch(tmp_path):
     assert [shapes(each)["b"] for each in plans(separate(a=[5, 8], b=["n", 8]), tmp_path)][:2] == [(1, 8), (5, 8)]
 

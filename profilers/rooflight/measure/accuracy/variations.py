@@ -13,6 +13,7 @@ from rooflight.models.inputs.plan import InputPlan
 from rooflight.models.inputs.roles import Role, RoleKind
 
 _ADDITIVE_PADDING = -10_000
+_IMAGE_STRIDE = 32  # A detector's feature pyramid takes only multiples of it.
 
 
 class Variations:
@@ -58,7 +59,8 @@ class Variations:
 
     def _find_mask(self, feeds: Values) -> str | None:
         masks = (name for name, role in self._roles.items() if role.kind in (RoleKind.ONES, RoleKind.ZEROS))
-        return next((name for name in masks if len(shapes_of(feeds).get(name, ())) == 2), None)
+        shapes = shapes_of(feeds)
+        return next((name for name in masks if len(shapes.get(name, ())) == 2), None)
 
     def _pad(self, feeds: Values, mask: str, where: Any) -> Values:
         given = np.asarray(feeds[mask])
@@ -83,7 +85,10 @@ class Variations:
             if isinstance(shape[axis], int) or not isinstance(meaning, str) or is_head_axis or not size:
                 continue
             if meaning != "batch":
-                value = np.take(value, range(max(1, int(size * scale))), axis, mode="wrap")
+                new_size = max(1, int(size * scale))
+                if meaning == "image" and size % _IMAGE_STRIDE == 0:
+                    new_size += -new_size % _IMAGE_STRIDE
+                value = np.take(value, range(new_size), axis, mode="wrap")
             elif batch > 1:
                 # The further rows differ from the first, or a model that mixes its rows up would go unnoticed.
                 differs = role.kind in (RoleKind.DATA, RoleKind.INDICES) and axis < value.ndim - 1

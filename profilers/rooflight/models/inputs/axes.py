@@ -43,6 +43,8 @@ def infer_axis_meanings(flow: DataFlow, name: str, shape: tuple[Dim, ...], role:
         found = ["sequence"]
     elif len(shape) == 4 and role.kind is RoleKind.DATA and (shape[1] == 3 or shape[3] == 3):
         found = ["batch", "image", "image", "image"]
+    if len(shape) >= 3 and isinstance(shape[0], int) and shape[0] > 1 and any(_unstacks(flow, use) for use in uses):
+        found[1] = "batch"
     for axis, dim in enumerate(shape):
         hinted = (
             meaning for pattern, meaning in _NAME_HINTS if isinstance(dim, str) and re.search(pattern, dim.lower())
@@ -54,6 +56,12 @@ def infer_axis_meanings(flow: DataFlow, name: str, shape: tuple[Dim, ...], role:
         if len(shape) == 3:
             found[:2] = _recurrent_axes(uses) or found[:2]
     return found
+
+
+def _unstacks(flow: DataFlow, use: Use) -> bool:
+    """Tells whether a node takes one of the states that are stacked along the first axis, as `h, c = state` does."""
+    takes_one = use.slot == ("Gather", 0) and len(flow.data(use.other)) == 1
+    return takes_one and use.node.attributes.get("axis", 0) == 0 and not use.transform.rearranged
 
 
 def _recurrent_axes(uses: list[Use]) -> list[AxisMeaning]:
