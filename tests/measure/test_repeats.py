@@ -5,7 +5,10 @@ from msgspec import structs
 
 from rooflight.backends.context import ExecutionContext
 from rooflight.backends.onnxruntime import remembered
+from rooflight.backends.onnxruntime.session import OrtSession
+from rooflight.backends.onnxruntime.tasks import Profile
 from rooflight.execution.executor import Reply
+from rooflight.execution.worker.task import Job
 from rooflight.models import fingerprint
 from rooflight.models.file import open_model
 from rooflight.records.kernel import Kernel
@@ -53,6 +56,25 @@ def test_a_repeat_makes_all_its_runs_but_reuses_the_graph_and_the_tracers_cost(s
     assert len(second.kernels[0].samples_ms) == len(first.kernels[0].samples_ms)
 
 
+@pytest.mark.parametrize(("turns_pay", "loads"), [(True, 2), (False, 1)])
+def test_a_repeat_loads_the_model_again_only_to_take_turns(spec, tasks, monkeypatch, turns_pay, loads):
+    first, models, open_session = record(spec), [], OrtSession.__init__
+
+    def counting(session, target, path, *files):
+        models.append(path)
+        open_session(session, target, path, *files)
+
+    monkeypatch.setattr(OrtSession, "__init__", counting)
+    monkeypatch.setattr(Profile, "_may_take_turns", lambda *_: True)
+    monkeypatch.setattr(Profile, "_turns_pay", lambda *_: turns_pay)
+    monkeypatch.setattr(ExecutionContext, "run", lambda context, task: Reply(task.run(Job(context.new_folder())), 1, 0))
+    second = record(spec)
+    assert len(models) == loads
+    assert len(second.latencies_ms) == 3 <= len(second.kernels[0].samples_ms)
+    assert second.memory.untraced
+    assert second.peak_memory_bytes == first.peak_memory_bytes
+
+
 def test_a_tracers_cost_from_a_busy_machine_is_not_kept(spec, tasks, monkeypatch):
     for busy in (True, False, False):
         monkeypatch.setattr(Reply, "machine_was_busy", busy)
@@ -60,16 +82,21 @@ def test_a_tracers_cost_from_a_busy_machine_is_not_kept(spec, tasks, monkeypatch
     assert tasks == [(True, True), (False, True), (False, False)]
 
 
-def test_another_model_in_the_same_file_or_other_settings_reuse_nothing(spec, tasks, tmp_path):
+def test_another_model_in_the_same_file_other_settings_or_other_inputs_reuse_nothing(spec, tasks, tmp_path):
     record(spec)
     record(structs.replace(spec, optimization="none"))
+    record(structs.replace(spec, seed=1))
     saved(layer("Erf"), tmp_path)
     assert record(spec).kernels[-1].op == "Erf"
-    assert tasks == [(True, True)] * 3
+    assert tasks == [(True, True)] * 4
 
 
 @pytest.mark.parametrize(
-    ("stale", "later"), [({"runtime": "ONNX Runtime 0.1"}, (False, False)), ({"kernel_digest": "0"}, (True, False))]
+    ("stale", "later"),
+    [
+        ({"runtime": "ONNX Runtime 0.1"}, [(True, True), (False, False)]),
+        ({"kernel_digest": "0"}, [(True, False), (True, False)]),
+    ],
 )
 def test_another_runtime_or_other_kernels_are_profiled_again(spec, tasks, monkeypatch, stale, later):
     first, load = record(spec), remembered.load
@@ -77,7 +104,7 @@ def test_another_runtime_or_other_kernels_are_profiled_again(spec, tasks, monkey
         patch.setattr(remembered, "load", lambda *request: structs.replace(load(*request), **stale))
         assert structure(record(spec)) == structure(first)
     record(spec)
-    assert tasks == [(True, True), (False, False), (True, True), later]
+    assert tasks == [(True, True), (False, False), *later]
 
 
 @pytest.mark.parametrize(("traced_ms", "small"), [(0.105, True), (0.055, False)])

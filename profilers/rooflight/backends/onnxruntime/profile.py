@@ -1,5 +1,6 @@
 """Profiles a model on ONNX Runtime, through its trace."""
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -31,6 +32,8 @@ from rooflight.records.graph import Graph
 from rooflight.records.kernel import Kernel, Tensor, Timing
 from rooflight.records.run import Startup
 
+logger = logging.getLogger(__name__)
+
 _CHAIN_NODES = 150
 _MAX_BYTES_TO_LOAD_TWICE = 256 << 20  # of weights
 _EVENT_BUDGET = 100_000  # each takes about a kilobyte of memory and of disk
@@ -55,22 +58,18 @@ def observe(prepared: PreparedModel, context: ExecutionContext, keep_outputs: bo
     """A repeat takes the executed graph from the cache, as writing it out can take longer than loading the model."""
     known = remembered.load(prepared, context)
     traced = _trace(prepared, context, None if known.executed else "structure", True, keep_outputs, known)
-    runtime = traced.reply.result.info.runtime
-    same_runtime = runtime == known.runtime
-    if known.runtime and not (same_runtime and known.kernel_digest == remembered.kernel_digest(traced.kernels)):
-        used_stale_figures = known.executed or known.tracer
-        known = Remembered(kernels_vary=same_runtime, memory=known.memory if same_runtime else None)
-        if used_stale_figures:
-            traced = _trace(prepared, context, "structure", True, keep_outputs, known)
+    if corrected := remembered.without_stale(known, traced.reply.result.info.runtime, traced.kernels):
+        logger.debug("The runtime or its kernels have changed since the last profile, so this one starts again")
+        known, traced = corrected, _trace(prepared, context, "structure", True, keep_outputs, corrected)
     result = traced.reply.result
     can_reuse_tracer = not traced.reply.machine_was_busy and remembered.tracer_cost_is_small(traced.kernels)
     learned = Remembered(
-        runtime,
+        result.info.runtime,
         remembered.kernel_digest(traced.kernels),
         None if known.kernels_vary else traced.executed,
         known.kernels_vary,
         known.tracer or (traced.tracer if can_reuse_tracer else None),
-        known.memory or (None if result.plain_peak_bytes is not None else _plain_memory(prepared, context)),
+        known.memory or _plain_memory(result, prepared, context),
     )
     if learned != known:
         remembered.save(prepared, context, learned)
@@ -109,6 +108,8 @@ def _trace(
         executed=executed,
         nodes=None if has_loops else max(1, len(nodes)),
         load_twice=timed and _is_cheap_to_load(prepared, context),
+        # Without the plain session, the first run is a traced one, which will do only if the tracer's cost is small.
+        measure_memory=not (known.memory and known.tracer),
         event_budget=_EVENT_BUDGET,
         chain=None if known.tracer else _write_calibration_chain(context.new_folder()),
         keep_outputs=keep_outputs,
@@ -150,8 +151,10 @@ def _as_observation(traced: _Traced, context: ExecutionContext, plain: PlainMemo
     )
 
 
-def _plain_memory(prepared: PreparedModel, context: ExecutionContext) -> PlainMemory | None:
-    """Measures memory in a worker that neither traces nor writes out the graph, which both raise the peak."""
+def _plain_memory(result: Profiled, prepared: PreparedModel, context: ExecutionContext) -> PlainMemory | None:
+    """Gives the memory of the profile's own plain session, or else measures one in another worker."""
+    if result.plain_peak_bytes is not None:
+        return PlainMemory(result.first_run, result.plain_peak_bytes)
     try:
         return PlainMemory(*context.run(MeasureMemory(context.session_for(prepared))).result)
     except RooflightError:  # At a limit or a full disk, the run keeps the traced figures, and says so.

@@ -6,6 +6,7 @@ No latency or kernel time is kept: every profile makes all of its timed and trac
 import hashlib
 import json
 import platform
+import zipfile
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -54,6 +55,15 @@ def save(prepared: PreparedModel, context: ExecutionContext, remembered: Remembe
         cache.save(_KIND, _key(prepared, context), remembered)
 
 
+def without_stale(known: Remembered, runtime: str, kernels: Sequence[Kernel]) -> Remembered | None:
+    """Gives what still holds, if a profile on this runtime, with these kernels, shows that something does not."""
+    if known.runtime and known.runtime != runtime:
+        return Remembered()
+    if known.executed and known.kernel_digest != kernel_digest(kernels):
+        return msgspec.structs.replace(known, executed=None, kernels_vary=True)
+    return None
+
+
 def kernel_digest(kernels: Sequence[Kernel]) -> str:
     return hashlib.sha256(json.dumps([(kernel.name, kernel.op) for kernel in kernels]).encode()).hexdigest()
 
@@ -67,5 +77,6 @@ def tracer_cost_is_small(kernels: Sequence[Kernel]) -> bool:
 
 def _key(prepared: PreparedModel, context: ExecutionContext) -> str:
     model = [prepared.model.stamp, context.spec.dtype, prepared.conversion.path]
-    inputs = [repr(prepared.plan.infos), context.spec.seed, prepared.shared_buffers]
+    with zipfile.ZipFile(prepared.feeds) as feeds:  # Its directory has a checksum of each input, which costs nothing.
+        inputs = [[member.CRC for member in feeds.infolist()], prepared.shared_buffers]
     return json.dumps([_VERSION, model, inputs, repr(context.target), platform.node(), repr(machine.environment())])

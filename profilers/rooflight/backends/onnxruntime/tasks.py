@@ -8,12 +8,13 @@ from rooflight.execution.worker import timing
 from rooflight.execution.worker.memory import peak_memory_bytes
 from rooflight.execution.worker.memory_use import FirstRun, measure_first_run
 from rooflight.execution.worker.outputs import save_outputs
-from rooflight.execution.worker.session import SessionInfo, SessionSpec
+from rooflight.execution.worker.session import SessionInfo, SessionSpec, first_run
 from rooflight.execution.worker.target import Target
 from rooflight.execution.worker.task import Job, Task
 
 if TYPE_CHECKING:
     from rooflight.backends.onnxruntime.session import OrtSession
+    from rooflight.backends.onnxruntime.tracing import Tracing
 
 # Taking turns pays where timing lasts long enough to drift, and a run is short.
 _DRIFTS_IN_S, _SLOWEST_TURN_S = 0.4, 0.25
@@ -62,7 +63,8 @@ class Profile(Task[Profiled]):
     timed: bool  # without it, there are no untraced runs
     executed: Literal["structure", "whole"] | None  # how much of the optimised graph to write out
     nodes: int | None  # the events in a run; unknown for a model with loops
-    load_twice: bool  # latency and memory come from a session of their own
+    load_twice: bool  # a second session is affordable, to give the latency
+    measure_memory: bool  # that session also gives the memory, and so is opened whether or not it takes turns
     event_budget: int
     chain: Path | None  # the model for the calibration, unless the tracer's cost is known
     keep_outputs: bool
@@ -74,19 +76,15 @@ class Profile(Task[Profiled]):
         job.report("Loading the model")
         tracing = Tracing(job, self)
         # The plain session comes first, so that the process's memory is what a user's would be.
-        plain = self._start_plain(job) if self.load_twice else None
+        plain = self._start_plain(job) if self.load_twice and self.measure_memory else None
         executed = job.folder / _EXECUTED if self.executed else None
         session = OrtSession(self.session.target, self.session.model, job.folder / "trace", executed)
         if self.executed == "structure":  # delete the weights before the system writes them out during our timing
             (job.folder / WEIGHTS).unlink(missing_ok=True)
         first = measure_first_run(job, session, self.session)
-        if plain and plain.session:
-            latencies_ms = tracing.trace_interleaved(session, plain.session, tracing.warm_up_s(session))
-        else:
-            tracing.trace_at_once(session, first.time_ms / 1000)
-            latencies_ms = plain.latencies_ms if plain else []
+        latencies_ms = self._trace(tracing, session, first, plain)
         calibration, trace = tracing.calibrate(), session.end_trace()
-        if self.timed and not plain:
+        if self.timed and not latencies_ms:
             latencies_ms = timing.time_inferences(session.run, self.runs, job.report)
         return Profiled(
             info=session.describe(),
@@ -101,17 +99,37 @@ class Profile(Task[Profiled]):
             plain_peak_bytes=plain.peak_bytes if plain else None,
         )
 
+    def _trace(self, tracing: "Tracing", session: "OrtSession", first: FirstRun, plain: _Plain | None) -> list[float]:
+        """Makes the traced runs. Gives the latencies, if an untraced session has measured them."""
+        from rooflight.backends.onnxruntime.session import OrtSession
+
+        if plain and plain.session:
+            return tracing.trace_interleaved(session, plain.session, tracing.warm_up_s(session))
+        if not plain and self.load_twice and self._may_take_turns(first):
+            run_s = tracing.warm_up_s(session)
+            if self._turns_pay(run_s):
+                untraced = OrtSession(self.session.target, self.session.model)
+                first_run(untraced, self.session)
+                return tracing.trace_interleaved(session, untraced, run_s)
+        tracing.trace_at_once(session, first.time_ms / 1000)
+        return plain.latencies_ms if plain else []
+
     def _start_plain(self, job: Job) -> _Plain:
         """Opens an untraced session. It is timed at once and closed, unless it should take turns with the tracer."""
         from rooflight.backends.onnxruntime.session import OrtSession
 
         session = OrtSession(self.session.target, self.session.model)
         first = measure_first_run(job, session, self.session)
-        run_s = timing.time_ms(session.run) / 1000 if self.nodes and first.time_ms < 1000 else 0
-        if _DRIFTS_IN_S / (self.runs or _USUAL_RUNS) < run_s < _SLOWEST_TURN_S:
+        if self._may_take_turns(first) and self._turns_pay(timing.time_ms(session.run) / 1000):
             return _Plain(first, peak_memory_bytes(), [], session)
         latencies_ms = timing.time_inferences(session.run, self.runs, job.report)
         return _Plain(first, peak_memory_bytes(), latencies_ms, None)
+
+    def _may_take_turns(self, first: FirstRun) -> bool:
+        return self.nodes is not None and first.time_ms < 1000
+
+    def _turns_pay(self, run_s: float) -> bool:
+        return _DRIFTS_IN_S / (self.runs or _USUAL_RUNS) < run_s < _SLOWEST_TURN_S
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from rooflight.execution.worker import timing
 from rooflight.execution.worker.outputs import save_outputs
 from rooflight.execution.worker.session import SessionSpec, first_run, open_session
 from rooflight.execution.worker.task import Job, Task
@@ -31,5 +30,5 @@ class StartWithCache(Task[Start]):
         began = time.perf_counter()
         session = open_session(self.session.target, self.session.model)
         open_ms = (time.perf_counter() - began) * 1000
-        first_run_ms = timing.time_ms(lambda: first_run(session, self.session))
+        first_run_ms = first_run(session, self.session)
         return Start(getattr(session, "compile_ms", open_ms), first_run_ms, save_outputs(job, session, self.runs))

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from rooflight.execution.worker import timing
 from rooflight.execution.worker.memory import peak_memory_bytes, resident_bytes
 from rooflight.execution.worker.session import Session, SessionSpec, first_run, open_session
 from rooflight.execution.worker.task import Job, Task
@@ -18,7 +17,7 @@ class FirstRun:
 def measure_first_run(job: Job, session: Session, spec: SessionSpec) -> FirstRun:
     job.report("Running the model")
     bytes_before = resident_bytes()
-    time_ms = timing.time_ms(lambda: first_run(session, spec))
+    time_ms = first_run(session, spec)
     return FirstRun(time_ms, bytes_before, resident_bytes())
 
 

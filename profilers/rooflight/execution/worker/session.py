@@ -1,5 +1,6 @@
 """What tasks need of a runtime. Each backend's `session` module provides it."""
 
+import time
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -68,15 +69,18 @@ def open_session(target: Target, model: Path) -> Session:
     return session
 
 
-def first_run(session: Session, spec: SessionSpec) -> None:
-    """Binds the inputs and runs once."""
+def first_run(session: Session, spec: SessionSpec) -> float:
+    """Binds the inputs and runs once. Gives the time of both in ms, which leaves out reading the inputs' file."""
+    feeds = load_values(spec.feeds, raw=True)
+    began = time.perf_counter()
     try:
-        session.bind(load_values(spec.feeds, raw=True), spec.shared_buffers)
+        session.bind(feeds, spec.shared_buffers)
         session.run()
     except Exception as error:
         if is_from_runtime(error):
             raise RunFailed(str(error)) from error
         raise
+    return (time.perf_counter() - began) * 1000
 
 
 def load_and_run(job: Job, spec: SessionSpec) -> Session:
