@@ -3,6 +3,7 @@
 import re
 import shutil
 import zipfile
+from pathlib import Path
 
 import onnx
 import psutil
@@ -42,7 +43,8 @@ def shown_run(page):
 
 
 def workers(server):
-    return psutil.Process(server.process.pid).children(recursive=True)
+    """Lists the workers that have a task. The spare one waits in the folder of its own code."""
+    return [each for each in psutil.Process(server.process.pid).children(True) if Path(each.cwd()).name != "worker"]
 
 
 def with_weights_apart(folder):
