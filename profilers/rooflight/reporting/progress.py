@@ -36,7 +36,7 @@ def _log_waits(console: Console) -> Control:
     def print_once(stage: str) -> None:
         if stage not in printed:
             printed.add(stage)
-            console.print(stage, markup=False, highlight=False)
+            console.print(stage, markup=False, highlight=False, soft_wrap=True)
 
     return Control(on_wait=print_once)
 
