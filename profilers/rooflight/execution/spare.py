@@ -31,6 +31,12 @@ class SpareWorker:
         self.always_wanted = "ipykernel" in sys.modules  # A notebook, like the workbench, will measure again.
         self._reset()
 
+    def _reset(self) -> None:
+        self._lock = threading.RLock()
+        self._process: psutil.Popen | None = None
+        self._conditions: object = None
+        self._tasks_running = 0
+
     def start(self, target: Target) -> None:
         """Gets a worker ready for this target, unless a task is running."""
         with self._lock, suppress(OSError):  # The task's own start will meet the same error, and explain it.
@@ -81,12 +87,6 @@ class SpareWorker:
 
     def _suits(self, target: Target) -> bool:
         return self._process is not None and self._process.poll() is None and self._conditions == _conditions(target)
-
-    def _reset(self) -> None:
-        self._lock = threading.RLock()
-        self._process: psutil.Popen | None = None
-        self._conditions: object = None
-        self._tasks_running = 0
 
 
 def _conditions(target: Target) -> object:
