@@ -102,7 +102,7 @@ def synthetic_search(monkeypatch):
                 on_better(point)
             then(context)
             layers = [LayerOption(f"layer {index}", "", "MatMul", "int8", 0.01, 4.0) for index in range(len(points))]
-            return PrecisionSearch(tuple(layers), tuple(found), found[-1])
+            return PrecisionSearch(tuple(layers), tuple(found), found[-1] if found else None)
 
         monkeypatch.setattr(steps, "search_precision", search)
 
@@ -300,7 +300,8 @@ def test_cancelling_before_any_gain_writes_nothing(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["model.onnx"]
 
 
-def test_the_users_metric_is_held_to_the_budget(run_trial, synthetic_rewrites):
+def test_the_users_metric_is_held_to_the_budget(run_trial, synthetic_rewrites, synthetic_search):
+    synthetic_search()
     synthetic_rewrites(doubles=2, flips=-1)
     report = run_trial(
         synthetic_model(),
@@ -308,7 +309,7 @@ def test_the_users_metric_is_held_to_the_budget(run_trial, synthetic_rewrites):
         error_budget=0.1,
         metric_function=lambda before, after: np.mean(np.sign(before["y"]) != np.sign(after["y"])),
     )
-    assert outcomes(report) == [("doubles", "kept"), ("flips", "rejected")]
+    assert outcomes(report) == [("doubles", "kept"), ("flips", "rejected"), ("narrow-dtype", "no gain")]
     assert (report.check.metric, report.output_error) == ("function", 0)
 
 
