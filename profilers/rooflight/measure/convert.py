@@ -116,7 +116,7 @@ def _calibration_inputs(prepared: PreparedModel, context: ExecutionContext, limi
         return files, (
             "Calibrated on your inputs. The error is measured on those same inputs, so others may have a larger error."
         )
-    if not context.spec.inputs:
+    if not cases.are_real:
         return files, (
             "Calibrated on synthetic inputs, drawn with other seeds than the ones that the error is measured on. "
             "The speed holds for real data and the scales may not: "

@@ -189,6 +189,12 @@ def test_the_users_own_settings_stay(run_trial):
     assert [each.change for each in report.attempts] == ["optimisation level basic"]
 
 
+def test_a_made_up_option_is_warned_of(run_trial):
+    options = {"session.made_up": "1", "session.set_denormal_as_zero": "1"}
+    report = run_trial(synthetic_model(), spec={"options": options}, only=("fix-dims",))
+    assert [each.parameters["key"] for each in report.warnings if each.code == "unknown-option"] == ["session.made_up"]
+
+
 def test_the_fastest_provider_wins_and_one_that_is_missing_does_not_end_the_trial(run_trial):
     def latency_ms(session):
         return faster_with("RotaryEmbedding")(session) / (3 if session.target.runtime == "openvino" else 1)

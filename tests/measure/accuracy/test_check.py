@@ -191,6 +191,7 @@ def test_inputs_that_are_given_in_part_are_not_passed_off_as_real(given, is_real
     proto = model(nodes, [value(name, shape) for name, shape in shapes.items()], [value("y", [2, 16])])
     report = check(proto, proto, tmp_path, inputs=samples_in(tmp_path, [{given: np.ones(shapes[given])}]))
     assert (report.from_real_data, [note.code for note in report.notes]) == (is_real, notes)
+    assert report.samples == (1 if is_real else 4)
 
 
 def test_a_decoder_is_judged_on_its_logits_with_its_own_cache(tmp_path):

@@ -33,7 +33,8 @@ def check_outputs(specs: Sequence[RunSpec], names: Sequence[str], limits: Limits
     metric = limits.metric_function or specs[0].metric
     with open_context(replace(specs[0], dtype="as-is"), control) as context, exclusive(control, specs[0].timeout_s):
         original = prepare(context)
-        cases, reference = Cases(original, context).everything, Reference(original, context, metric)
+        inputs, reference = Cases(original, context), Reference(original, context, metric)
+        cases = inputs.everything
         runnable = set(reference.runnable(cases))
         if failed := next((case for case in cases if case not in runnable), None):
             raise RooflightError(
@@ -46,7 +47,7 @@ def check_outputs(specs: Sequence[RunSpec], names: Sequence[str], limits: Limits
         for spec, name in zip(specs[1:], names[1:], strict=True):
             with open_context(spec, control) as side:
                 (results,) = reference.compare([prepare(side).path], cases, side.target)
-            checks.append(_judge(name, results, metric, limits.max_error, bool(specs[0].inputs)))
+            checks.append(_judge(name, results, metric, limits.max_error, inputs.are_real))
         return checks
 
 

@@ -43,7 +43,9 @@ class Cases:
         self._cache_pairs = original.plan.cache_pairs
         self._variations = Variations(flow, self._roles, original.plan)
         self._search_entries, self._held_out_entries = split_samples(context.spec.inputs)
-        self.are_held_out = not context.spec.inputs or self._search_entries != self._held_out_entries
+        has_several_samples = self._search_entries != self._held_out_entries
+        self._are_drawn = not has_several_samples and not self.are_real
+        self.are_held_out = has_several_samples or self._are_drawn
 
     @cached_property
     def for_search(self) -> list[Case]:
@@ -121,7 +123,7 @@ class Cases:
     def _samples(self, entries: list[Entries], first_draw: int, draws: int) -> Iterator[tuple[str, Values]]:
         """Yields each sample's name and feeds. A decoder's are those of a prefill, if it can take one."""
         spec = self._context.spec
-        if not spec.inputs:
+        if self._are_drawn:
             values = sum(math.prod(info.shape) for info in self._guessed_plan.infos)
             for draw in range(first_draw, first_draw + min(draws, max(2, MAX_DRAWN_VALUES // max(values, 1)))):
                 yield f"draw {draw + 1}", self._guessed_plan.feeds(abs(spec.seed) + draw)
