@@ -76,6 +76,21 @@ def choose(page, text):
     settle(page)
 
 
+def tick(page, row):
+    """Ticks or unticks a row of the page's last table."""
+    table, box = page.get_by_test_id("stDataFrame").last, {"x": 17, "y": 50 + 33 * row}
+    table.hover(position=box)
+    page.wait_for_timeout(200)  # The table is a canvas, which finds the row under the pointer a moment later.
+    table.click(position=box, delay=50)
+    settle(page)
+
+
+def close_drawer(page):
+    page.get_by_role("dialog").get_by_role("button", name="Close").click()
+    page.get_by_role("dialog").wait_for(state="detached")
+    settle(page)
+
+
 def wait_for_charts(page):
     """Fails at once if the page shows a failure in their place."""
     found = page.wait_for_selector(f"{CHART} .bars, .rl-message.failure")

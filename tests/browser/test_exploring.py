@@ -13,7 +13,7 @@ import rooflight
 from rooflight.records.spec import RunSpec
 from rooflight.reporting.report import Report
 from rooflight.store import history, runs
-from tests.browser.driver import CHART, button, choose, settle, wait_for_charts
+from tests.browser.driver import CHART, button, choose, close_drawer, settle, tick, wait_for_charts
 from tests.graphs import dense, saved
 from tests.reporting.synthetic import HOSTILE, add, hostile_run, matmul, run_of
 
@@ -40,12 +40,6 @@ def click_mark(page, title, selector):
     mark.click(force=True)
 
 
-def close_drawer(page):
-    page.get_by_role("dialog").get_by_role("button", name="Close").click()
-    expect(page.get_by_role("dialog")).to_have_count(0)
-    settle(page)
-
-
 def test_an_op_is_selected_in_any_chart_or_in_the_table(page):
     show(page, run_of([add("/enc/sum"), matmul("/dec/product")]))
     drawer = page.get_by_role("dialog")
@@ -56,7 +50,7 @@ def test_an_op_is_selected_in_any_chart_or_in_the_table(page):
         expect(drawer).to_contain_text("500×500")
         expect(drawer.get_by_role("figure", name="In the graph")).to_contain_text("Add")
         close_drawer(page)
-    page.get_by_test_id("stDataFrame").click(position={"x": 80, "y": 85}, delay=50)
+    tick(page, 1)
     expect(drawer).to_contain_text("/enc/sum")
     close_drawer(page)
     for tab, mark in (("Modules", ".slice:has-text('MatMul')"), ("Timeline", ".bars >> nth=1 >> .point")):
@@ -96,9 +90,9 @@ def test_an_op_is_confirmed_and_saved(page, rope):
     settle(page)
     click_mark(page, "Time per op", ".bars .point")
     button(page, "Confirm by experiment").click()
-    expect(page.get_by_text(re.compile("Replaying it|confirmed as the limit"))).to_be_visible()
+    expect(page.get_by_text(re.compile("Replaying it|Open the stored experiment"))).to_be_visible()
     page.reload()
-    expect(page.get_by_role("dialog")).to_contain_text("confirmed as the limit")
+    expect(page.get_by_role("dialog")).to_contain_text("Copy, out of cache")
     button(page, "Save as a small model").click()
     with page.expect_download() as download:
         button(page, "Download it, with its inputs").click()
@@ -131,9 +125,10 @@ def test_providers_are_listed_with_reasons(page):
 
 
 def test_a_run_is_renamed_reopened_exported_and_deleted(page):
-    run = replace(run_of([add()]), created="2999-01-01T00:00:00+00:00")  # the newest, so the one that is ticked
+    run = replace(run_of([add()]), created="2999-01-01T00:00:00+00:00")  # the newest, so the first row
     history.keep(run)
     page.goto("/history")
+    tick(page, 0)
     button(page, "Rename").click()
     page.get_by_role("dialog").get_by_label("Name").fill("*my* <run>")
     button(page, "Save").click()
@@ -147,6 +142,7 @@ def test_a_run_is_renamed_reopened_exported_and_deleted(page):
         button(page, "Run file").click()
     assert runs.load(download.value.path()) == replace(run, label="*my* <run>")
     page.goto("/history")
+    tick(page, 0)
     button(page, "Delete").click()
     button(page, "Delete 1 run").click()
     expect(page.get_by_role("dialog")).to_have_count(0)

@@ -6,8 +6,8 @@ from rooflight.reporting.report import Report
 from rooflight.store import history
 from tests.analysis.machine import CEILINGS
 from tests.analysis.test_module_graph import synthetic_decoder
-from tests.browser.driver import CHART
-from tests.browser.test_exploring import close_drawer
+from tests.browser.driver import CHART, close_drawer, settle
+from tests.browser.test_exploring import click_mark
 from tests.reporting.synthetic import HOSTILE, hostile_run
 from tests.runs import synthetic_run
 
@@ -30,6 +30,18 @@ def test_the_workbench_opens_modules_and_shares_its_selection(page):
     expect(page.get_by_role("dialog")).to_contain_text("6.00 ms")
     close_drawer(page)
     expect(box(page, "Relu")).to_be_visible()
+    page.get_by_role("tab", name="Ops").click()
+    chart = page.get_by_role("figure", name="Time per op")
+    expect(chart.locator(".ytick")).to_have_text(["MatMul", "Relu", "Add", "Gather"])
+    outlined_rows = "chart => chart.data.flatMap(({ y, marker }) => y.filter((_, i) => marker?.line?.width?.[i]))"
+    assert set(page.locator(CHART).first.evaluate(outlined_rows)) == {0}
+    settle(page)
+    click_mark(page, "Time per op", ".bars >> nth=-2 >> .point >> nth=1")
+    expect(page.get_by_role("dialog")).to_contain_text("Relu takes")
+    close_drawer(page)
+    page.get_by_role("tab", name="Graph").click()
+    expect(page.locator(".rg-node.selected")).to_have_attribute("aria-label", "Relu")
+    expect(page.get_by_role("dialog")).to_have_count(0)
     page.goto(f"/results?run={run.id}&view=Graph&op=5")
     expect(page.locator(".rg-node.holds-selection")).to_have_attribute("aria-label", "Relu")
 

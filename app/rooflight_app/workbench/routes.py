@@ -6,11 +6,16 @@ from typing import Any, NoReturn, TypeVar
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from rooflight_app.workbench.theme import ASSETS
+
 T = TypeVar("T")
 
 
 def register(pages: dict[str, Any]) -> None:
+    """Notes the pages, and makes each move between them a single step for the browser's Back button."""
     st.session_state["pages"] = pages
+    script = (ASSETS / "history_steps.js").read_text(encoding="utf-8")
+    st.html(f'<script class="rl-unseen">{script}</script>', unsafe_allow_javascript=True)
 
 
 def go(title: str, **query: str | list[str]) -> NoReturn:

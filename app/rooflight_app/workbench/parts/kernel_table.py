@@ -32,7 +32,10 @@ _COLUMNS = {
 
 def show(view: View) -> None:
     def picked() -> None:
-        if rows := st.session_state[key]["selection"]["rows"]:
+        rows = st.session_state[key]["selection"]["rows"]
+        if rows == selected_rows:  # The browser also reports the ticks that it was told to show.
+            return
+        if rows:
             selection.select(view.blocks[rows[0]])
         else:
             selection.clear()
@@ -41,7 +44,8 @@ def show(view: View) -> None:
     hint = "Click a heading to sort. Tick a row, or click a bar or a point, for its detail."
     ui.panel("section", "Kernels", f"{shown}. {hint}")
     key = f"kernels {view.analysis.run.id} {view.lens.by}"  # A new key would reset the sort.
-    st.session_state[key] = {"selection": {"rows": _selected_rows(view)}}
+    selected_rows = _selected_rows(view)
+    st.session_state[key] = {"selection": {"rows": selected_rows}}
     table = tables.sortable(view.blocks)
     st.dataframe(
         table.assign(Verdict=[[verdict] for verdict in table["Verdict"]]),

@@ -12,9 +12,7 @@ from rooflight.reporting.charts import frame
 from rooflight.reporting.palette import FAINT, NEUTRAL, TRANSPARENT, WORSE, colour_of
 
 TITLE = "Bandwidth per op"
-HOW_TO_READ = (
-    "Modelled bytes divided by measured time. The grey bar behind an op ends at the peak of the memory that it uses."
-)
+HOW_TO_READ = "Modelled bytes over measured time. A grey bar ends at the peak of the memory in use."
 _LOG_AXIS_FROM = 8  # times the DRAM bandwidth; beyond that, a linear axis would squash the bars that matter
 
 
