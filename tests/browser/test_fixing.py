@@ -1,4 +1,4 @@
-"""Trying fixes within budgets, and choosing another point of the curve."""
+"""Trying fixes within budgets."""
 
 from playwright.sync_api import expect
 
@@ -7,7 +7,7 @@ from tests.browser.driver import button, choose, settle
 from tests.graphs import model, node, saved, value, weight
 
 
-def test_all_fixes_are_tried_within_the_budgets_and_another_point_is_made(page, tmp_path):
+def test_all_fixes_are_tried_within_the_budgets(page, tmp_path):
     nodes = [node("MatMul", "x w", "h", "first"), node("MatMul", "h v", "y", "second")]
     layers = model(nodes, [value("x", [8, 512])], [value("y", [8, 512])], [weight(name, 512, 512) for name in "wv"])
     run = rooflight.profile(saved(layers, tmp_path), runs=6, dram_gbps=20, gflops=100, progress=False)
@@ -27,11 +27,5 @@ def test_all_fixes_are_tried_within_the_budgets_and_another_point_is_made(page, 
 
     choose(page, "Speed against error")
     expect(page.get_by_role("figure", name="Speed against error")).to_contain_text("budget 0.1")
-    page.get_by_role("combobox", name="Another point").click()
-    page.get_by_role("option").first.click()
-    make = page.get_by_role("button", name="Make this model, with a budget of")
-    budget = make.inner_text().split()[-1]
-    make.click()
-    expect(button(page, "Cancel")).to_be_visible()
-    choose(page, "Speed against error")
-    expect(page.get_by_role("figure", name="Speed against error")).to_contain_text(f"budget {budget}")
+    page.get_by_role("tab", name="Graph").click()
+    expect(page.locator(".rg-modes")).to_contain_text("Quantization error")

@@ -3,6 +3,10 @@
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
+from msgspec.structs import replace
+
+from rooflight.api import results
+from rooflight.api.result_bodies import ComparisonBody, FixBody, SweepBody, new_entry
 from rooflight.models.describe import describe
 from rooflight.store import history
 from tests.graphs import model, node, value
@@ -38,3 +42,23 @@ def keep_attention():
     run = synthetic_run(kernels, graph=graph, ceilings=CEILINGS)
     history.keep(run)
     return run
+
+
+def keep_race(runs, change):
+    """Stores a race whose verdict is `change`, whatever the runs' own latencies say. Returns its id."""
+    entry = new_entry("race", str(change), (), runs)
+    results.store(entry, ComparisonBody((change,)), runs)
+    return entry.id
+
+
+def keep_sweep(sweep):
+    runs = [cell.analysis.run for cell in sweep.cells if cell.analysis]
+    entry = new_entry("sweep", "A synthetic sweep.", (), runs)
+    results.store(entry, SweepBody.of(sweep), runs)
+    return entry.id
+
+
+def keep_fix(report, run, **request):
+    entry = new_entry("fix", report.headline, (), [run])
+    results.store(entry, FixBody(replace(report, id=entry.id), run.model, run.spec.model, **request), [run])
+    return entry.id
