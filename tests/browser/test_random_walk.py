@@ -2,6 +2,7 @@
 
 import random
 import re
+from string import ascii_uppercase
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -161,9 +162,7 @@ class Walk:
         elif "result" in query:
             expect(page.get_by_text("2.00× faster (95% interval")).to_be_visible()
         else:
-            sides = [
-                f"{letter}: {self.names[run_id]}" for letter, run_id in zip("ABCDEFGH", query["runs"], strict=False)
-            ]
+            sides = [f"{ascii_uppercase[place]}: {self.names[run_id]}" for place, run_id in enumerate(query["runs"])]
             expect(page.get_by_role("heading", name=re.compile("^[A-H]: "))).to_have_text(sides)
 
     def check_results(self, name, query):

@@ -51,10 +51,12 @@ def test_a_result_is_renamed_deleted_and_restored_from_its_link():
     assert "my sweep" in page.press("Restore it").text and "The fastest is cpu, fp16" in page.text
 
 
-def test_a_sweep_over_a_dimension_marks_the_best_cell_of_each_size():
-    cells = [cell(dtype, time_ms * size, n=size) for size in (1, 8) for dtype, time_ms in (("as-is", 3), ("fp16", 2))]
+def test_a_sweep_over_a_dimension_marks_the_best_cell_per_item():
+    cells = [
+        cell(dtype, 1 + time_ms * size, n=size) for size in (1, 8) for dtype, time_ms in (("as-is", 3), ("fp16", 2))
+    ]
     page = Visit("compare", result=keep_sweep(sweep_of(*cells)))
-    assert list(page.table["name"][page.table["fastest"]]) == ["cpu, fp16, n=1", "cpu, fp16, n=8"]
+    assert list(page.table["Cell"][page.table["Notes"].str.contains("best")]) == ["cpu, fp16, n=8"]
     assert "rotary" not in f"{page.text} {list(page.table)}".lower()
 
 

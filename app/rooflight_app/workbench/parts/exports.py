@@ -2,23 +2,21 @@
 
 import io
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
 import streamlit as st
 
-from rooflight.api import runs
+from rooflight.api import exporting, runs
 from rooflight.api.results import OpenedResult
 from rooflight.api.runs import OpenedRun
-from rooflight.records.run import Run
-from rooflight.reporting import facts
-from rooflight.reporting.export.write import FORMATS
 from rooflight_app.workbench import access
 from rooflight_app.workbench.parts import ui
 
 _LABELS = {
     ".html": "Report (HTML, opens offline)",
+    ".md": "Report (Markdown)",
     ".csv": "Kernels (CSV)",
     ".json": "Trace for Perfetto (JSON)",
     ".graph.json": "Graph for Model Explorer (JSON)",
@@ -26,11 +24,9 @@ _LABELS = {
 
 
 def run_menu(opened: OpenedRun) -> None:
-    run = opened.run
-    stem = _file_stem(run)
+    run, stem = opened.run, exporting.file_name(opened)
     with st.popover("Export", icon=":material/download:"):
-        for suffix, label in _LABELS.items():
-            ui.download(label, partial(FORMATS[suffix], opened.analysis), stem + suffix, width="stretch")
+        _formats(opened, _LABELS)
         ui.download("Run file", partial(runs.encode_run_file, run), stem + runs.RUN_FILE_SUFFIX, width="stretch")
         if not access.why_not_rerun(run) and (files := runs.converted_model_files(run)):
             model("Converted model", files, stem, width="stretch")
@@ -38,14 +34,13 @@ def run_menu(opened: OpenedRun) -> None:
 
 def result_menu(stored: OpenedResult) -> None:
     with st.popover("Export", icon=":material/download:"):
-        pass
+        _formats(stored, exporting.RESULT_SUFFIXES)
 
 
-def _file_stem(run: Run) -> str:
-    parts = [facts.title(run).removesuffix(".onnx"), run.provider.used, run.spec.dtype]
-    if decoding := run.decoding:
-        parts += [decoding.phase, str(decoding.cached_tokens or decoding.new_tokens)]
-    return "-".join(parts)
+def _formats(opened: OpenedRun | OpenedResult, suffixes: Iterable[str]) -> None:
+    for suffix in suffixes:
+        encode = partial(exporting.encode, opened, suffix)
+        ui.download(_LABELS[suffix], encode, exporting.file_name(opened, suffix), width="stretch")
 
 
 def model(label: str, files: Sequence[Path], stem: str, **options: str) -> None:

@@ -1,23 +1,11 @@
 """A sweep, laid out on a page."""
 
-from typing import Any
-
 import streamlit as st
 
-from rooflight import units
 from rooflight.api.types import Sweep
-from rooflight.reporting import cells, tables
+from rooflight.reporting import cells
 from rooflight.reporting.charts import curves, front, matrix
 from rooflight_app.workbench.parts import ui
-
-_HEADINGS: dict[str, Any] = {
-    "name": "Cell",
-    "latency_ms": st.column_config.NumberColumn("Latency (ms)", format="%.3f"),
-    "output_error": st.column_config.NumberColumn("Output error", format="%.2g"),
-    "peak_memory_bytes": st.column_config.NumberColumn("Peak memory", format="bytes"),
-    "on_front": "Pareto-optimal",
-    "run": st.column_config.LinkColumn("Result", display_text="Open"),
-}
 
 
 def show(result: Sweep) -> None:
@@ -29,7 +17,10 @@ def show(result: Sweep) -> None:
     if choices := list(curves.series(result)):
         which = st.selectbox("Curves for", choices, width=400) if len(choices) > 1 else None
         ui.chart(curves, curves.draw(result, which), "curves")
-    ui.chart(front, front.draw(result), "front")
-    table = tables.cells(result)
-    table["run"] = "results?run=" + table["run"]
-    st.dataframe(table[list(_HEADINGS)], hide_index=True, column_config=_HEADINGS, placeholder=units.UNKNOWN)
+    if cells.has_rivals(result):
+        ui.chart(front, front.draw(result), "front")
+    if rows := cells.rows(result):
+        ui.panel("section", "Cells", " ".join(cells.legend(result)))
+        links = [f"results?run={cell.analysis.run.id}" for cell in result.cells if cell.analysis]
+        table = [row | {"Run": link} for row, link in zip(rows, links, strict=True)]
+        st.dataframe(table, hide_index=True, column_config={"Run": st.column_config.LinkColumn(display_text="Open")})
