@@ -52,9 +52,8 @@ def test_a_result_is_renamed_deleted_and_restored_from_its_link():
 
 
 def test_a_sweep_over_a_dimension_marks_the_best_cell_per_item():
-    cells = [
-        cell(dtype, 1 + time_ms * size, n=size) for size in (1, 8) for dtype, time_ms in (("as-is", 3), ("fp16", 2))
-    ]
+    per_item_ms = {"as-is": 3, "fp16": 2}
+    cells = [cell(dtype, 1 + per_item_ms[dtype] * size, n=size) for size in (1, 8) for dtype in per_item_ms]
     page = Visit("compare", result=keep_sweep(sweep_of(*cells)))
     assert list(page.table["Cell"][page.table["Notes"].str.contains("best")]) == ["cpu, fp16, n=8"]
     assert "rotary" not in f"{page.text} {list(page.table)}".lower()
@@ -84,7 +83,7 @@ def test_a_decoders_result_shows_its_own_other_phase():
 
 def test_another_point_of_a_stored_fix_is_made_with_its_budget_and_the_rest_of_the_request(monkeypatch):
     requests = []
-    monkeypatch.setattr(tasks, "fix_again", lambda stored, request, control: requests.append(request))
+    monkeypatch.setattr(tasks, "fix_again", lambda stored, request, control: requests.append(request) or ())
     fix = keep_fix(replace(SYNTHETIC, out=None), keep("net"), error_budget=0.05, keep=("head",))
     page = Visit("results", result=fix, fix="Speed against error")
     next(each for each in page.app.selectbox if each.label == "Another point").select(2).run()

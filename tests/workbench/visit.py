@@ -64,7 +64,7 @@ class Visit:
     def press(self, label):
         """Presses a button, and waits for the job that it starts."""
         self.button(label).click().run()
-        for job in list(jobs._jobs.values()):
+        for job in jobs.all_jobs():
             assert job.ended.wait(TIMEOUT_S)
         return self._checked()
 

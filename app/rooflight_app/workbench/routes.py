@@ -37,21 +37,6 @@ def page_of_result(kind: str) -> str:
     return "Results" if kind in ("fix", "experiment") else "Compare"
 
 
-def recall(name: str) -> str | None:
-    """Reads a value from the URL, which survives a reload, or else from the session, which survives a page change."""
-    value = st.query_params.get(name) or st.session_state.get(f"url {name}")
-    remember(name, value)
-    return value
-
-
-def remember(name: str, value: str | None) -> None:
-    st.session_state[f"url {name}"] = value
-    if value is None:
-        st.query_params.pop(name, None)
-    elif st.query_params.get(name) != value:
-        st.query_params[name] = value
-
-
 def update(**values: object) -> None:
     """Changes several of the URL's parameters as one step in the browser's history. None removes a parameter."""
     before: dict[str, list[str]] = {name: st.query_params.get_all(name) for name in st.query_params}

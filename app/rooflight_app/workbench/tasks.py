@@ -44,10 +44,10 @@ def sweep_phases(specs: Sequence[RunSpec], control: Control, **axes: Any) -> Ite
             return
 
 
-def race_again(runs: Sequence[Run], control: Control) -> Comparison:
+def race_again(runs: Sequence[Run], control: Control) -> Iterator[list[Link]]:
     for run in runs:
         permit(run.spec)
-    return comparing.race_again(runs, control)
+    yield [Link("Open the race", "Compare", {"result": comparing.race_again(runs, control).id})]
 
 
 def profile_other_phase(run: Run, control: Control) -> str:
@@ -59,16 +59,21 @@ def fix(run: Run, request: fixing.FixRequest, control: Control) -> FixReport:
     return fixing.fix_into_cache(permit(run.spec), request, control, run)
 
 
-def fix_again(stored: OpenedResult, request: fixing.FixRequest, control: Control) -> FixReport:
+def fix_again(stored: OpenedResult, request: fixing.FixRequest, control: Control) -> Iterator[list[Link]]:
     assert isinstance(stored.value, FixReport)
     permit(stored.value.spec)
-    return fixing.fix_again(stored, request, control)
+    yield [Link("Open the fix", "Results", {"result": fixing.fix_again(stored, request, control).id})]
 
 
-def profile_fixed(report: FixReport, control: Control) -> str:
-    """Profiles a trial's result, and returns the run's id. Its file and its options came from the trial."""
-    permit(report.spec)
-    return remember(profiling.profile(fixing.spec_for_fixed_model(report), control))
+def profile_fixed(stored: OpenedResult, control: Control) -> Iterator[list[Link]]:
+    """Profiles a trial's result, to compare with the run that it was tried from. The trial chose its options."""
+    assert isinstance(stored.value, FixReport)
+    permit(stored.value.spec)
+    run_id = remember(profiling.profile(fixing.spec_for_fixed_model(stored.value), control))
+    if stored.runs:
+        yield [Link("Compare them", "Compare", {"runs": [stored.runs[0].run.id, run_id]})]
+    else:
+        yield [Link("Open the result", "Results", {"run": run_id})]
 
 
 def import_trace(

@@ -12,7 +12,7 @@ from rooflight.api.runs import OpenedRun
 from rooflight.api.types import Comparison
 from rooflight.reporting import facts, tables, tiles
 from rooflight.reporting.charts import standings, waterfall
-from rooflight_app.workbench import access, jobs, routes, tasks
+from rooflight_app.workbench import access, routes, tasks
 from rooflight_app.workbench.parts import progress, ui
 
 
@@ -41,12 +41,10 @@ def offer_race(runs: Sequence[OpenedRun], place: DeltaGenerator) -> None:
     """Puts a button in `place` that measures the runs' requests again, and opens the race when it has ended."""
     if any(access.why_not_rerun(each.run) for each in runs):
         return
-    key = f"race-{'-'.join(each.run.id for each in runs)}"
-    if place.button("Measure again, interleaved", disabled=progress.running(key)):
-        progress.begin_as(key, "Comparing", partial(tasks.race_again, [each.run for each in runs]))
-    if race := progress.outcome(key):
-        jobs.forget(key)
-        routes.go("Compare", result=race.id)
+    form = f"race-{'-'.join(each.run.id for each in runs)}"
+    if place.button("Measure again, interleaved", disabled=progress.running(progress.key_in(form))):
+        progress.begin(form, "Comparing", partial(tasks.race_again, [each.run for each in runs]))
+    progress.follow(form, None)
 
 
 def _side_to_set_against_baseline(comparison: Comparison) -> int:

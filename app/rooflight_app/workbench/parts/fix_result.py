@@ -14,7 +14,7 @@ from rooflight.api.results import OpenedResult
 from rooflight.api.types import FixReport
 from rooflight.reporting import fix_facts, fix_tables
 from rooflight.reporting.charts import fix_curve, fix_layers
-from rooflight_app.workbench import jobs, routes, tasks
+from rooflight_app.workbench import routes, tasks
 from rooflight_app.workbench.parts import exports, progress, ui
 
 _LAYER_COLUMNS: dict[str, Any] = {
@@ -73,21 +73,17 @@ def _offer_model(stored: OpenedResult, report: FixReport, place: str, retry: Ret
         if st.button("Make it again", key=f"again {place}", type="primary"):
             retry(request_of(stored))
         return
-    key = f"fixed-{report.id}"
+    form = f"profile-{report.id}"
     with st.container(horizontal=True, vertical_alignment="center"):
         exports.model("Download the fixed model", files, files[0].stem, key=f"fixed {place}", type="primary")
         if st.button(
             "Profile it and compare" if stored.runs else "Profile it",
             key=f"profile fixed {place}",
-            disabled=progress.running(key),
+            disabled=progress.running(progress.key_in(form)),
             help="Profiles the fixed model under the settings that were chosen.",
         ):
-            progress.begin_as(key, "Profiling the fixed model", partial(tasks.profile_fixed, report))
-    if fixed_run_id := progress.outcome(key, place):
-        jobs.forget(key)
-        if stored.runs:
-            routes.go("Compare", runs=[stored.runs[0].run.id, fixed_run_id])
-        routes.go("Results", run=fixed_run_id)
+            progress.begin(form, "Profiling the fixed model", partial(tasks.profile_fixed, stored))
+    progress.follow(form, None, place)
 
 
 def _attempts(report: FixReport) -> None:

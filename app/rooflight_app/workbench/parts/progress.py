@@ -33,10 +33,6 @@ def key_in(form: str) -> str:
     return f"{form}-{browser.identity()}"
 
 
-def exists(key: str) -> bool:
-    return jobs.find(key) is not None
-
-
 def running(key: str) -> bool:
     job = jobs.find(key)
     return job is not None and job.running
@@ -57,19 +53,20 @@ def outcome(key: str, place: str = "page") -> Any:
     return job.result
 
 
-def follow(form: str, content: object) -> None:
+def follow(form: str, content: object, place: str = "page") -> None:
     """Shows the progress of a form's job, and opens its result for a user who has waited there.
 
     Args:
         form: The name that `begin` was given.
         content: What the form holds. A failure is shown until that changes, or until the user leaves the page.
+        place: It tells apart two places on one page that show the same job.
     """
     job = jobs.find(key_in(form))
     if job is None:
         return
     waited = job in _on_last_page()
     if job.running:
-        outcome(job.key)
+        outcome(job.key, place)
     elif job.links:  # `job_list` offers the links that are not opened here.
         if waited and not job.error:
             _on_last_page().remove(job)

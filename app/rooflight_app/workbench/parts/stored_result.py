@@ -9,7 +9,7 @@ from rooflight.api.fixing import FixRequest
 from rooflight.api.results import OpenedResult
 from rooflight.api.types import Comparison, Confirmation, Sweep
 from rooflight.errors import RooflightError
-from rooflight_app.workbench import jobs, routes, tasks
+from rooflight_app.workbench import routes, tasks
 from rooflight_app.workbench.opened import local_time
 from rooflight_app.workbench.parts import (
     comparison,
@@ -70,11 +70,9 @@ def _experiment(stored: OpenedResult, confirmation: Confirmation) -> None:
 
 def _fix(stored: OpenedResult) -> None:
     def retry(request: FixRequest) -> None:
-        progress.begin_as(key, "Trying the fix again", partial(tasks.fix_again, stored, request))
+        progress.begin(form, "Trying the fix again", partial(tasks.fix_again, stored, request))
 
-    key = f"again-{stored.entry.id}"
-    if report := progress.outcome(key):
-        jobs.forget(key)
-        routes.go("Results", result=report.id)
+    form = f"again-{stored.entry.id}"
+    progress.follow(form, None)
     with st.container(border=True):
         fix_result.show(stored, "page", retry)
