@@ -21,13 +21,14 @@ ARGUMENTS = {
     "profile": f"model progress {OPTIONS}",
     "sweep": "model provider dtype dims threads tokens fresh progress",
     "fix": "model out provider dtype only error_budget time_budget keep metric progress",
-    "compare": "provider dtype progress model",
+    "compare": "provider dtype progress model fail_over max_error metric",
     "load": "path",
     "import_trace": "trace model dram_gbps gflops",
     "confirm": "report kernel pattern",
-    "figure": "name by rows depth",
-    "save": "path",
-    "export": "path",
+    "export": "source to",
+    "report.figure": "name by rows depth",
+    "report.save": "path",
+    "report.export": "path",
 }
 ODD = [None, True, 0, -1, 1.5, math.nan, math.inf, 10**30, np.int64(2), np.array([1, 2]), b"x", object(), int]
 ODD += ["", "x", "~no-such-user/x", "a\0b", "n" * 5000, "\udcff", [], [None], [[1]], {}, {1: 2}, {"n": None}]
@@ -48,19 +49,21 @@ def call(tmp_path, monkeypatch, empty_home):
     monkeypatch.chdir(tmp_path)
     path = saved(model([node("Relu", "x", "y")], [value("x", ["n", 4])], [value("y", ["n", 4])]), tmp_path)
     report = Report(synthetic_run([kernel("a", "Relu")]))
+    report.save("run")
     good = {
         "profile": {"model": path},
         "sweep": {"model": path},
         "fix": {"model": path, "out": "out.onnx"},
         "import_trace": {"trace": TRACE},
         "confirm": {"report": report, "kernel": "a"},
-        "figure": {"name": "time"},
+        "export": {"source": "run", "to": "out.json"},
+        "report.figure": {"name": "time"},
     }
 
     def call(function, /, **arguments):
         sides = [path, path] if function == "compare" else []
-        owner = rooflight if function in rooflight.__all__ else report
-        return getattr(owner, function)(*sides, **good.get(function, {}) | arguments)
+        owner = report if function.startswith("report.") else rooflight
+        return getattr(owner, function.removeprefix("report."))(*sides, **good.get(function, {}) | arguments)
 
     return call
 
@@ -105,8 +108,10 @@ def test_no_odd_value_raises_a_raw_exception(call, function):
         ("import_trace", "gflops", True),
         ("confirm", "report", None),
         ("confirm", "kernel", 0),
-        ("figure", "rows", 2.5),
-        ("save", "path", None),
+        ("report.figure", "rows", 2.5),
+        ("report.save", "path", None),
+        ("export", "to", None),
+        ("compare", "fail_over", "much"),
     ],
 )
 def test_a_value_with_no_clear_meaning_is_refused_by_name(call, function, name, odd):
