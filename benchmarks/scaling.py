@@ -57,8 +57,13 @@ def wide(size: int) -> list[onnx.NodeProto]:
 
 
 def many_inputs(size: int) -> list[onnx.NodeProto]:
-    parts = [node("Neg", [f"x{index}"], f"part{index}") for index in range(size)]
-    return [*parts, node("Concat", [part.output[0] for part in parts], "all", axis=0), *block("all", "y")]
+    """Has an input for every third node. With more, the runtime's own time would outlast the rest of the benchmark."""
+    count = size // 3
+    steps = (("Neg", "x", "a"), ("Abs", "a", "b"), ("Sin", "b", "c"))
+    nodes = [
+        node(op, [f"{source}{index}"], f"{result}{index}") for index in range(count) for op, source, result in steps
+    ]
+    return [*nodes, node("Concat", [f"c{index}" for index in range(count)], "all", axis=0), *block("all", "y")]
 
 
 GRAPHS = {"deep": deep, "wide": wide, "many-input": many_inputs}
