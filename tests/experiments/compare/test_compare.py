@@ -117,3 +117,17 @@ def test_a_trace_does_not_differ_from_itself_with_its_model():
 def test_traces_whose_times_cover_only_enqueueing_get_no_verdict():
     enqueued = synthetic_run([replace(kernel("k", "Add", 9), timing="host")], (), imported_from="gpu.json")
     assert "cannot be compared" in compared(trace([("Add", 1)], "a.json"), enqueued).headline
+
+
+@pytest.mark.parametrize(("count", "each_ms", "codes"), [(6, 2, ["unchanged-kernels-differ"]), (12, 1, [])])
+def test_a_difference_that_unchanged_kernels_share_is_flagged(count, each_ms, codes):
+    comparison = compared(trace([("Add", 1)] * 6, "a.json"), trace([("Add", each_ms)] * count, "b.json"))
+    assert (comparison.changes[0].verdict, [warning.code for warning in comparison.warnings]) == ("slower", codes)
+
+
+def test_a_quantized_layer_lines_up_with_the_original_whatever_its_name():
+    quantized = structure("mm_quant MatMulInteger x w -> a", "bias Add a b -> c")
+    before = [kernel("mm", "MatMul", 8, source_nodes=("mm",)), kernel("bias", "Add", 3, source_nodes=("bias",))]
+    after = [kernel("fused", "DynamicQuantizeMatMul", 2, source_nodes=("mm_quant", "bias"))]
+    comparison = compared(synthetic_run(before, graph=GRAPH), synthetic_run(after, graph=quantized))
+    assert [(b.name, [s.time_ms for s in b.sides]) for b in comparison.blocks] == [("MatMul", [11, 2])]

@@ -11,7 +11,13 @@ from rooflight.records.run import Run
 
 _Member = tuple[int, KernelResult]  # the index of a run, and one of its kernels
 _PATTERN_TITLES = {"rms_norm": "RMS norm", "kv_cache_copy": "KV-cache copies"}
-_MAIN_OPS = LINEAR_OPS | CONV_OPS | {"MatMulNBits", "MatMulInteger"}  # a fused kernel's block is named after these
+# A quantizer renames the nodes that it replaces, so only the name of their block lines them up with the originals.
+_QUANTIZED_OPS = {
+    **dict.fromkeys(("MatMulInteger", "MatMulNBits", "QLinearMatMul"), "MatMul"),
+    **dict.fromkeys(("ConvInteger", "QLinearConv"), "Conv"),
+    "QGemm": "Gemm",
+}
+_MAIN_OPS = LINEAR_OPS | CONV_OPS | _QUANTIZED_OPS.keys()  # a fused kernel's block is named after these
 
 
 def align(analyses: Sequence[Analysis]) -> tuple[Block, ...]:
@@ -56,14 +62,21 @@ def _group_by_source_node(analyses: Sequence[Analysis]) -> Iterable[list[_Member
 
 
 def _block_name(members: Sequence[_Member], analyses: Sequence[Analysis]) -> str:
-    side, slowest = max(members, key=lambda member: member[1].time_ms or 0)
+    by_time = sorted(members, key=lambda member: -(member[1].time_ms or 0))
+    slowest = by_time[0][1]
     if slowest.kernel.added:
         return f"Added: {slowest.kernel.added}"
     if slowest.pattern:
         return _PATTERN_TITLES.get(slowest.pattern, slowest.pattern.replace("_", " ").capitalize())
-    nodes = analyses[side].run.graph.by_name
-    ops = [nodes[name].op for name in slowest.kernel.source_nodes if name in nodes]
-    return next((op for op in ops if op in _MAIN_OPS), ops[0] if len(ops) == 1 else slowest.kernel.op)
+    ops = [_source_ops(result, analyses[side]) for side, result in by_time]
+    if main := next((op for each in ops for op in each if op in _MAIN_OPS), None):
+        return _QUANTIZED_OPS.get(main, main)
+    return ops[0][0] if len(ops[0]) == 1 else slowest.kernel.op
+
+
+def _source_ops(result: KernelResult, analysis: Analysis) -> list[str]:
+    nodes = analysis.run.graph.by_name
+    return [nodes[name].op for name in result.kernel.source_nodes if name in nodes]
 
 
 def _part_name(members: Sequence[_Member]) -> str:

@@ -6,6 +6,7 @@ from string import ascii_uppercase
 from rooflight.analysis.results import Analysis
 from rooflight.errors import RooflightError
 from rooflight.experiments.compare.align import align, is_bare_trace
+from rooflight.experiments.compare.drift import unchanged_kernels_ratio
 from rooflight.experiments.compare.results import Block, Change, Comparison, FailedSide
 from rooflight.experiments.compare.run_warnings import warnings_of_runs
 from rooflight.experiments.compare.significance import between_kernel_times, between_runs
@@ -53,7 +54,8 @@ def compare_runs(
         diagnostic("side-failed", "{side} could not be measured, and is left out. {cause}", side=f.name, cause=f.error)
         for f in failures
     )
-    warnings = (*left_out, *_condition_warnings(analyses), *_disagreement_warnings(analyses, changes))
+    drift = () if interleaved else _drift_warnings(analyses, changes)
+    warnings = (*left_out, *drift, *_condition_warnings(analyses), *_disagreement_warnings(analyses, changes))
     return Comparison(
         tuple(analyses), names, tuple(changes), bool(interleaved), blocks, differences, warnings, tuple(failures)
     )
@@ -103,6 +105,22 @@ def _differences(blocks: Sequence[Block], analyses: Sequence[Analysis]) -> Itera
             if side.providers != first.providers and not as_asked:
                 before, after = (" and ".join(each.providers) for each in (first, side))
                 yield f"{block.name} runs on {before} in A, and on {after} in {letter}."
+
+
+def _drift_warnings(analyses: Sequence[Analysis], changes: Sequence[Change]) -> Iterator[Diagnostic]:
+    """Warns of a difference that the kernels which did not change show too."""
+    for letter, analysis, change in zip(ascii_uppercase[1:], analyses[1:], changes, strict=False):
+        ratio = unchanged_kernels_ratio(analyses[0], analysis)
+        if ratio and change.ratio and change.verdict != "no clear difference":
+            rest = change.ratio / ratio
+            if max(rest, 1 / rest) <= 1 + change.allowance:
+                yield diagnostic(
+                    "unchanged-kernels-differ",
+                    "Kernels that do the same work in both runs took {ratio:number}× as long in {side} as in A, so the "
+                    "difference may come from the machine, and not from the model.",
+                    ratio=ratio,
+                    side=letter,
+                )
 
 
 def _disagreement_warnings(analyses: Sequence[Analysis], changes: Sequence[Change]) -> Iterator[Diagnostic]:

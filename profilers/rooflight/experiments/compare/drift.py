@@ -32,7 +32,7 @@ def _signs(before: Analysis, after: Analysis) -> Iterator[Drift]:
     machines = [each.run.environment and each.run.environment.cpu for each in (before, after)]
     if machines[0] != machines[1]:
         yield Drift(MAX_DRIFT, "the runs come from different machines")
-    if _settings(before.run) == _settings(after.run) and (ratio := _unchanged_kernels_ratio(before, after)):
+    if ratio := unchanged_kernels_ratio(before, after):
         yield Drift(max(ratio, 1 / ratio), f"kernels that are the same in both runs took {_times(ratio)} as long")
     before_ms, after_ms = before.latency.median, after.latency.median
     if before_ms and after_ms and after.kernel_ms and before.kernel_ms > before_ms / 2:
@@ -43,11 +43,16 @@ def _signs(before: Analysis, after: Analysis) -> Iterator[Drift]:
 
 
 def _settings(run: Run) -> object:
-    return run.provider, run.spec.options, run.spec.optimization
+    return run.provider, run.spec.threads, run.spec.options, run.spec.optimization
 
 
-def _unchanged_kernels_ratio(before: Analysis, after: Analysis) -> float | None:
-    """Returns the median ratio of times, weighted by time, of the kernels that do the same work in both runs."""
+def unchanged_kernels_ratio(before: Analysis, after: Analysis) -> float | None:
+    """Returns the median ratio of times, weighted by time, of the kernels that do the same work in both runs.
+
+    It is unknown if they are few, or if the runs' settings differ, as those can change any kernel's time.
+    """
+    if _settings(before.run) != _settings(after.run):
+        return None
     old, new = _times_by_work(before), _times_by_work(after)
     shared = sorted((fmean(new[work]) / fmean(old[work]), old[work]) for work in old.keys() & new.keys())
     total_ms = sum(sum(times_ms) for _, times_ms in shared)

@@ -16,6 +16,7 @@ from rooflight.measure.accuracy.reference import Reference
 from rooflight.measure.accuracy.results import (
     CaseResult,
     Metric,
+    finite_or_none,
     has_evidence,
     pool_by_output,
     pooled_error,
@@ -70,7 +71,7 @@ def _judge(side: str, results: Sequence[CaseResult], metric: Metric, limit: floa
         name, worst = worst_case(results, metric)
         reason += f" The worst is {name}, with {_error(worst)}."
     outcome: Outcome = "passed" if is_within else "failed"
-    return Check(side, "outputs", outcome, reason, error if math.isfinite(error) else None, limit)
+    return Check(side, "outputs", outcome, reason, finite_or_none(error), limit)
 
 
 def _find_fault(results: Sequence[CaseResult]) -> str | None:

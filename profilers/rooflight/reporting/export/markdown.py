@@ -11,7 +11,7 @@ _MARKUP = re.compile(
     r"[\\`*\[\]<>|&~#$]"
     r"|(?<![^\W_])_|_(?![^\W_])"  # An underscore inside a word is plain.
     r"|:(?=\S)(?!\d\d)|(?<=www)\."  # These would make a link or an emoji.
-    r"|^[-+=]",  # These would start a list, or underline a heading.
+    r"|^[-+](?=[ -]|$)",  # These would start a list or a rule.
     re.IGNORECASE,
 )
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
