@@ -96,7 +96,7 @@ class Asked(BaseException):
 
 @pytest.fixture
 def asked(monkeypatch):
-    def measure(spec, control):
+    def measure(spec, control, **_):
         raise Asked(spec)
 
     monkeypatch.setattr("rooflight.experiments.profile.measure", measure)

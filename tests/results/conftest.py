@@ -28,7 +28,7 @@ def machine(monkeypatch, empty_home):
     """A synthetic machine, whose fields a test may change. It has no int4, and lists the requests that it measured."""
     state = SimpleNamespace(runtime="Runtime 1", warnings=(), measured=[], failing_phase="")
 
-    def measure(spec, control, check_outputs=False):
+    def measure(spec, control, **_):
         control.report("Measuring")
         if spec.dtype == "int4" or spec.phase == state.failing_phase:
             raise RooflightError("no-kernel", "There is no such kernel.")

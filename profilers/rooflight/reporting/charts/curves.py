@@ -70,7 +70,7 @@ def draw(sweep: Sweep, which: str | None = None) -> go.Figure:
         traces,
         400,
         showlegend=True,
-        margin={"l": 8, "r": 270, "t": 34, "b": 44},
+        margin={"l": 8, "r": 300, "t": 34, "b": 44},
         annotations=_line_labels([curve[-1][1] for curve in data.values()], math.log10(max(times) / min(times) * 4)),
         xaxis=x_axis | {"tickvals": values, "ticktext": [f"{value:,}" for value in values]},
         yaxis=frame.log_axis("Time per inference (ms)", min(times) / 2, max(times) * 2),

@@ -54,7 +54,7 @@ def draw(sweep: Sweep) -> go.Figure:
         "textfont": {"size": 14},
         "x": heat["x"],
         "y": heat["y"],
-        "text": [_text(cell, cell is cells.best(sweep), len(columns) <= 6) for _, _, cell in places],
+        "text": [_text(sweep, cell, len(columns) <= 4) for _, _, cell in places],
         "hovertext": [frame.hover(c.name, c.error or units.ms(c.latency_ms), *_figures(c)) for _, _, c in places],
         "hoverinfo": "text",
     }
@@ -73,11 +73,16 @@ def draw(sweep: Sweep) -> go.Figure:
     )
 
 
-def _text(cell: Cell, is_best: bool, wide: bool) -> str:
+def _text(sweep: Sweep, cell: Cell, wide: bool) -> str:
     if cell.analysis is None:
         return "<i>failed</i>"
-    star, busy = "★ " if is_best else "", " <i>(busy)</i>" if cell.disturbed else ""
-    return f"<b>{star}{units.ms(cell.latency_ms)}</b>{busy}<br>" + (" · " if wide else "<br>").join(_figures(cell))
+    star, busy = "★ " if cell is cells.best(sweep) else "", " <i>(busy)</i>" if cell.disturbed else ""
+    per_item = (
+        f" · {units.ms(cells.time_per_item_ms(sweep, cell))} per item" if wide and cells.swept_sizes(sweep) else ""
+    )
+    return f"<b>{star}{units.ms(cell.latency_ms)}</b>{per_item}{busy}<br>" + (" · " if wide else "<br>").join(
+        _figures(cell)
+    )
 
 
 def _figures(cell: Cell) -> list[str]:

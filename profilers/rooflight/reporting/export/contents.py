@@ -81,7 +81,8 @@ def of_sweep(sweep: Sweep) -> Document:
 def of_fix(report: FixReport) -> Document:
     variations = fix_facts.variations(report)
     sections = [
-        Section(notes=[variations] if variations else (), tiles=fix_facts.tiles(report)),
+        Section(tiles=fix_facts.tiles(report)),
+        Section(notes=[variations] if variations else ()),
         Section("Tried, each on top of those kept before it", rows=fix_facts.attempt_rows(report)),
         Section(notes=fix_facts.other_attempts(report)),
     ]
