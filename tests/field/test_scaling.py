@@ -3,6 +3,7 @@
 import sys
 from functools import partial
 
+import numpy as np
 import pytest
 from onnx import TensorProto as T
 
@@ -14,7 +15,8 @@ from rooflight.models.ir import to_ir
 from rooflight.models.passes.names import UniqueNames
 from rooflight.records.kernel import Kernel, Tensor
 from rooflight.records.spec import RunSpec
-from tests.graphs import const, dense, model, node, saved, value
+from tests.graphs import const, dense, model, node, saved, value, weight
+from tests.models.dtypes import bench
 
 
 def lines_run(work):
@@ -85,4 +87,18 @@ def test_naming_many_nodes_alike(tmp_path):
         names = UniqueNames(to_ir(dense(), tmp_path))
         return lambda: [names.new("Attention") for _ in range(size)]
 
+    assert_linear(work_at)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int8-dynamic"])
+def test_quantizing_layers_that_share_an_input(tmp_path, dtype):
+    def work_at(size):
+        names = [f"p{i}" for i in range(size // 4)]
+        nodes = [*(node("MatMul", f"x w{name}", name) for name in names), node("Concat", " ".join(names), "y", axis=1)]
+        weights = [weight(f"w{name}", 32, 32) for name in names]
+        proto, folder = model(nodes, [value("x", [1, 32])], [value("y", [1, None])], weights), tmp_path / str(size)
+        folder.mkdir()
+        return partial(bench.apply, proto, dtype, folder, [{"x": np.ones((1, 32), np.float32)}])
+
+    work_at(8)()  # The first conversion imports modules.
     assert_linear(work_at)
