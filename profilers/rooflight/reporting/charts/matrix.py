@@ -76,13 +76,12 @@ def draw(sweep: Sweep) -> go.Figure:
 def _text(sweep: Sweep, cell: Cell, wide: bool) -> str:
     if cell.analysis is None:
         return "<i>failed</i>"
-    star, busy = "★ " if cell is cells.best(sweep) else "", " <i>(busy)</i>" if cell.disturbed else ""
-    per_item = (
-        f" · {units.ms(cells.time_per_item_ms(sweep, cell))} per item" if wide and cells.swept_sizes(sweep) else ""
-    )
-    return f"<b>{star}{units.ms(cell.latency_ms)}</b>{per_item}{busy}<br>" + (" · " if wide else "<br>").join(
-        _figures(cell)
-    )
+    title = f"<b>{'★ ' if cell is cells.best(sweep) else ''}{units.ms(cell.latency_ms)}</b>"
+    if wide and cells.swept_sizes(sweep):
+        title += f" · {units.ms(cells.time_per_item_ms(sweep, cell))} per item"
+    if cell.disturbed:
+        title += " <i>(busy)</i>"
+    return f"{title}<br>" + (" · " if wide else "<br>").join(_figures(cell))
 
 
 def _figures(cell: Cell) -> list[str]:
