@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
+from rooflight.execution.worker.values import load_values
 from rooflight.experiments.fix.evaluation import Evaluator, MetricFailed
+from rooflight.measure.accuracy.cases import Cases
 from tests.graphs import const, model, node, value
 from tests.measure.accuracy.synthetic import FLOAT, classifier, decoder, encoder, opened, samples_in, shifted_classifier
 
@@ -90,6 +92,21 @@ def test_a_model_that_is_wrong_only_under_one_padding_is_rejected(position, plac
     assert (report.error, wrong_variations(report)) == (0, {f"a mask padded {place}"})
     reason = report.why_rejected(0.05)
     assert (reason.code, reason.parameters["error"]) == ("check-variation-wrong", pytest.approx(1))
+
+
+def test_padding_on_the_left_keeps_a_texts_first_tokens(tmp_path):
+    sample = {"input_ids": np.arange(1, 9)[None], "attention_mask": np.ones((1, 8), np.int64)}
+    with opened(encoder(), tmp_path, inputs=samples_in(tmp_path, [sample])) as (prepared, context, _):
+        by_name = {case.name: case for case in Cases(prepared, context).variations}
+        feeds = load_values(by_name["a mask padded on the left"].steps[0].feeds)
+    assert feeds["input_ids"].tolist() == [[0, 0, 1, 2, 3, 4, 5, 6]]
+    assert feeds["attention_mask"].tolist() == [[0, 0, 1, 1, 1, 1, 1, 1]]
+
+
+def test_a_variation_is_held_to_the_budget(tmp_path):
+    """At half its length the model is off by 0.25, at its own by 0.5, and at 1.5 times by 1.25."""
+    report = check(encoder(), frozen_at(32 / 3), tmp_path, tokens=16)
+    assert (report.variation_limit, report.is_within(1.2), report.is_within(1.3)) == (pytest.approx(0.5), False, True)
 
 
 def test_what_a_model_gives_at_padded_positions_does_not_count(tmp_path):

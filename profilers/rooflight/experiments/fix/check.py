@@ -10,7 +10,7 @@ from rooflight.records.graph import Graph
 # The relative L2 that another order of the same arithmetic can cause, by the coarsest float type in the model.
 _ROUNDING = {"bfloat16": 4e-2, "float16": 5e-3}
 _ROUNDING_FP32 = 1e-4
-# A variation is one sample, and an unusual one, so it may be this many times as far off as the worst held-out sample.
+# Where the budget is not a relative L2, a variation may be this many times as far off as the worst held-out sample.
 VARIATION_FACTOR = 2
 
 
@@ -51,7 +51,7 @@ class ErrorReport:
     held_out: bool  # False if there was one real sample, which the search saw too
     from_real_data: bool
     variations: tuple[Variation, ...] = ()
-    variation_limit: float = 0  # the error that any variation may have, whatever the budget
+    variation_limit: float = 0  # the error that any variation may have, however small the budget
     failures: tuple[tuple[str, str], ...] = ()  # each input on which only the original ran, and the runtime's words
     notes: tuple[Diagnostic, ...] = ()  # what could not be checked, and what else to bear in mind
 

@@ -103,6 +103,8 @@ class Evaluator:
             if has_evidence(result)
         )
         rounding = rounding_allowance(self._original.model.graph)
+        # A variation is one sample, so it may be as far off as one of the others is.
+        worst_allowed = worst_case(results, measure)[1] * (1 if measure == self.metric else VARIATION_FACTOR)
         outputs = {name: each for name, each in pool_by_output(results).items() if each.has_evidence}
         output = max(outputs, key=lambda name: outputs[name].error, default=None)
         return ErrorReport(
@@ -118,7 +120,7 @@ class Evaluator:
             held_out=self._cases.are_held_out,
             from_real_data=self.from_real_data,
             variations=variations,
-            variation_limit=max(rounding, VARIATION_FACTOR * worst_case(results, measure)[1]),
+            variation_limit=max(rounding, worst_allowed),
             failures=tuple((each.name, each.failure) for each in everything if each.failure),
             notes=(*sample_notes(self._cases, self._reference, samples), *self._skipped_variations(same_shapes_only)),
         )

@@ -34,7 +34,8 @@ class Variations:
         if not mask or length < 3:
             return
         for place, start in (("on the left", 0), ("in the middle", width), ("on the right", length - width)):
-            yield f"a mask padded {place}", self._pad(feeds, mask, np.s_[:, start : start + width])
+            moved = self._make_room(feeds, mask, start, width)
+            yield f"a mask padded {place}", self._pad(moved, mask, np.s_[:, start : start + width])
         batch = self._resize(feeds, 2, 1)
         if shapes_of(batch)[mask][0] > 1:
             yield "a batch in which one row is padded", self._pad(batch, mask, np.s_[-1, -width:])
@@ -61,6 +62,15 @@ class Variations:
         masks = (name for name, role in self._roles.items() if role.kind in (RoleKind.ONES, RoleKind.ZEROS))
         shapes = shapes_of(feeds)
         return next((name for name in masks if len(shapes.get(name, ())) == 2), None)
+
+    def _make_room(self, feeds: Values, mask: str, start: int, width: int) -> Values:
+        """Moves the tokens from `start` on to the right, as a tokenizer would, so that a text keeps its first token."""
+        shapes, moved = shapes_of(feeds), dict(feeds)
+        for name, shape in shapes.items():
+            if self._roles[name].kind is RoleKind.INDICES and shape == shapes[mask]:
+                tokens = np.asarray(feeds[name])
+                moved[name] = np.insert(tokens[:, :-width], [start] * width, 0, axis=1)
+        return moved
 
     def _pad(self, feeds: Values, mask: str, where: Any) -> Values:
         given = np.asarray(feeds[mask])
