@@ -16,7 +16,7 @@ from rooflight.records.memory import Memory
 from rooflight.records.spec import Phase, RunSpec
 
 # A shape is the user's, a sample's, fixed by the model, or in some part a guess.
-ShapeOrigin = Literal["given", "preset", "static", "guessed"]
+ShapeOrigin = Literal["given", "preset", "guessed"]
 
 
 class ModelInfo(Record, frozen=True):

@@ -192,7 +192,7 @@ def test_a_mask_named_for_one_token_takes_a_whole_prompt(tmp_path):
 def test_an_origin_is_that_of_the_least_certain_axis(tmp_path):
     proto = separate(a=["n", "length"], b=[1, "length"], c=[4, 8], d=[], e=[1, "length + rest"], f=[1, "rest"])
     planned = plan(proto, tmp_path, dims={"length": 9})
-    assert origins(planned) == ["guessed", "given", "static", "static", "guessed", "guessed"]
+    assert origins(planned) == ["guessed", "given", "preset", "preset", "guessed", "guessed"]
 
 
 @pytest.mark.parametrize(

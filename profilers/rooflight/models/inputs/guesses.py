@@ -22,7 +22,7 @@ class Guess(NamedTuple):
 GUESSES = (
     Guess(),
     # Some position tables end at 77.
-    Guess(sequence=64, image=256, features=32, frames=8, audio=16_000, choice=1, copies=("given", "preset", "static")),
+    Guess(sequence=64, image=256, features=32, frames=8, audio=16_000, choice=1, copies=("given", "preset")),
     # Streaming models take chunks.
     Guess(sequence=32, image=384, features=56, frames=32, audio=512, safe_values=True),
     Guess(sequence=256, image=512, features=128, audio=480_000, choice=2, copies=()),

@@ -10,7 +10,7 @@ from rooflight.records.diagnostics import Diagnostic, diagnostic
 from rooflight.records.graph import Dim
 from rooflight.records.run import ShapeOrigin
 
-_LEAST_CERTAIN_FIRST: tuple[ShapeOrigin, ...] = ("guessed", "given", "preset", "static")
+_LEAST_CERTAIN_FIRST: tuple[ShapeOrigin, ...] = ("guessed", "given", "preset")
 _MAX_SOLUTIONS_COMPARED = 1024
 _MAX_TERM = 2**30  # A search that ends beyond this found nothing.
 
@@ -33,7 +33,7 @@ def format_shape(shape: tuple[Dim, ...]) -> str:
 
 def combined_origin(sizes: Iterable[Size]) -> ShapeOrigin:
     """Returns the origin of what follows from several sizes. One guess among them makes it a guess."""
-    return min((size.origin for size in sizes), key=_LEAST_CERTAIN_FIRST.index, default="static")
+    return min((size.origin for size in sizes), key=_LEAST_CERTAIN_FIRST.index, default="preset")
 
 
 def linking_names(shapes: Mapping[str, tuple[Dim, ...]]) -> dict[Axis, str]:
@@ -69,7 +69,7 @@ class AxisSizes:
         """Returns the size of the axis or of its name, without working out a formula."""
         dim = self.dim(axis)
         if isinstance(dim, int):
-            return Size(dim, "static")
+            return Size(dim, "preset")
         return self._by_axis.get(axis) or self.named.get(dim or "")
 
     def of(self, name: str) -> list[Size]:
