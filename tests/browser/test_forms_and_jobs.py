@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from rooflight.execution.control import Control
 from rooflight.execution.lock import exclusive
 from rooflight.store import history
-from tests.browser.driver import button, choose, settle, wait_for_charts
+from tests.browser.driver import WAIT_MS, button, choose, settle, wait_for_charts
 from tests.graphs import const, loop, node, saved, value
 from tests.workbench.forms import rows, synthetic_rows
 
@@ -31,7 +31,6 @@ def test_the_form_survives_a_reload_on_any_page(page, tmp_path):
     expect(page.get_by_role("heading", name="rows.onnx")).to_be_visible()
     page.locator("input[type=file]").last.set_input_files(tmp_path / "real.npz")
     expect(page.get_by_text("Real inputs: real.npz")).to_be_visible()
-    choose(page, "fp32")
     page.get_by_text("Advanced settings", exact=True).click()
     fill(page, "Timed runs", 3)
     fill(page, "Seed", 7)
@@ -39,6 +38,7 @@ def test_the_form_survives_a_reload_on_any_page(page, tmp_path):
 
     page.goto("/history")
     page.get_by_role("link", name="Profile").click()
+    choose(page, "fp32")  # The page is drawn again while the settings are out of sight.
     page.get_by_text("Advanced settings", exact=True).click()
     expect(page.get_by_label("Timed runs")).to_have_value("3")
     button(page, "Profile").click()
@@ -74,6 +74,7 @@ def test_a_job_is_shown_on_every_page_and_cancelled_from_a_new_tab(page, tmp_pat
             page.get_by_role("link", name=name).first.click()
             expect(page.locator(".st-key-job-list")).to_contain_text("Profiling waiting.onnx")
         tab = page.context.new_page()
+        tab.set_default_timeout(WAIT_MS)
         tab.goto(page.url)
         button(tab, "Cancel").click()
         expect(tab.get_by_text("Cancelled. Nothing was stored.")).to_be_visible()

@@ -10,7 +10,7 @@ class PageControl(NamedTuple):
 
 _PROFILE = "on the Profile page"
 _ADVANCED = "in Profile's Advanced settings"
-_CEILINGS = f"{_ADVANCED}, or under History's Import a trace"
+_CEILINGS = "in Advanced settings, or on import"
 _BUDGETS = "under Budgets, beside Try all fixes"
 CONTROLS = {
     "--provider": PageControl("Provider", _PROFILE),

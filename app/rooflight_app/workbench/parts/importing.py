@@ -28,14 +28,15 @@ def trace() -> None:
         return
     model = _traced_model(file.file_id)
     with st.container(horizontal=True):
-        peaks = [
+        dram_gbps, gflops = (
             st.number_input(label(flag), 0.001, value=None, placeholder="That machine's", key=f"{flag} {file.file_id}")
             for flag in ("--dram-gbps", "--gflops")
-        ]
-    if not progress.running(progress.key_in(_FORM)) and uploads.button_after_uploads("Import", disabled=False):
+        )
+    running = progress.follow(_FORM, (file.file_id, model, dram_gbps, gflops))
+    if not running and uploads.button_after_uploads("Import"):
         path = models.store_uploaded_file(file.name, file.getbuffer(), file.file_id)
-        progress.begin(_FORM, f"Importing {file.name}", partial(tasks.import_trace, path, model or None, *peaks))
-    progress.follow(_FORM, (file.file_id, model, peaks))
+        steps = partial(tasks.import_trace, path, model or None, dram_gbps, gflops)
+        progress.begin(_FORM, f"Importing {file.name}", steps)
 
 
 def _traced_model(trace_id: str) -> str:

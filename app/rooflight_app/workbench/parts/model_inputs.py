@@ -67,7 +67,8 @@ def _beside_shape(row: facts.Row, heading: str, text: str) -> facts.Row:
 
 def _typed(sizes: request.Sizes) -> tuple[list[facts.Row], dict[str, int]]:
     """Returns the model's default rows and dimensions, with what was typed in their place."""
-    rows, dims = [], {}
+    rows: list[facts.Row] = []
+    dims: dict[str, int] = {}
     with suppress(RooflightError):  # The form already says why the model cannot be given inputs.
         rows, dims = _planned([models.plan_inputs(RunSpec(request.current().model))])
     by_input = {row["Input"]: row | {"Values": ""} for row in rows}

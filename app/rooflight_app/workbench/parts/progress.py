@@ -53,27 +53,33 @@ def outcome(key: str, place: str = "page") -> Any:
     return job.result
 
 
-def follow(form: str, content: object, place: str = "page") -> None:
+def follow(form: str, content: object, place: str = "page") -> bool:
     """Shows the progress of a form's job, and opens its result for a user who has waited there.
 
     Args:
         form: The name that `begin` was given.
         content: What the form holds. A failure is shown until that changes, or until the user leaves the page.
         place: It tells apart two places on one page that show the same job.
+
+    Returns:
+        Whether the job is running.
     """
     job = jobs.find(key_in(form))
     if job is None:
-        return
-    waited = job in _on_last_page()
+        return False
     if job.running:
-        outcome(job.key, place)
-    elif job.links:  # `job_list` offers the links that are not opened here.
+        on_this_page().add(job)
+        _watch(job, f"{place} {job.key}", itertools.count())
+        return True
+    waited = job in _on_last_page()
+    if job.links:  # `job_list` offers the links that are not opened here.
         if waited and not job.error:
             _on_last_page().remove(job)
             open_link(job, job.links[-1])
     elif not job.seen or (waited and st.session_state.get(f"failed {form}") == content):
         st.session_state[f"failed {form}"] = content
         outcome(job.key)
+    return False
 
 
 def open_link(job: Job, link: Link) -> None:
@@ -95,7 +101,10 @@ def start_page(title: str) -> None:
 
 
 def finish_page() -> None:
-    """Is not reached by a drawing that a click interrupts, so such a drawing is not taken for leaving the page."""
+    """Forgets the failures that the user has seen and left. A drawing that a click interrupts never gets here."""
+    for job in _on_last_page() - on_this_page():
+        if job.error and job.seen and jobs.find(job.key) is job:
+            jobs.forget(job.key)
     st.session_state["jobs on last page"] = set(on_this_page())
 
 

@@ -104,10 +104,12 @@ def _action(button: str, doing: str, checked: Checked, planner: Planner) -> None
         steps = None if checked.error else planner(checked.specs)
     except RooflightError as error:
         incomplete = error
-    running = progress.running(progress.key_in(button))
-    if not running and uploads.button_after_uploads(button, disabled=not steps) and steps and checked.model:
-        progress.begin(button, f"{doing} {checked.model.name}", steps)
-    progress.follow(button, (request.current(), checked.model))
+    place = st.empty()
+    if not progress.follow(button, (request.current(), checked.model)):
+        with place:
+            pressed = uploads.button_after_uploads(button, disabled=not steps)
+        if pressed and steps and checked.model:
+            progress.begin(button, f"{doing} {checked.model.name}", steps)
     if checked.error:
         ui.failure(checked.error)
     elif incomplete:

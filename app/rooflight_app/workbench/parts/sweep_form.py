@@ -11,7 +11,7 @@ from rooflight.errors import RooflightError
 from rooflight.records.spec import RunSpec
 from rooflight_app.workbench import jobs, request, tasks
 from rooflight_app.workbench.controls import label
-from rooflight_app.workbench.parts import fields, request_form, target_picker
+from rooflight_app.workbench.parts import fields, request_form, target_picker, ui
 
 _NO_DIMENSION = "No dimension"
 _TOKENS = "The number of tokens"
@@ -31,7 +31,10 @@ def _choices(checked: request_form.Checked) -> request_form.Planner:
         fields.text("sweep_sizes", "Sizes", placeholder="1, 16, 256", width=130)
         fields.text("sweep_threads", "Thread counts", placeholder="1, 2", width=100)
     fields.checkbox("fresh", label("--fresh"))
-    dimension = request.current().sweep_dimension
+    asked = request.current()
+    if asked.sweep_sizes or asked.sweep_threads:
+        ui.panel("soft", "These sizes and thread counts replace the ones that the rest of the page shows.")
+    dimension = asked.sweep_dimension
     return partial(_plan, providers, dtypes, dimension if dimension in dimensions else None)
 
 

@@ -4,6 +4,8 @@ import secrets
 from collections.abc import Callable, Sequence
 
 import streamlit as st
+from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileManager
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from rooflight_app.workbench.jobs import as_user_error
@@ -23,6 +25,7 @@ def drop_zone(name: str, label: str, receive: Callable[[Files], None], hint: str
                 receive([(file.name, file) for file in files])
         except Exception as error:
             st.session_state[error_name] = as_user_error(error)
+        _free_memory(files)
 
     key = st.session_state.setdefault(key_name, f"{name} {secrets.token_hex(4)}")
     st.file_uploader(label, accept_multiple_files=True, key=key, on_change=received, help=hint)
@@ -37,7 +40,15 @@ def attached(name: str, files: Sequence[str], remove: Callable[[], None]) -> Non
         st.button("Remove", key=f"remove {name}", size="small", on_click=remove)
 
 
-def button_after_uploads(label: str, disabled: bool) -> bool:
+def button_after_uploads(label: str, disabled: bool = False) -> bool:
     """Shows a main button. The server is not told of an upload in progress, so workbench.css hides it during one."""
     with st.container(key=f"after-uploads-{label}"):
         return st.button(label, type="primary", width="stretch", disabled=disabled)
+
+
+def _free_memory(files: Sequence[UploadedFile]) -> None:
+    """Drops Streamlit's copies, which it would hold until the tab closes, beside the measurement."""
+    context = get_script_run_ctx()
+    assert context and isinstance(context.uploaded_file_mgr, MemoryUploadedFileManager)
+    for file in files:
+        context.uploaded_file_mgr.remove_file(context.session_id, file.file_id)

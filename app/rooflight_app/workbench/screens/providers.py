@@ -39,12 +39,13 @@ def show() -> None:
 
 
 def _race() -> None:
-    key, names = progress.key_in("race"), target_picker.available()
+    names = target_picker.available()
     samples = list(models.list_samples())
     with st.container(horizontal=True, vertical_alignment="center"):
         ui.panel("section", "Race", "The same model and inputs on each provider, timed in turns.")
         chosen = st.pills("Providers", names, selection_mode="multi", default=names, label_visibility="collapsed")
         sample = st.selectbox("Sample", samples, samples.index(_RACE_SAMPLE), label_visibility="collapsed", width=190)
+        key = progress.key_in(f"race {sample} {chosen}")  # A result is shown only under the choices that it is for.
         if st.button(
             "Start the race",
             type="primary",
