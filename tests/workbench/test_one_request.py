@@ -89,7 +89,7 @@ def test_a_real_prompt_is_measured_in_both_phases():
 
 
 def test_cancelling_the_decode_keeps_the_prefill_and_says_so(monkeypatch, empty_home):
-    def measure(spec, control):
+    def measure(spec, control, **_):
         if spec.phase == "decode":
             raise Cancelled
         return run_of([add()], spec=spec)
