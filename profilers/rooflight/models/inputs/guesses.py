@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from rooflight.records.run import ShapeOrigin
+from rooflight.models.inputs.sizes import SizeOrigin
 
 
 class Guess(NamedTuple):
@@ -16,13 +16,13 @@ class Guess(NamedTuple):
     audio: int = 80_000  # five seconds at 16 kHz
     choice: int = 0  # which value to try for a switch, or for an input that is compared with constants
     safe_values: bool = False  # integers are zero, a valid index in any table, and optionals are empty
-    copies: tuple[ShapeOrigin, ...] = ("given", "preset")  # the sizes that other axes of their kind take over
+    copies: tuple[SizeOrigin, ...] = ("given", "preset")  # the sizes that other axes of their kind take over
 
 
 GUESSES = (
     Guess(),
     # Some position tables end at 77.
-    Guess(sequence=64, image=256, features=32, frames=8, audio=16_000, choice=1, copies=("given", "preset")),
+    Guess(sequence=64, image=256, features=32, frames=8, audio=16_000, choice=1, copies=("given", "preset", "static")),
     # Streaming models take chunks.
     Guess(sequence=32, image=384, features=56, frames=32, audio=512, safe_values=True),
     Guess(sequence=256, image=512, features=128, audio=480_000, choice=2, copies=()),

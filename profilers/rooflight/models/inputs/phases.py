@@ -54,7 +54,7 @@ def assign_decoder_sizes(decoder: Decoder, sizes: AxisSizes, spec: RunSpec, pres
         for axis in axes:
             sizes.set(axis, size)
     for axis, value in decoder.fixed.items():
-        sizes.set(axis, sizes.stated(axis) or Size(value, "preset"))
+        sizes.set(axis, sizes.stated(axis) or Size(value, "static"))
     return Decoding(phase, new.value, cached.value)
 
 

@@ -21,7 +21,7 @@ from rooflight.models.inputs.guesses import GUESSES
 from rooflight.models.inputs.memory_check import check_fits_in_memory
 from rooflight.models.inputs.requirements import InputRequirements, find_requirements
 from rooflight.models.inputs.roles import RoleKind
-from rooflight.models.inputs.sizes import combined_origin
+from rooflight.models.inputs.sizes import shape_origin
 from rooflight.records import elements
 from rooflight.records.diagnostics import Diagnostic, diagnostic
 from rooflight.records.run import Decoding, InputInfo
@@ -92,7 +92,7 @@ def plan_inputs(model: ModelFile, spec: RunSpec) -> Iterator[InputPlan]:
         for name, required in requirements.items():
             shape = tuple(size.value for size in sizes.of(name))
             description, factories[name] = _value_factory(required, shape, context)
-            origin = "given" if required.given or name in spec.shapes else combined_origin(sizes.of(name))
+            origin = "given" if required.given or name in spec.shapes else shape_origin(sizes.of(name))
             infos.append(InputInfo(name, required.dtype, shape, origin, description))
         if (key := tuple(infos)) not in seen:
             seen.add(key)

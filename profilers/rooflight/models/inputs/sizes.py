@@ -1,7 +1,7 @@
 """Keeps the sizes of the inputs' axes and where each came from, and reports conflicts between them."""
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from rooflight.errors import RooflightError, suggest
 from rooflight.models.dim_names import formula_of, is_generated, is_placeholder
@@ -10,7 +10,9 @@ from rooflight.records.diagnostics import Diagnostic, diagnostic
 from rooflight.records.graph import Dim
 from rooflight.records.run import ShapeOrigin
 
-_LEAST_CERTAIN_FIRST: tuple[ShapeOrigin, ...] = ("guessed", "given", "preset")
+SizeOrigin = ShapeOrigin | Literal["static"]  # A size that the model fixes is a weaker hint for other axes.
+
+_LEAST_CERTAIN_FIRST: tuple[SizeOrigin, ...] = ("guessed", "given", "preset", "static")
 _MAX_SOLUTIONS_COMPARED = 1024
 _MAX_TERM = 2**30  # A search that ends beyond this found nothing.
 
@@ -23,7 +25,7 @@ _SAMPLE_SETS_SIZES = diagnostic(
 
 class Size(NamedTuple):
     value: int
-    origin: ShapeOrigin
+    origin: SizeOrigin
     source: Diagnostic = diagnostic("size-from-model", "the model")  # names where it came from, in error messages
 
 
@@ -31,9 +33,14 @@ def format_shape(shape: tuple[Dim, ...]) -> str:
     return f"[{', '.join('?' if dim is None else str(dim) for dim in shape)}]"
 
 
-def combined_origin(sizes: Iterable[Size]) -> ShapeOrigin:
+def combined_origin(sizes: Iterable[Size]) -> SizeOrigin:
     """Returns the origin of what follows from several sizes. One guess among them makes it a guess."""
-    return min((size.origin for size in sizes), key=_LEAST_CERTAIN_FIRST.index, default="preset")
+    return min((size.origin for size in sizes), key=_LEAST_CERTAIN_FIRST.index, default="static")
+
+
+def shape_origin(sizes: Iterable[Size]) -> ShapeOrigin:
+    origin = combined_origin(sizes)
+    return "preset" if origin == "static" else origin
 
 
 def linking_names(shapes: Mapping[str, tuple[Dim, ...]]) -> dict[Axis, str]:
@@ -69,7 +76,7 @@ class AxisSizes:
         """Returns the size of the axis or of its name, without working out a formula."""
         dim = self.dim(axis)
         if isinstance(dim, int):
-            return Size(dim, "preset")
+            return Size(dim, "static")
         return self._by_axis.get(axis) or self.named.get(dim or "")
 
     def of(self, name: str) -> list[Size]:
