@@ -21,6 +21,7 @@ from rooflight.records.diagnostics import diagnostic
 from rooflight.records.spec import RunSpec
 from rooflight.store import cache
 from rooflight.store import results as stored_results
+from rooflight_app.cli import housekeeping
 from tests.graphs import model, node, value, weight
 
 pytestmark = pytest.mark.usefixtures("machine")
@@ -215,3 +216,20 @@ def test_a_run_without_a_checksum_is_checked_by_its_structure(model_file):
     onnx.save(model([node("Relu", "x", "y")], [value("x", [1])], [value("y")]), model_file)
     with pytest.raises(RooflightError, match="has changed"):
         runs.check_model_unchanged(run)
+
+
+def test_the_history_command_lists_deletes_and_restores(make, capsys):
+    result_id = make("race").id
+
+    def listed(**options):
+        capsys.readouterr()
+        housekeeping.history(as_json=True, **options)
+        return [entry["id"] for entry in json.loads(capsys.readouterr().out)]
+
+    assert (listed(results=True), len(listed())) == ([result_id], 2)
+    housekeeping.history(delete=result_id)
+    assert (listed(results=True), len(listed())) == ([], 2)
+    with pytest.raises(RooflightError, match="Nothing has the id"):
+        housekeeping.history(delete=result_id)
+    housekeeping.history(restore=result_id)
+    assert listed(results=True) == [result_id]

@@ -6,17 +6,19 @@ from typing import TYPE_CHECKING, Any
 
 from rooflight.experiments.compare.results import Comparison
 from rooflight.records.run import Run
-from rooflight.reporting.display import Displayable, find_chart
+from rooflight.reporting.display import find_chart
 from rooflight.reporting.report import Report
+from rooflight.reporting.result_report import ResultReport
 from rooflight.reporting.summary import summarise_comparison
-from rooflight.store.writer import Writer
 
 if TYPE_CHECKING:
     import pandas as pd
     import plotly.graph_objects as go
 
+    from rooflight.reporting.export.document import Document
 
-class ComparisonReport(Displayable):
+
+class ComparisonReport(ResultReport):
     """A comparison of two or more runs, each against the first.
 
     `rooflight.compare` creates it. As the last value of a notebook cell, it shows the verdicts and both charts.
@@ -81,18 +83,10 @@ class ComparisonReport(Displayable):
 
         return find_chart(COMPARISON_CHARTS, name).draw(self._comparison)
 
-    def export(self, path: str | Path) -> None:
-        """Writes the comparison as a report for other people.
+    def _document(self) -> "Document":
+        from rooflight.reporting.export import contents
 
-        Args:
-            path: The file to write. It ends in .html for a page that opens offline, or in .md for Markdown.
-
-        Raises:
-            RooflightError: The suffix is neither, the file cannot be written, or it is one that was measured.
-        """
-        from rooflight.reporting.export import contents, write
-
-        write.export(contents.of_comparison(self._comparison), Path(path), Writer(self._files_read))
+        return contents.of_comparison(self._comparison)
 
     def __repr__(self) -> str:
         return f"<ComparisonReport: {self._comparison.headline}>"

@@ -8,15 +8,17 @@ from markupsafe import Markup
 
 from rooflight.experiments.fix.results import FixReport
 from rooflight.reporting import fix_facts
-from rooflight.reporting.display import Displayable, find_chart
-from rooflight.store.writer import Writer
+from rooflight.reporting.display import find_chart
+from rooflight.reporting.result_report import ResultReport
 
 if TYPE_CHECKING:
     import pandas as pd
     import plotly.graph_objects as go
 
+    from rooflight.reporting.export.document import Document
 
-class FixResult(Displayable):
+
+class FixResult(ResultReport):
     """What a trial of fixes tried and kept, and how to load the model that it wrote.
 
     `rooflight.fix` creates it. As the last value of a notebook cell, it shows a summary and, after a search for lower
@@ -85,18 +87,10 @@ class FixResult(Displayable):
         has_data = {"curve": self._report.curve, "layers": self._report.layers}
         return tuple(name for name, data in has_data.items() if data)
 
-    def export(self, path: str | Path) -> None:
-        """Writes the trial as a report for other people.
+    def _document(self) -> "Document":
+        from rooflight.reporting.export import contents
 
-        Args:
-            path: The file to write. It ends in .html for a page that opens offline, or in .md for Markdown.
-
-        Raises:
-            RooflightError: The suffix is neither, the file cannot be written, or it is one that was measured.
-        """
-        from rooflight.reporting.export import contents, write
-
-        write.export(contents.of_fix(self._report), Path(path), Writer(self._files_read))
+        return contents.of_fix(self._report)
 
     def __repr__(self) -> str:
         return f"<FixResult: {self.headline}>"

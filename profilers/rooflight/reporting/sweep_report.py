@@ -6,16 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 from rooflight.experiments.compare.results import Sweep
 from rooflight.reporting.cells import failures, headline, truths
-from rooflight.reporting.display import Displayable, find_chart
+from rooflight.reporting.display import find_chart
+from rooflight.reporting.result_report import ResultReport
 from rooflight.reporting.summary import summarise_sweep
-from rooflight.store.writer import Writer
 
 if TYPE_CHECKING:
     import pandas as pd
     import plotly.graph_objects as go
 
+    from rooflight.reporting.export.document import Document
 
-class SweepReport(Displayable):
+
+class SweepReport(ResultReport):
     """The measurements of every requested combination of provider, dtype, input size and thread count.
 
     `rooflight.sweep` creates it. As the last value of a notebook cell, it shows a summary and all three charts.
@@ -69,18 +71,10 @@ class SweepReport(Displayable):
 
         return find_chart(SWEEP_CHARTS, name).draw(self._sweep)
 
-    def export(self, path: str | Path) -> None:
-        """Writes the sweep as a report for other people.
+    def _document(self) -> "Document":
+        from rooflight.reporting.export import contents
 
-        Args:
-            path: The file to write. It ends in .html for a page that opens offline, or in .md for Markdown.
-
-        Raises:
-            RooflightError: The suffix is neither, the file cannot be written, or it is one that was measured.
-        """
-        from rooflight.reporting.export import contents, write
-
-        write.export(contents.of_sweep(self._sweep), Path(path), Writer(self._files_read))
+        return contents.of_sweep(self._sweep)
 
     def __repr__(self) -> str:
         return f"<SweepReport: {headline(self._sweep)}>"
