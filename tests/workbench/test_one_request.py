@@ -123,7 +123,7 @@ def test_a_sequence_that_is_too_long_is_told_the_limit(tmp_path):
     forms = Forms().set(PATH, str(saved(synthetic_encoder(positions=40), tmp_path)))
     assert "too long" not in type_sizes(forms, dims={"length": 40}).text
     assert "limit is 40" in type_sizes(forms, dims={"length": 41}).text
-    forms.press("Profile")
+    assert forms.press("Profile").text.count("too long") == 1
     assert "A sequence of 41 is too long: this model's limit is 40" in forms.alerts
     assert "“Size” (in Profile's table of dimensions)" in forms.alerts
 

@@ -114,5 +114,7 @@ def _action(button: str, doing: str, checked: Checked, planner: Planner) -> None
         ui.failure(checked.error)
     elif incomplete:
         ui.panel("message", str(incomplete))
-    elif too_long := next(filter(None, map(models.explain_too_long, checked.specs, checked.plans)), None):
-        ui.panel("message", str(too_long), "warning")
+    elif jobs.find(progress.key_in(button)) not in progress.on_this_page():  # A failure would say it again.
+        too_long = filter(None, map(models.explain_too_long, checked.specs, checked.plans))
+        if warning := next(too_long, None):
+            ui.panel("message", str(warning), "warning")
