@@ -106,9 +106,7 @@ def cpu_seconds(graph: str, command: str, size: int, home: str) -> Counter[str]:
         variables = {"PYTHONPATH": os.pathsep.join(paths), "CPU_SAMPLES": name, "ROOFLIGHT_HOME": home}
         variables["TMPDIR"] = name  # The lock that makes measurements take turns is there.
         arguments = [Path(sys.executable).with_name("rooflight"), *COMMANDS[command]]
-        done = subprocess.run(arguments, cwd=folder, env=os.environ | variables, capture_output=True, text=True)
-        if done.returncode:
-            sys.exit(f"{command} failed on the {graph} graph of {size} nodes:\n{done.stdout}{done.stderr}")
+        subprocess.run(arguments, cwd=folder, env=os.environ | variables, capture_output=True, text=True, check=True)
         seconds: Counter[str] = Counter()
         for line in (line for log in folder.glob("*.tsv") for line in log.read_text().splitlines()):
             payer, time_s = line.split("\t")
@@ -118,7 +116,10 @@ def cpu_seconds(graph: str, command: str, size: int, home: str) -> Counter[str]:
 
 def row(case: str, size: int, listed: int, home: str) -> list[str]:
     graph, command = case.split(":")
-    small, large = (cpu_seconds(graph, command, each, home) for each in (size, GROWTH * size))
+    try:
+        small, large = (cpu_seconds(graph, command, each, home) for each in (size, GROWTH * size))
+    except subprocess.CalledProcessError as error:
+        return [graph, command, "unknown", "unknown", "NO", "unknown", " ".join(error.stderr.split())[-300:]]
     runtime = f"{small.pop('runtime', 0):.1f} and {large.pop('runtime', 0):.1f}"
     del small["imports"], large["imports"]
     ratio = large.total() / small.total()
