@@ -12,7 +12,7 @@ def test_cached_ceilings_are_said_to_be_so_and_can_be_measured_anew(monkeypatch,
     peaks = iter([*[400.0] * 4, *[300.0] * 4])  # for four dtypes, twice
 
     def synthetic_peak(context, emulated, dtype):
-        return Measured({"peak": next(peaks)})
+        return Measured({"peak": next(peaks)}, machine_was_busy=True)
 
     monkeypatch.setattr(measure, "_measure_peak", synthetic_peak)
     monkeypatch.setattr(measure, "_measure_memory", lambda context, emulated: Measured({}))
@@ -23,6 +23,7 @@ def test_cached_ceilings_are_said_to_be_so_and_can_be_measured_anew(monkeypatch,
         ("Measure anew", 300, "Measured on"),
     ):
         assert re.search(rf"fp32\s+{peak}\s.*{origin} \d{{4}}-\d\d-\d\d at", forms.press(button).text, re.DOTALL)
+    assert "busy machine" in forms.text and "--" not in forms.text
 
 
 def test_no_provider_advises_a_flag():

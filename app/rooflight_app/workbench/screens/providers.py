@@ -14,6 +14,7 @@ from rooflight_app.workbench import access, routes, tasks
 from rooflight_app.workbench.parts import progress, target_picker, ui
 
 _RACE_SAMPLE = "mobilenet-v2"
+_BUSY = "They were measured on a busy machine and may be low. Close other programs, and press “Measure anew”."
 _CEILING_BUTTONS = (
     ("Measure ceilings", "Measures those that are not cached yet.", False),
     ("Measure anew", "Forgets the cached ones, for later profiles too.", True),
@@ -81,7 +82,7 @@ def _ceilings(spec: RunSpec, key: str) -> None:
         ui.panel("tiles", tiles.ceilings(found.ceilings), True)
         ui.panel("soft", _describe_age(found.cached_since, found.found_at))
         if found.warnings:
-            ui.panel("warnings", found.warnings)
+            ui.panel("warnings", [_BUSY if each.code == "ceilings-busy" else each for each in found.warnings])
     elif recent := history.find_recent_ceilings(spec):
         ui.panel("tiles", tiles.ceilings(recent), True)
         ui.panel("soft", "From a recent run.")
