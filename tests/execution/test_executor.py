@@ -78,6 +78,13 @@ def test_a_hang_meets_the_time_limit(tmp_path):
         LocalExecutor(tmp_path, Control(), timeout_s=1).run(Hang(), WITH_TASKS)
 
 
+def test_a_deadline_limits_all_tasks_together_but_not_our_own_probes(tmp_path):
+    executor = LocalExecutor(tmp_path, Control(), timeout_s=500, deadline=time.monotonic())
+    with pytest.raises(RooflightError, match="time limit of 500 s"):
+        executor.run(Hang(), WITH_TASKS)
+    assert executor.with_default_limits().run(Echo({}), WITH_TASKS).result[0] == {}
+
+
 def test_growth_meets_the_memory_limit(tmp_path):
     with pytest.raises(RooflightError, match="memory limit of 200 MB"):
         LocalExecutor(tmp_path, Control(), memory_limit_gb=0.2).run(Grow(), WITH_TASKS)

@@ -1,6 +1,7 @@
 """The `rooflight` command, and the one place where errors become exit statuses."""
 
 import errno
+import gc
 import logging
 import os
 import signal
@@ -64,6 +65,7 @@ def main() -> None:
     """Runs the command in `sys.argv`, and exits with its status."""
     # NumPy's BLAS would start a thread for each core, and they would take CPU time from the worker.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(100_000)  # A large graph is millions of objects that all stay alive.
     prepare_streams()
     _clean_up_when_terminated()
     name_settings_with(lambda flag: flag)

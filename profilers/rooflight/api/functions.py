@@ -55,7 +55,7 @@ def profile(
             custom_ops: Shared libraries of custom ops.
             threads: The number of threads for one inference.
             runs: The exact number of timed runs. By default, timing goes on until the median is precise.
-            timeout_s, memory_limit_gb: The worker process's limits.
+            timeout_s, memory_limit_gb: Limits on the whole measurement's time, and on a worker's memory.
             dram_gbps, gflops: Your own ceilings, in place of the measured ones.
 
     Returns:

@@ -1,6 +1,8 @@
 """How the rest of Rooflight has a task run, wherever that happens."""
 
+import math
 import tempfile
+import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -62,6 +64,11 @@ class Executor(ABC):
     control: Control
     timeout_s: float = limits.TIME_S
     memory_limit_gb: float | None = None
+    deadline: float = math.inf  # on `time.monotonic()`; it limits all tasks together, and `timeout_s` each one
+
+    @property
+    def seconds_left(self) -> float:
+        return min(self.timeout_s, self.deadline - time.monotonic())
 
     @abstractmethod
     def start(self, task: Task[Result], target: Target | None = None) -> RunningTask[Result]:
@@ -80,4 +87,4 @@ class Executor(ABC):
 
     def with_default_limits(self) -> Self:
         """For Rooflight's own small models. The user's limits are for theirs."""
-        return replace(self, timeout_s=limits.TIME_S, memory_limit_gb=None)
+        return replace(self, timeout_s=limits.TIME_S, memory_limit_gb=None, deadline=math.inf)

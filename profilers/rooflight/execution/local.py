@@ -137,7 +137,7 @@ class _WorkerProcess(RunningTask[Result]):
                 limit=self._memory_limit_bytes,
                 stage=self._stage.lower(),
             )
-        if time.monotonic() - self._began > self._executor.timeout_s:
+        if time.monotonic() > min(self._began + self._executor.timeout_s, self._executor.deadline):
             raise failures.LimitReached(
                 "time-limit",
                 "Stopped at the time limit of {seconds} s ({stage}). The model is very slow or never ends. "

@@ -1,6 +1,7 @@
 """Profiles a model: measures it, then takes the further measurements that its analysis calls for."""
 
 import dataclasses
+import math
 import time
 
 from msgspec.structs import replace
@@ -35,7 +36,8 @@ def measure(
     spec: RunSpec, control: Control, check_outputs: bool = False, metric_function: MetricFunction | None = None
 ) -> Run:
     """A converted model's outputs are always checked against those of the model as given; others only on request."""
-    with open_context(spec, control) as context, exclusive(control, spec.timeout_s):
+    deadline = time.monotonic() + (spec.timeout_s or math.inf)
+    with open_context(spec, control, deadline) as context, exclusive(control, spec.timeout_s):
         prepared, run = record_run(context, check_outputs, metric_function)
         if any(kernel.attributes.get("do_rotary") for kernel in run.kernels):
             run = replace(run, rotary_probes=rotary_probes(prepared, context, attribute_kernels(run)))

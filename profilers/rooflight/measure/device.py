@@ -54,7 +54,7 @@ def observe_by_replay(prepared: PreparedModel, context: ExecutionContext, keep_o
     if context.target.memory != HOST and not context.target.resident:
         kernels = placement.with_boundary_copies(kernels, graph, provider.name)
     untimed = [kernel for kernel in kernels if kernel.timing == "host" and kernel.op not in _CONTROL_FLOW]
-    budget_s = min(limits.REPLAY_S, context.executor.timeout_s)
+    budget_s = min(limits.REPLAY_S, context.executor.seconds_left)
     replayed = {kernel.name: kernel for kernel in replay(prepared, context, listing, untimed, budget_s)}
     kernels = placement.with_reasons([replayed.get(kernel.name, kernel) for kernel in kernels], graph, provider)
     warnings = _warnings(prepared, context, kernels, list(replayed.values()))

@@ -1,6 +1,7 @@
 """Makes a request ready to run: opens its model, finds inputs that it accepts, and applies its dtype."""
 
 import logging
+import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -30,14 +31,14 @@ T = TypeVar("T")
 
 
 @contextmanager
-def open_context(spec: RunSpec, control: Control) -> Iterator[ExecutionContext]:
+def open_context(spec: RunSpec, control: Control, deadline: float = math.inf) -> Iterator[ExecutionContext]:
     """Checks the request, and gives the context in which to run it. Its files last as long as the block."""
     check_spec(spec)
     provider = find_provider(spec.provider)
     target = provider.configure(spec)
     # The user's own interpreter may be a wrapper script that passes on no standard input, which a spare needs.
     with nullcontext() if spec.python else SPARE.during_request(target), scratch() as folder:
-        executor = LocalExecutor(folder, control, spec.timeout_s or TIME_S, spec.memory_limit_gb)
+        executor = LocalExecutor(folder, control, spec.timeout_s or TIME_S, spec.memory_limit_gb, deadline)
         try:
             yield ExecutionContext(spec, provider, target, executor)
         except ProviderUnusable as error:

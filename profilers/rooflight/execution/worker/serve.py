@@ -1,6 +1,7 @@
 """A worker's life: it reads one task, runs it, writes the reply and exits."""
 
 import ctypes
+import gc
 import importlib
 import json
 import os
@@ -48,6 +49,7 @@ def wait_for_job(runtime: str, parent: int) -> Path:
 
 
 def serve(folder: Path) -> None:
+    gc.set_threshold(100_000)  # A large graph is millions of objects that all stay alive.
     request = json.loads((folder / REQUEST).read_bytes())
     os.environ[JOB_FOLDER_VARIABLE] = str(folder.absolute())
     threading.Thread(target=_end_with_parent, args=(request["parent"], Path(request["scratch"])), daemon=True).start()

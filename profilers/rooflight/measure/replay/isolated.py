@@ -1,6 +1,7 @@
 """Replays each distinct op and shape alone on the device, the largest first, within a time budget."""
 
 import json
+import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -149,7 +150,7 @@ def _run_workers(
     done, deadline = 0, time.monotonic() + budget_s
     why_untimed = f"The {budget_s:g} s for replays went to larger ops."
     while done < len(ops) and (left_s := deadline - time.monotonic()) > 0:
-        executor, crash = replace(context.executor, timeout_s=left_s + _GRACE_S), ""
+        executor, crash = replace(context.executor, timeout_s=left_s + _GRACE_S, deadline=math.inf), ""
         with executor.start(Replay(target, trivial.single, trivial.repeated, ops, done, left_s), target) as task:
             try:
                 task.wait()
