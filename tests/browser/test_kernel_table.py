@@ -6,12 +6,26 @@ from tests.browser.driver import close_drawer, settle, tick
 from tests.browser.test_exploring import show
 from tests.reporting.synthetic import add, matmul, run_of
 
+# The table is a canvas, and its text for screen readers holds unformatted numbers.
+NOTE_DRAWN_TEXT = """
+window.drawn = new Set();
+const fillText = CanvasRenderingContext2D.prototype.fillText;
+CanvasRenderingContext2D.prototype.fillText = function (text, ...rest) {
+  drawn.add(text);
+  return fillText.call(this, text, ...rest);
+};
+"""
+
 
 def test_percentages_are_rounded_the_sort_outlives_a_detail_and_tabbing_selects_nothing(page):
+    page.add_init_script(NOTE_DRAWN_TEXT)
     show(page, run_of([add("sum", 7.96), matmul("product", 92.04)]))
     table, drawer = page.get_by_test_id("stDataFrame"), page.get_by_role("dialog")
     rows = table.locator("tbody tr")
-    expect(rows.last).to_contain_text("15.1%")  # The Add's 1.2 ms at the peak is 15.08% of its time.
+    table.scroll_into_view_if_needed()
+    page.wait_for_function("drawn.has('92.0%')")
+    # The Add takes 7.96% of the time, and its 1.2 ms at the peak is 15.08% of its own.
+    assert {"8.0%", "15.1%"} <= set(page.evaluate("[...drawn]"))
     page.get_by_role("switch", name="Highlight bandwidth-bound").focus()
     for _ in range(60):
         page.keyboard.press("Tab")

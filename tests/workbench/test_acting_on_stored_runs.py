@@ -52,7 +52,7 @@ def test_a_fix_and_an_experiment_are_stored_and_a_cleared_model_is_made_again(tm
     page = Visit("history", list="Results")
     assert list(page.table["Kind"]) == ["experiment", "fix"]
     assert "Copy, out of cache" in page.tick(0).press("Open").text
-    assert page.link("Its op") == f"results?run={run}&op=0"
+    assert page.link("Open the op") == f"results?run={run}&op=0"
 
     cache.clear()
     first_fix = dict(page.go("history", list="Results").tick(1).press("Open").query)

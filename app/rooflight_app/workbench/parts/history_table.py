@@ -15,7 +15,7 @@ Listed = TypeVar("Listed", Entry, ResultEntry)
 
 _TICKED = "ticked ids"
 _ORIGINS = {"here": "here", "run file": "elsewhere (run file)", "trace": "elsewhere (trace)"}
-_CHARACTER_PX, _PADDING_PX = 8, 24
+_CHARACTER_PX, _PADDING_PX = 7, 32
 
 
 def runs(entries: Sequence[Entry]) -> list[Entry]:

@@ -5,7 +5,7 @@ import streamlit as st
 from rooflight import units
 from rooflight.api.runs import OpenedRun, describe_group
 from rooflight.reporting import detail
-from rooflight.reporting.blocks import View
+from rooflight.reporting.blocks import Block, View
 from rooflight.reporting.charts import neighbourhood
 from rooflight_app.workbench import selection
 from rooflight_app.workbench.parts import experiment, findings, ui
@@ -36,19 +36,25 @@ def _drawer(opened: OpenedRun) -> None:
         with st.container(gap="xsmall"):
             ui.panel("bars", detail.limits(block))
             ui.panel("soft", detail.HOW_TO_READ_LIMITS)
-        for finding in opened.findings:
-            if finding.fix and not set(block.group.kernels).isdisjoint(finding.kernels):
-                findings.card(opened, finding, "drawer")
-        findings.trial(opened, "drawer")
         together, subject = detail.subject(analysis, block, result)
         with st.container(gap="xsmall"):
             experiment.show(opened, together, subject)
+        _fixes(opened, block)
         ui.panel("facts", detail.kernel_facts(result))
         ui.panel("table", detail.operands(result))
         if result.stack:
             ui.panel("table", detail.stack(result))
         sources = [name for each in together for name in each.kernel.source_nodes]
         ui.chart(neighbourhood, neighbourhood.draw(opened.run.graph, sources, result.verdict.category), "neighbourhood")
+
+
+def _fixes(opened: OpenedRun, block: Block) -> None:
+    kernels = set(block.group.kernels)
+    fixable = [finding for finding in opened.findings if finding.fix and not kernels.isdisjoint(finding.kernels)]
+    for finding in fixable:
+        findings.card(opened, finding, "drawer")
+    if fixable:
+        findings.trial(opened, "drawer")
 
 
 def _choose_member(selected: Selection) -> None:

@@ -55,7 +55,7 @@ def _heading(stored: OpenedResult) -> None:
         if routes.page_of_result(entry.kind) == "Compare":
             routes.link("Compare", "Compare others")
         elif stored.runs:
-            routes.link("Results", "Its run", run=stored.runs[0].run.id)
+            routes.link("Results", "Open the run", run=stored.runs[0].run.id)
         exports.result_menu(stored)
 
 
@@ -63,7 +63,7 @@ def _experiment(stored: OpenedResult, confirmation: Confirmation) -> None:
     with st.container(border=True):
         ui.panel("section", confirmation.subject)
         experiment.show_outcome(confirmation)
-        routes.link("Results", "Its op", run=stored.runs[0].run.id, op=str(confirmation.kernels[0]))
+        routes.link("Results", "Open the op", run=stored.runs[0].run.id, op=str(confirmation.kernels[0]))
     if confirmation.warnings:
         ui.panel("warnings", confirmation.warnings)
 

@@ -5,6 +5,7 @@ import streamlit as st
 from rooflight.api.types import Sweep
 from rooflight.reporting import cells
 from rooflight.reporting.charts import curves, front, matrix
+from rooflight_app.workbench import routes
 from rooflight_app.workbench.parts import ui
 
 
@@ -15,7 +16,9 @@ def show(result: Sweep) -> None:
     if result.warnings:
         ui.panel("warnings", result.warnings)
     if choices := list(curves.series(result)):
-        which = st.selectbox("Curves for", choices, width=400) if len(choices) > 1 else None
+        which = routes.one_of("curves", choices, choices[0])
+        if len(choices) > 1:
+            st.selectbox("Curves for", choices, width=400, **routes.bind("curves", which, choices[0]))
         ui.chart(curves, curves.draw(result, which), "curves")
     if cells.has_rivals(result):
         ui.chart(front, front.draw(result), "front")

@@ -67,6 +67,8 @@ def _results() -> None:
             with ui.failures():
                 exports.result_menu(results.open_result(one.id))
         ui.panel("soft", f"{len(ticked)} ticked. These are comparisons, races, sweeps, fixes and experiments.")
+    if one:
+        ui.panel("soft", one.headline)
 
 
 def _leave_for(page: str, **query: str | list[str]) -> None:

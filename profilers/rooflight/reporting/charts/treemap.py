@@ -81,7 +81,7 @@ def draw(view: View) -> go.Figure:
         "values": [tile.block.group.time_ms if tile.leaf else 0 for tile in data],
         "marker": {
             "colors": [
-                colour_of(tile.block.category, highlight) if tile.leaf else faded(NEUTRAL, 0.07) for tile in data
+                colour_of(tile.block.category, highlight) if tile.leaf else faded(NEUTRAL, 0.04) for tile in data
             ],
             "line": {"width": 0},
             "pad": {"t": 24, "l": 5, "r": 5, "b": 5},
