@@ -18,7 +18,7 @@ _seconds = count()
 
 def keep(name, kernels=None, **fields):
     """Stores a run, which is newer than each that this stored before."""
-    created = datetime(2030, 1, 1, tzinfo=UTC) + timedelta(seconds=next(_seconds))
+    created = datetime(2020, 1, 1, tzinfo=UTC) + timedelta(seconds=next(_seconds))
     run = run_of(kernels or [add("/enc/sum"), matmul("/dec/product")], name, created=created.isoformat(), **fields)
     history.keep(run)
     return run

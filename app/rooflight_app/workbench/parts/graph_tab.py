@@ -52,12 +52,12 @@ def _layer_errors(opened: OpenedRun) -> _Errors:
         return ()
     report = fix.value
     assert isinstance(report, FixReport)
-    layers = [layer for layer in report.layers if layer.error is not None]
-    if not layers:
+    recipes = list(dict.fromkeys(layer.recipe for layer in report.layers if layer.error is not None))
+    if not recipes:
         return ()
-    recipes = list(dict.fromkeys(layer.recipe for layer in layers))
     recipe = st.selectbox("Recipe for the quantization error", recipes, width=280)
-    return tuple((layer.name, layer.error) for layer in layers if layer.recipe == recipe)
+    chosen = (layer for layer in report.layers if layer.recipe == recipe)
+    return tuple((layer.name, layer.error) for layer in chosen if layer.error is not None)
 
 
 @lru_cache(maxsize=4)

@@ -45,10 +45,8 @@ def untick_all() -> None:
 def _show(
     entries: Sequence[Listed], first: dict[str, Any], last: dict[str, Any], formats: dict[str, Any]
 ) -> list[Listed]:
-    def note_ticks() -> None:
-        st.session_state[_TICKED] = {ids[row] for row in st.session_state[key]["selection"]["rows"]}
-
     ids = [entry.id for entry in entries]
+    key = f"history {hash(tuple(ids))}"  # A tick names a row of the list that the user saw, and of no later one.
     names = [entry.label or entry.model or entry.id for entry in entries]
     columns = first | {"Name": names}
     if any(entry.label for entry in entries):
@@ -60,8 +58,11 @@ def _show(
     }
     if any(entry.problem for entry in entries):
         columns["Why it does not open"] = [entry.problem or "" for entry in entries]
+
+    def note_ticks() -> None:
+        st.session_state[_TICKED] = {ids[row] for row in st.session_state[key]["selection"]["rows"]}
+
     ticked_rows = [row for row, each in enumerate(ids) if each in st.session_state.get(_TICKED, ())]
-    key = f"history {hash(tuple(ids))}"  # A tick names a row of the list that the user saw, and of no later one.
     st.session_state[key] = {"selection": {"rows": ticked_rows}}
     name_px = _PADDING_PX + _CHARACTER_PX * max(map(len, ["Name", *names]))
     st.dataframe(

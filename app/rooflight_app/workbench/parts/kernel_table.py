@@ -48,11 +48,11 @@ def show(view: View) -> None:
     st.session_state[key] = {"selection": {"rows": selected_rows}}
     table = tables.sortable(view.blocks)
     st.dataframe(
-        table.assign(Verdict=[[verdict] for verdict in table["Verdict"]]),
+        table.assign(Verdict=table["Verdict"].map(lambda verdict: [verdict])),
         key=key,
         hide_index=True,
         column_config=_COLUMNS,
-        column_order=_column_order(list(table), view.lens.by),
+        column_order=_column_order(list(table.columns), view.lens.by),
         placeholder=units.UNKNOWN,
         on_select=picked,
         selection_mode="single-row",  # Unlike a cell, a row is not selected by tabbing into the table.

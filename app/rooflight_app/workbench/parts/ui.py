@@ -52,4 +52,5 @@ def chart(kind: Titled, figure: go.Figure, key: str, on_pick: Callable[[dict[str
 
 def download(label: str, data: bytes | Callable[[], bytes], name: str, **options: Any) -> None:
     safe_name = "".join(sign if sign.isalnum() or sign in ".-" else "_" for sign in name)[-120:]
-    st.download_button(label, data, safe_name, icon=":material/download:", **{"on_click": "ignore"} | options)
+    options.setdefault("on_click", "ignore")
+    st.download_button(label, data, safe_name, icon=":material/download:", **options)
