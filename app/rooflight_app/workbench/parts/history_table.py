@@ -47,7 +47,7 @@ def _show(
 ) -> list[Listed]:
     ids = [entry.id for entry in entries]
     key = f"history {hash(tuple(ids))}"  # A tick names a row of the list that the user saw, and of no later one.
-    names = [entry.label or entry.model or entry.id for entry in entries]
+    names: list[str] = [entry.label or entry.model or entry.id for entry in entries]
     columns = first | {"Name": names}
     if any(entry.label for entry in entries):
         columns["Model"] = [entry.model for entry in entries]

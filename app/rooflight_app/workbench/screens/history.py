@@ -11,6 +11,7 @@ from rooflight.limits import TRASH_DAYS
 from rooflight_app.workbench import routes
 from rooflight_app.workbench.opened import caption, open_run
 from rooflight_app.workbench.parts import exports, history_table, importing, ui
+from rooflight_app.workbench.parts.history_table import Listed
 
 _MAX_NAMED = 20
 
@@ -37,7 +38,7 @@ def _runs() -> None:
         return
     actions = st.container(horizontal=True, vertical_alignment="center")
     ticked = history_table.runs(entries)
-    one = ticked[0] if len(ticked) == 1 and not ticked[0].problem else None
+    one = _only_readable(ticked)
     with actions:
         if st.button("Open", type="primary", disabled=not one) and one:
             _leave_for("Results", run=one.id)
@@ -58,7 +59,7 @@ def _results() -> None:
         return
     actions = st.container(horizontal=True, vertical_alignment="center")
     ticked = history_table.results(entries)
-    one = ticked[0] if len(ticked) == 1 and not ticked[0].problem else None
+    one = _only_readable(ticked)
     with actions:
         if st.button("Open", type="primary", disabled=not one) and one:
             _leave_for(routes.page_of_result(one.kind), result=one.id)
@@ -71,15 +72,20 @@ def _results() -> None:
         ui.panel("soft", one.headline)
 
 
+def _only_readable(ticked: Sequence[Listed]) -> Listed | None:
+    """Returns the ticked entry, if there is exactly one and it opens."""
+    return ticked[0] if len(ticked) == 1 and not ticked[0].problem else None
+
+
 def _leave_for(page: str, **query: str | list[str]) -> None:
     history_table.untick_all()
     routes.go(page, **query)
 
 
-def _rename_and_delete(ticked: Sequence[Entry | ResultEntry], noun: str) -> None:
-    can_rename = len(ticked) == 1 and not ticked[0].problem
-    if st.button("Rename", icon=":material/edit:", disabled=not can_rename) and can_rename:
-        _rename(ticked[0])
+def _rename_and_delete(ticked: Sequence[Listed], noun: str) -> None:
+    one = _only_readable(ticked)
+    if st.button("Rename", icon=":material/edit:", disabled=not one) and one:
+        _rename(one)
     if st.button("Delete", icon=":material/delete:", disabled=not ticked) and ticked:
         _delete(ticked, noun)
 
