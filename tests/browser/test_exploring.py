@@ -107,8 +107,11 @@ def test_two_dtypes_are_compared_and_swept(page, tmp_path):
     settle(page)
     button(page, "Compare").click()
     wait_for_charts(page)
-    expect(page.get_by_text(re.compile(r"B \(fp16\) against A \(as-is\): (faster|slower|no clear)"))).to_be_visible()
+    expect(
+        page.get_by_text(re.compile(r"B \(fp16\) against A \(as-is\): (.*× (faster|slower)|no clear)"))
+    ).to_be_visible()
     expect(page.get_by_text("The sides took turns on the same machine")).to_be_visible()
+    page.get_by_role("link", name="Compare others").click()
     page.get_by_role("tab", name="Sweep").click()
     expect(button(page, "Sweep")).to_be_visible()
     settle(page)
@@ -198,8 +201,9 @@ def test_names_appear_as_typed_in_the_page_and_in_its_export(page, tmp_path):
     expect(page.get_by_role("heading", level=1)).to_have_text(" ".join(HOSTILE))
     choose(page, "Kernel")
     ticks = page.get_by_role("figure", name="Time per op").locator(".ytick")
-    expect(ticks).to_contain_text(HOSTILE)
-    click_mark(page, "Time per op", ".bars .point")
+    # A slash parts a node's name into modules, of which a label shows only some.
+    expect(ticks).to_contain_text([HOSTILE[0], "<b>bold<", "![a](", *HOSTILE[3:]])
+    click_mark(page, "Time per op", ".bars >> nth=-1 >> .point")
     expect(page.get_by_role("dialog")).to_contain_text(HOSTILE[0])
     for view in ("Modules", "Timeline", "Run details"):
         page.goto(f"/results?run={run.id}&view={view}")

@@ -36,7 +36,7 @@ def test_the_workbench_opens_modules_and_shares_its_selection(page):
     outlined_rows = "chart => chart.data.flatMap(({ y, marker }) => y.filter((_, i) => marker?.line?.width?.[i]))"
     assert set(page.locator(CHART).first.evaluate(outlined_rows)) == {0}
     settle(page)
-    click_mark(page, "Time per op", ".bars >> nth=-2 >> .point >> nth=1")
+    click_mark(page, "Time per op", ".bars >> nth=-1 >> .point >> nth=1")
     expect(page.get_by_role("dialog")).to_contain_text("Relu takes")
     close_drawer(page)
     page.get_by_role("tab", name="Graph").click()
