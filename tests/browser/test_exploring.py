@@ -103,7 +103,7 @@ def test_two_dtypes_are_compared_and_swept(page, tmp_path):
     page.goto("/compare?mode=Measure+now")
     page.get_by_label("Or give its path").fill(str(saved(dense(), tmp_path, "dense.onnx")))
     page.keyboard.press("Enter")
-    expect(page.get_by_text("Clear your own model")).to_be_visible()
+    expect(page.get_by_text("Remove your own model")).to_be_visible()
     settle(page)
     button(page, "Compare").click()
     wait_for_charts(page)
