@@ -16,7 +16,7 @@ from rooflight.experiments.profile import measure
 from rooflight.records.graph import Graph
 from rooflight.records.spec import RunSpec
 from rooflight.reporting import tables
-from rooflight.reporting.blocks import Lens, View
+from rooflight.reporting.blocks import DisplayOptions, View
 from rooflight.reporting.charts.catalogue import RUN_CHARTS
 from rooflight.store import runs
 from tests.browser import driver
@@ -124,7 +124,7 @@ def reading_s(run):
     analysis = analyse(run)
     advise(analysis)
     analysed = time.perf_counter()
-    view = View(analysis, Lens(by="kernel"))
+    view = View(analysis, DisplayOptions(by="kernel"))
     tables.sortable(view.blocks)
     for chart in RUN_CHARTS.values():
         chart.draw(view).to_json()

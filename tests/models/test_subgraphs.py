@@ -8,7 +8,7 @@ from onnx.reference import ReferenceEvaluator
 from rooflight.errors import RooflightError
 from rooflight.models.extraction import SubgraphExtractor
 from rooflight.models.passes.remove_inserted_casts import RemoveInsertedCastsPass
-from rooflight.models.subgraphs import repeated, with_fixed_steering, with_shape_output
+from rooflight.models.subgraphs import repeated, with_constant_shape_inputs, with_shape_output
 from tests.graphs import const, loop, model, node, value
 
 X = np.array([[1, 2], [3, 4]], np.float32)
@@ -61,10 +61,10 @@ def test_a_long_chain_needs_no_recursion():
 
 
 def test_steering_values_become_constants_unless_nothing_else_is_fed():
-    fixed = with_fixed_steering(extractor().extract_subgraph(["y"], {"c": X, "shape": np.array([4])}))
+    fixed = with_constant_shape_inputs(extractor().extract_subgraph(["y"], {"c": X, "shape": np.array([4])}))
     assert list(fixed.feeds) == [each.name for each in fixed.proto.graph.input] == ["c"]
     assert run(fixed) == [[1, 2, 3, 4]]
-    assert list(with_fixed_steering(extractor().extract_subgraph(["a"], {"x": np.array([4])})).feeds) == ["x"]
+    assert list(with_constant_shape_inputs(extractor().extract_subgraph(["a"], {"x": np.array([4])})).feeds) == ["x"]
 
 
 def test_copies_share_their_weights_and_have_inputs_of_their_own_on_request():

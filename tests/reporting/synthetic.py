@@ -8,7 +8,7 @@ from rooflight.records.graph import Graph, Node
 from rooflight.records.kernel import Kernel, Tensor
 from rooflight.records.run import Accuracy, InputInfo, ModelInfo, ProviderInfo, Run
 from rooflight.records.spec import RunSpec
-from rooflight.reporting.blocks import Lens, View
+from rooflight.reporting.blocks import DisplayOptions, View
 
 CEILINGS = Ceilings((MemoryLevel("DRAM", 10.0),), {"fp32": 100.0}, 0.001)
 HOSTILE = [
@@ -60,8 +60,8 @@ def run_of(kernels, name="synthetic", **fields):
     return Run(model=ModelInfo(name), kernels=tuple(kernels), **defaults | fields)
 
 
-def view_of(kernels, **lens):
-    return View(analyse(run_of(kernels)), Lens(**lens))
+def view_of(kernels, **display_options):
+    return View(analyse(run_of(kernels)), DisplayOptions(**display_options))
 
 
 def hostile_run(text):

@@ -10,7 +10,7 @@ from rooflight.analysis.analyse import analyse
 from rooflight.records.ceilings import Ceilings, MemoryLevel
 from rooflight.records.run import ProviderInfo
 from rooflight.reporting import facts, tiles
-from rooflight.reporting.blocks import Lens, View
+from rooflight.reporting.blocks import DisplayOptions, View
 from rooflight.reporting.charts import bandwidth, frame, memory, neighbourhood, roofline, time, timeline, treemap
 from rooflight.reporting.charts.catalogue import RUN_CHARTS
 from rooflight.reporting.palette import COLOURS
@@ -148,7 +148,7 @@ def test_charts_stay_small_however_many_kernels_there_are():
     view = view_of(kernels, by="kernel")
     for name, chart in RUN_CHARTS.items():
         marks = sum(len(texts(each.to_plotly_json().get("hovertext"))) for each in chart.draw(view).data)
-        assert marks <= 2 * view.lens.marks, name
+        assert marks <= 2 * view.display_options.marks, name
     assert max(memory.steps(view), key=memory.steps(view).get) == 4321
     assert sum(s.end_ms - s.start_ms for s in timeline.spans(view, timeline.lane_of, 1.0)) == pytest.approx(
         view.analysis.kernel_ms
@@ -178,7 +178,9 @@ def test_every_chart_has_units_and_survives_a_bare_run(name):
 def test_hostile_names_are_only_text(text):
     assert html.unescape(frame.escape(text)) == text
     analysis = analyse(hostile_run(text))
-    figures = [chart.draw(View(analysis, Lens(by=by))) for chart in RUN_CHARTS.values() for by in ("op", "kernel")]
+    figures = [
+        chart.draw(View(analysis, DisplayOptions(by=by))) for chart in RUN_CHARTS.values() for by in ("op", "kernel")
+    ]
     figures.append(neighbourhood.draw(analysis.run.graph, [text], "compute"))
     shown = [each for figure in figures for each in texts(figure.to_plotly_json()) if "<extra>" not in each]
     assert any(text in html.unescape(each) for each in shown)

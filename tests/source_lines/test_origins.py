@@ -8,7 +8,7 @@ from rooflight.analysis.labels import short_module_names
 from rooflight.analysis.lines import line_to_edit
 from rooflight.models.describe import describe
 from rooflight.reporting import detail
-from rooflight.reporting.blocks import Lens, View
+from rooflight.reporting.blocks import DisplayOptions, View
 from rooflight.reporting.charts import time
 from rooflight.reporting.findings import locations
 from rooflight.reporting.report import Report
@@ -158,7 +158,7 @@ def test_the_labels_of_a_chart_differ_however_alike_the_names_are(by):
         f"/net/stages.0/{'residual_' * size}{side}/convolution_with_a_long_name" for size in (3, 9) for side in "ab"
     ]
     kernels = [kernel(f"{stem}/Conv_{number}", "Conv") for stem in stems for number in range(2)]
-    labels = [row.label for row in time.rows(View(analyse(synthetic_run(kernels)), Lens(by=by)))]
+    labels = [row.label for row in time.rows(View(analyse(synthetic_run(kernels)), DisplayOptions(by=by)))]
     assert len(set(labels)) == len(labels) == (8 if by == "kernel" else 4)
 
 

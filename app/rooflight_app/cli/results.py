@@ -54,7 +54,7 @@ def _print_sweep(sweep: Sweep) -> None:
     _print_rows("Sweep", cells.rows(sweep))
     print_table("Could not be measured", ("", "why"), ((cell.name, cell.error) for cell in sweep.cells if cell.error))
     say()
-    for truth in cells.truths(sweep):
+    for truth in cells.effective_dtypes(sweep):
         say(truth)
     for line in cells.legend(sweep):
         say(line, "dim")

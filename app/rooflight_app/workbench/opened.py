@@ -9,7 +9,7 @@ from rooflight import units
 from rooflight.api import history
 from rooflight.api.runs import OpenedRun
 from rooflight.api.types import Entry, ResultEntry
-from rooflight.reporting.blocks import Lens, View
+from rooflight.reporting.blocks import DisplayOptions, View
 
 _unstored: dict[str, OpenedRun] = {}
 
@@ -26,8 +26,8 @@ def open_run(run_id: str) -> OpenedRun:
 
 
 @lru_cache(maxsize=16)
-def view_of(opened: OpenedRun, lens: Lens) -> View:
-    return View(opened.analysis, lens)
+def view_of(opened: OpenedRun, display_options: DisplayOptions) -> View:
+    return View(opened.analysis, display_options)
 
 
 def caption(entry: Entry | ResultEntry) -> str:

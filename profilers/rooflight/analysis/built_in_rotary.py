@@ -10,7 +10,7 @@ from rooflight.analysis.costs.rule import Call
 from rooflight.analysis.patterns.match import Match
 from rooflight.analysis.results import Group, KernelResult, Verdict
 from rooflight.analysis.roofline import Roofline, Transfer, billions_per_second
-from rooflight.analysis.times import is_sane
+from rooflight.analysis.times import is_plausible_ms
 from rooflight.analysis.verdict import judge
 from rooflight.records import elements
 from rooflight.records.run import RotaryProbe
@@ -58,7 +58,9 @@ def _extra_ms(nodes: set[str], probes: Sequence[RotaryProbe]) -> float | None:
     """Unknown unless every node was probed. Like a kernel's time, it counts as zero if it comes out below."""
     by_node: dict[str, float] = {}
     for probe in probes:
-        differences = [on - off for on, off in zip(probe.with_ms, probe.without_ms, strict=False) if is_sane(on - off)]
+        differences = [
+            on - off for on, off in zip(probe.with_ms, probe.without_ms, strict=False) if is_plausible_ms(on - off)
+        ]
         if differences:
             by_node |= dict.fromkeys(probe.nodes, statistics.median(differences))
     return max(0.0, sum(by_node[node] for node in nodes)) if nodes <= by_node.keys() else None

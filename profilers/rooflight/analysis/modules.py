@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from rooflight.analysis.costs.context import Context
 from rooflight.records.graph import ROOT_MODULE, Node, Stack
 from rooflight.records.kernel import Kernel
-from rooflight.records.ops import PASSENGER_OPS, PRODUCT_OPS
+from rooflight.records.ops import FOLDABLE_OPS, PRODUCT_OPS
 
 NO_MODULE = "(no module)"
 TOP_LEVEL = "(top level)"
@@ -101,7 +101,7 @@ def _main_node(kernel: Kernel, nodes: Sequence[Node]) -> Node:
     working = (
         [node for node in nodes if node.op in PRODUCT_OPS]
         or [node for node in nodes if kernel.op.endswith(node.op)]  # as SkipLayerNormalization and BiasGelu do
-        or [node for node in nodes if node.op not in PASSENGER_OPS]
+        or [node for node in nodes if node.op not in FOLDABLE_OPS]
         or nodes
     )
     per_module = Counter(filter(None, map(module_of, working)))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from rooflight.analysis.costs.context import Context
 from rooflight.analysis.patterns.match import Match
 from rooflight.records.kernel import Kernel
-from rooflight.records.ops import PASSENGER_OPS, PRODUCT_OPS
+from rooflight.records.ops import FOLDABLE_OPS, PRODUCT_OPS
 
 
 def pattern_of_each(kernels: Sequence[Kernel], matches: Sequence[Match], context: Context) -> list[Match | None]:
@@ -27,7 +27,7 @@ def _owner(kernel: Kernel, by_node: dict[str, Match], context: Context) -> Match
         return by_node.get(kernel.source_nodes[0]) if kernel.source_nodes else None
     sources = context.sources(kernel)
     data = [node for node in sources if node.name not in by_node or by_node[node.name].kind != "shape_arithmetic"]
-    work = [node for node in data if node.op not in PASSENGER_OPS] or data or sources
+    work = [node for node in data if node.op not in FOLDABLE_OPS] or data or sources
     products = [node for node in work if node.op in PRODUCT_OPS]
     by_products = bool(products) and kernel.timing != "partition"
     voters = [by_node[node.name] for node in (products if by_products else work) if node.name in by_node]

@@ -31,7 +31,7 @@ def latency_of(samples_ms: Sequence[float]) -> Latency:
 def time_of(kernel: Kernel) -> KernelTime:
     """Returns the median time less the tracer's overhead, and the interquartile range."""
     ordered = _ordered(kernel.samples_ms)
-    if not ordered or not is_sane(kernel.tracer_ms):
+    if not ordered or not is_plausible_ms(kernel.tracer_ms):
         return KernelTime(None, None, False)
     time_ms = max(0.0, _quantile(ordered, 0.5) - kernel.tracer_ms)  # The overhead may exceed a tiny kernel's time.
     spread_ms = _quantile(ordered, 0.75) - _quantile(ordered, 0.25) if len(ordered) > 1 else None
@@ -39,12 +39,12 @@ def time_of(kernel: Kernel) -> KernelTime:
     return KernelTime(time_ms, spread_ms, time_ms < max(kernel.resolution_ms, 1e-9))
 
 
-def is_sane(time_ms: float) -> bool:
+def is_plausible_ms(time_ms: float) -> bool:
     return abs(time_ms) < _MAX_MS
 
 
 def _ordered(samples_ms: Sequence[float]) -> list[float]:
-    return sorted(filter(is_sane, samples_ms))
+    return sorted(filter(is_plausible_ms, samples_ms))
 
 
 def _quantile(ordered: Sequence[float], fraction: float) -> float:

@@ -51,7 +51,7 @@ class ExecutionContext:
         """Returns the target with whole-graph fusion turned off."""
         return self.target.with_entries(self.provider.no_fusion_entries)
 
-    def verbatim_target(self) -> Target:
+    def unoptimized_target(self) -> Target:
         """Returns the target with graph optimisation off, so that a subgraph runs as it is written."""
         return replace(self.unfused_target(), optimization="none", resident=False)
 

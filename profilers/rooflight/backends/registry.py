@@ -11,7 +11,7 @@ PROVIDERS: dict[str, Provider] = {module.PROVIDER.name: module.PROVIDER for modu
 
 def find_provider(name: str) -> Provider:
     """Returns the provider with this name, as --provider or ONNX Runtime spells it."""
-    if provider := PROVIDERS.get(our_name(name)) or other.by_name(name):
+    if provider := PROVIDERS.get(provider_name_for(name)) or other.by_name(name):
         return provider
     raise RooflightError(
         "no-such-provider",
@@ -32,6 +32,6 @@ def runs_on_cpu(name: str, device: str | None) -> bool:
     return name in PROVIDERS and PROVIDERS[name].is_cpu(device)
 
 
-def our_name(ort_name: str) -> str:
+def provider_name_for(ort_name: str) -> str:
     """Translates ONNX Runtime's name for a provider into the name that --provider takes."""
     return next((provider.name for provider in PROVIDERS.values() if provider.ort_name == ort_name), ort_name)

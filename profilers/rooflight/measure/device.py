@@ -15,7 +15,7 @@ from rooflight.backends.context import ExecutionContext
 from rooflight.backends.observation import Observation
 from rooflight.backends.onnxruntime.names import RECORD_ASSIGNMENT
 from rooflight.backends.onnxruntime.profile import trace_model
-from rooflight.backends.registry import is_fallback_provider, our_name
+from rooflight.backends.registry import is_fallback_provider, provider_name_for
 from rooflight.errors import RooflightError
 from rooflight.execution.worker.target import HOST
 from rooflight.measure.replay import partitions, placement
@@ -86,14 +86,16 @@ def _list_partitions(
     handed_over = _trace_listing(prepared, context.on(context.cpu_target(optimization)))
     # Partitions are numbered in the order in which they were taken.
     names = sorted(partition_names, key=lambda name: list(map(int, re.findall(r"\d+", name))))
-    taken = [nodes for provider, nodes in assignment if not is_fallback_provider(our_name(provider))]
+    taken = [nodes for provider, nodes in assignment if not is_fallback_provider(provider_name_for(provider))]
     owners = {node: name for name, nodes in zip(names, taken, strict=False) for node in nodes}
-    on_cpu = {node for provider, nodes in assignment if is_fallback_provider(our_name(provider)) for node in nodes}
+    on_cpu = {
+        node for provider, nodes in assignment if is_fallback_provider(provider_name_for(provider)) for node in nodes
+    }
     on_cpu |= {kernel.name for kernel in normal if is_fallback_provider(kernel.provider)}
 
     def on_device(kernel: Kernel) -> Kernel:
         moved = structs.replace(kernel, provider=context.provider.name, timing="host", samples_ms=())
-        return placement.in_one_of(moved, [owners[kernel.name]] if kernel.name in owners else names)
+        return placement.with_possible_partitions(moved, [owners[kernel.name]] if kernel.name in owners else names)
 
     listed = partitions.without_cpu_casts(handed_over.kernels)
     kernels = [kernel if kernel.name in on_cpu else on_device(kernel) for kernel in listed]

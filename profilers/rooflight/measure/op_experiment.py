@@ -45,7 +45,7 @@ def time_ops(
 ) -> tuple[list[OpExperiment | RooflightError], bool]:
     """Gives a result for each op that the budget reached, in order, and whether the machine was busy."""
     # A compiler is left to optimise, so that it makes the same kernel of the op's nodes as it did in the model.
-    target = context.verbatim_target().with_entries(context.provider.no_fallback_entries)
+    target = context.unoptimized_target().with_entries(context.provider.no_fallback_entries)
     one_thread = replace(
         target, threads=1, options=context.provider.configure(structs.replace(context.spec, threads=1)).options
     )

@@ -55,7 +55,7 @@ class Subgraph:
         return replace(self, proto=apply_passes(self.proto, self.folder, transformation))
 
 
-def with_fixed_steering(subgraph: Subgraph) -> Subgraph:
+def with_constant_shape_inputs(subgraph: Subgraph) -> Subgraph:
     """Makes constants of shapes, axes and bounds, as a compiler that knows the model's input shapes does."""
     from rooflight.models.passes.inputs_to_constants import InputsToConstantsPass
 
@@ -117,7 +117,7 @@ def node_alone(
     return Subgraph(proto, Path(), dict(feeds))
 
 
-def single(op: str, dtype: str, shape: Sequence[int], on_host: bool = False) -> Subgraph:
+def unary_op(op: str, dtype: str, shape: Sequence[int], on_host: bool = False) -> Subgraph:
     """Returns the model y = op(x), for an op whose time does not depend on the values of x."""
     x, y = (_tensor_info(name, dtype, shape) for name in "xy")
     graph = helper.make_graph([helper.make_node(op, ["x"], ["y"], op)], op, [x], [y])
@@ -127,7 +127,7 @@ def single(op: str, dtype: str, shape: Sequence[int], on_host: bool = False) -> 
 
 def trivial() -> Subgraph:
     """Returns a model that does almost no work, so that its time is the overhead of the timing method."""
-    return single("Relu", "float32", [4])
+    return unary_op("Relu", "float32", [4])
 
 
 def _tensor_info(name: str, dtype: str, shape: Sequence[int]) -> onnx.ValueInfoProto:

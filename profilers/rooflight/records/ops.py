@@ -22,7 +22,7 @@ PRODUCT_OPS = (
 # Ops whose output shares its input's memory.
 VIEW_OPS = frozenset({"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity"})
 # Ops that a runtime folds into a neighbouring kernel without adding any arithmetic.
-PASSENGER_OPS = VIEW_OPS | {"Cast", "Transpose"}
+FOLDABLE_OPS = VIEW_OPS | {"Cast", "Transpose"}
 
 ACTIVATION_OPS = frozenset({"Relu", "LeakyRelu", "Sigmoid", "HardSigmoid", "HardSwish", "Tanh", "Clip"})
 POOL_OPS = frozenset({"MaxPool", "AveragePool", "GlobalMaxPool", "GlobalAveragePool"})

@@ -15,7 +15,7 @@ _TIMING_FLAGS = {"isolated": "isolated", "partition": "partition", "host": "enqu
 
 
 @dataclass(frozen=True)
-class Lens:
+class DisplayOptions:
     """The user's choice of grouping, filters and level of detail."""
 
     by: Grouping = "pattern"
@@ -108,24 +108,29 @@ class View:
     """A run with the user's grouping and filters applied. Every chart of a run is drawn from one."""
 
     analysis: Analysis
-    lens: Lens = Lens()
+    display_options: DisplayOptions = DisplayOptions()
 
     @cached_property
     def kernels(self) -> Sequence[KernelResult]:
-        words, categories = self.lens.search.casefold().split(), self.lens.categories
+        words, categories = self.display_options.search.casefold().split(), self.display_options.categories
         kept = (kernel for kernel in self.analysis.kernels if not categories or kernel.verdict.category in categories)
         return [kernel for kernel in kept if kernel.counted and (not words or self._matches(kernel, words))]
 
     @cached_property
     def blocks(self) -> list[Block]:
         """The blocks, sorted with the slowest first."""
-        groups = group_by(self.analysis, self.lens.by, [kernel.index for kernel in self.kernels], self.lens.depth)
+        groups = group_by(
+            self.analysis,
+            self.display_options.by,
+            [kernel.index for kernel in self.kernels],
+            self.display_options.depth,
+        )
         return list(map(self.block, groups))
 
     def top(self) -> tuple[list[Block], list[Block]]:
         """Splits the blocks into those that get a chart row and the rest. Rotary embedding always gets a row."""
-        shown, rest = self.blocks[: self.lens.rows], self.blocks[self.lens.rows :]
-        if self.lens.by != "pattern":
+        shown, rest = self.blocks[: self.display_options.rows], self.blocks[self.display_options.rows :]
+        if self.display_options.by != "pattern":
             return shown, rest
         return shown + [block for block in rest if block.is_rotary], [block for block in rest if not block.is_rotary]
 

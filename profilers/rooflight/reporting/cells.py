@@ -130,7 +130,7 @@ def legend(sweep: Sweep) -> list[str]:
     return []
 
 
-def truths(sweep: Sweep) -> list[str]:
+def effective_dtypes(sweep: Sweep) -> list[str]:
     """Says what each requested dtype really computed in on each provider, which a cell's name does not tell."""
     found: dict[str, str] = {}
     for cell in sweep.cells:

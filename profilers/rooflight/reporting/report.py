@@ -13,7 +13,7 @@ from rooflight.analysis.groups import Grouping
 from rooflight.coercion import as_optional, as_path, as_value
 from rooflight.errors import RooflightError, suggest
 from rooflight.records.run import Run
-from rooflight.reporting.blocks import Lens, View
+from rooflight.reporting.blocks import DisplayOptions, View
 from rooflight.reporting.display import Displayable, find_chart
 from rooflight.reporting.summary import summarise
 from rooflight.store import runs
@@ -84,7 +84,7 @@ class Report(Displayable):
         return summarise(self._analysis, self._findings)
 
     def figure(
-        self, name: str, *, by: Grouping = "pattern", rows: int = Lens.rows, depth: int | None = None
+        self, name: str, *, by: Grouping = "pattern", rows: int = DisplayOptions.rows, depth: int | None = None
     ) -> "go.Figure":
         """Draws one chart of the run.
 
@@ -110,8 +110,8 @@ class Report(Displayable):
                 name=by,
                 suggestion=suggest(by, get_args(Grouping)),
             )
-        lens = Lens(by=by, rows=max(1, rows), depth=None if depth is None else max(1, depth))
-        return find_chart(RUN_CHARTS, name).draw(View(self._analysis, lens))
+        display_options = DisplayOptions(by=by, rows=max(1, rows), depth=None if depth is None else max(1, depth))
+        return find_chart(RUN_CHARTS, name).draw(View(self._analysis, display_options))
 
     def save(self, path: str | Path) -> None:
         """Writes the run to a file that `rooflight.load` opens on any machine.

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rooflight.experiments.compare.results import Sweep
-from rooflight.reporting.cells import failures, headline, truths
+from rooflight.reporting.cells import effective_dtypes, failures, headline
 from rooflight.reporting.display import find_chart
 from rooflight.reporting.result_report import ResultReport
 from rooflight.reporting.summary import summarise_sweep
@@ -82,5 +82,5 @@ class SweepReport(ResultReport):
     def _repr_html_(self) -> str:
         from rooflight.reporting.panels import panel, styled
 
-        remarks = panel("remarks", truths(self._sweep), [*failures(self._sweep), *self.warnings])
+        remarks = panel("remarks", effective_dtypes(self._sweep), [*failures(self._sweep), *self.warnings])
         return styled(panel("headline", headline(self._sweep)), remarks)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from rooflight.backends.onnxruntime.trace.events import parse_trace
-from rooflight.backends.onnxruntime.trace.kernels import TracerCost, build_kernels, calibrate
+from rooflight.backends.onnxruntime.trace.kernels import TracerOverhead, build_kernels, estimate_tracer_overhead
 from rooflight.backends.openvino import counters as openvino
 from rooflight.backends.openvino.tasks import Layer, Reading
 from rooflight.records.graph import Graph, Node, Value
@@ -36,7 +36,7 @@ def test_a_loop_keeps_only_its_own_time_and_its_childrens_tracing():
         event("if", "If", 40, 25),
         event("loop", "Loop", 10, 100),
     )
-    kernels = {k.name: k for k in build_kernels(run, on_cpu, tracer=TracerCost(0.002, 0.003))}
+    kernels = {k.name: k for k in build_kernels(run, on_cpu, tracer=TracerOverhead(0.002, 0.003))}
     assert {name: (k.samples_ms[0] * 1000, k.calls) for name, k in kernels.items()} == {
         "before": (5, 1),
         "leaf": (30, 2),
@@ -48,7 +48,7 @@ def test_a_loop_keeps_only_its_own_time_and_its_childrens_tracing():
 
 def test_the_tracers_cost_is_the_chains_traced_time_less_its_untraced_time():
     chain = inferences(*(event(f"n{i}", "Neg", 10 * i, 6) for i in range(10)), duration_us=100)
-    cost = calibrate(chain, untraced_ms=0.005)
+    cost = estimate_tracer_overhead(chain, untraced_ms=0.005)
     assert (cost.inside_ms, cost.outside_ms) == pytest.approx((0.0055, 0.004))
 
 

@@ -8,13 +8,13 @@ import streamlit as st
 from rooflight import units
 from rooflight.api.runs import OpenedRun
 from rooflight.reporting import facts, reproduce, source_view, tiles
-from rooflight.reporting.blocks import Block, Lens, View
+from rooflight.reporting.blocks import Block, DisplayOptions, View
 from rooflight.reporting.charts import bandwidth, latency, memory, outline, roofline, time, timeline, treemap
 from rooflight.reporting.charts.catalogue import Chart
 from rooflight.reporting.memory_view import memory_panel
 from rooflight_app.workbench import routes, selection
 from rooflight_app.workbench.opened import view_of
-from rooflight_app.workbench.parts import graph_tab, kernel_table, lens_controls, op_detail, ui
+from rooflight_app.workbench.parts import display_controls, graph_tab, kernel_table, op_detail, ui
 
 Point = dict[str, Any]
 _FILTERED_TABS = ("Ops", "Modules", "Timeline")
@@ -35,9 +35,11 @@ def show(opened: OpenedRun) -> None:
     }
     name, tab = routes.tabs("view", list(screens))
     with tab, ui.failures():
-        lens = lens_controls.show(opened, grouped=name == "Ops") if name in _FILTERED_TABS else Lens()
+        display_options = (
+            display_controls.show(opened, grouped=name == "Ops") if name in _FILTERED_TABS else DisplayOptions()
+        )
         _selection_bar(opened)
-        screens[name](view_of(opened, lens))
+        screens[name](view_of(opened, display_options))
     with st.container(gap="xsmall"):
         ui.panel("section", "Reproduce this run")
         st.code(reproduce.command(opened.run), language=None, wrap_lines=True)
@@ -87,7 +89,7 @@ def _source(opened: OpenedRun) -> None:
     def picked() -> None:
         selection.select(lines.get(st.session_state[key]))
 
-    blocks = view_of(opened, Lens(by="line")).blocks
+    blocks = view_of(opened, DisplayOptions(by="line")).blocks
     lines = {f"{units.percent(each.group.share)} · {each.group.name} {each.code}": each for each in blocks if each.line}
     if lines:
         ui.panel("section", source_view.TITLE, source_view.HOW_TO_READ)

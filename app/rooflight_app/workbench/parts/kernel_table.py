@@ -43,7 +43,7 @@ def show(view: View) -> None:
     shown = f"{len(view.kernels):,} of {units.count(len(view.analysis.kernels), 'kernel')}"
     hint = "Click a heading to sort. Tick a row, or click a bar or a point, for its detail."
     ui.panel("section", "Kernels", f"{shown}. {hint}")
-    key = f"kernels {view.analysis.run.id} {view.lens.by}"  # A new key would reset the sort.
+    key = f"kernels {view.analysis.run.id} {view.display_options.by}"  # A new key would reset the sort.
     selected_rows = _selected_rows(view)
     st.session_state[key] = {"selection": {"rows": selected_rows}}
     table = tables.sortable(view.blocks)
@@ -52,7 +52,7 @@ def show(view: View) -> None:
         key=key,
         hide_index=True,
         column_config=_COLUMNS,
-        column_order=_column_order(list(table.columns), view.lens.by),
+        column_order=_column_order(list(table.columns), view.display_options.by),
         placeholder=units.UNKNOWN,
         on_select=picked,
         selection_mode="single-row",  # Unlike a cell, a row is not selected by tabbing into the table.

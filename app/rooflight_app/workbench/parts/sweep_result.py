@@ -12,7 +12,7 @@ from rooflight_app.workbench.parts import ui
 def show(result: Sweep) -> None:
     ui.panel("headline", cells.headline(result))
     ui.chart(matrix, matrix.draw(result), "matrix")
-    ui.panel("remarks", cells.truths(result), cells.failures(result))
+    ui.panel("remarks", cells.effective_dtypes(result), cells.failures(result))
     if result.warnings:
         ui.panel("warnings", result.warnings)
     if choices := list(curves.series(result)):

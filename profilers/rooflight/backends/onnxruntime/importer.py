@@ -9,11 +9,11 @@ import msgspec
 from msgspec.structs import replace
 
 from rooflight.backends.importing.recording import Recording
-from rooflight.backends.onnxruntime.trace.device_events import join_device_events, loose_kernels
-from rooflight.backends.onnxruntime.trace.events import KERNEL_SUFFIX, Event, Inference, Trace, split
+from rooflight.backends.onnxruntime.trace.device_events import join_device_events, unattached_device_kernels
+from rooflight.backends.onnxruntime.trace.events import KERNEL_SUFFIX, Event, Inference, Trace, group_by_inference
 from rooflight.backends.onnxruntime.trace.json_events import read_events
 from rooflight.backends.onnxruntime.trace.kernels import build_kernels
-from rooflight.backends.registry import find_provider, is_fallback_provider, our_name
+from rooflight.backends.registry import find_provider, is_fallback_provider, provider_name_for
 from rooflight.errors import RooflightError
 from rooflight.records.diagnostics import Diagnostic, diagnostic
 from rooflight.records.kernel import Kernel, Timing
@@ -58,7 +58,7 @@ def read(text: str, name: str) -> Recording:
             cause=error,
         ) from error
     device = next((kernel.provider for kernel in kernels if not is_fallback_provider(kernel.provider)), "unknown")
-    kernels += loose_kernels(unmatched, trace.inferences or kept, kept, device)
+    kernels += unattached_device_kernels(unmatched, trace.inferences or kept, kept, device)
     return Recording("ONNX Runtime", kernels, warnings, Startup(trace.load_ms, trace.compile_ms))
 
 
@@ -68,12 +68,14 @@ def _split_inferences(events: list[Event]) -> Trace:
             event.name = f"{event.args.op_name}_{event.args.node_index or event.args.graph_index}{KERNEL_SUFFIX}"
     # The runtime writes an event when it ends, but other tools sort them by their start.
     events = sorted(events, key=lambda event: (event.ts + event.dur, event.cat == "Session"))
-    trace = split(events)
+    trace = group_by_inference(events)
     if any(later.start_us < earlier.start_us + earlier.duration_us for earlier, later in pairwise(trace.inferences)):
         by_thread = defaultdict(list)  # several threads shared the session
         for event in events:
             by_thread[event.tid].append(event)
-        trace.inferences = [inference for each in by_thread.values() for inference in split(each).inferences]
+        trace.inferences = [
+            inference for each in by_thread.values() for inference in group_by_inference(each).inferences
+        ]
     trace.inferences.sort(key=lambda inference: inference.start_us)
     return trace
 
@@ -129,9 +131,9 @@ def _name_and_shapes(event: Event) -> tuple[str, bytes, bytes]:
 
 def _placement(ort_name: str) -> tuple[str, Timing]:
     if _SYNCHRONOUS_PROVIDER.fullmatch(ort_name):
-        return our_name(ort_name), "kernel"
+        return provider_name_for(ort_name), "kernel"
     try:
-        return our_name(ort_name), find_provider(ort_name).timing
+        return provider_name_for(ort_name), find_provider(ort_name).timing
     except RooflightError:
         return ort_name or "unknown", "host"
 

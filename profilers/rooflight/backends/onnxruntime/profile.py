@@ -14,12 +14,12 @@ from rooflight.backends.onnxruntime import remembered
 from rooflight.backends.onnxruntime.names import CPU
 from rooflight.backends.onnxruntime.remembered import PlainMemory, Remembered
 from rooflight.backends.onnxruntime.tasks import Profile, Profiled
-from rooflight.backends.onnxruntime.trace.device_events import join_device_events, loose_kernels
-from rooflight.backends.onnxruntime.trace.events import Trace, decode_events, parse_trace, split
-from rooflight.backends.onnxruntime.trace.kernels import TracerCost, build_kernels, calibrate
+from rooflight.backends.onnxruntime.trace.device_events import join_device_events, unattached_device_kernels
+from rooflight.backends.onnxruntime.trace.events import Trace, decode_events, group_by_inference, parse_trace
+from rooflight.backends.onnxruntime.trace.kernels import TracerOverhead, build_kernels, estimate_tracer_overhead
 from rooflight.backends.onnxruntime.trace.memory_events import read_arena
 from rooflight.backends.options import option_warnings
-from rooflight.backends.registry import our_name
+from rooflight.backends.registry import provider_name_for
 from rooflight.errors import RooflightError
 from rooflight.execution.executor import Reply
 from rooflight.execution.worker.memory_use import MeasureMemory
@@ -51,7 +51,7 @@ class _Traced:
     trace: Trace
     kernels: tuple[Kernel, ...]
     executed: Graph | None
-    tracer: TracerCost
+    tracer: TracerOverhead
 
 
 def observe(prepared: PreparedModel, context: ExecutionContext, keep_outputs: bool) -> Observation:
@@ -121,11 +121,11 @@ def _trace(
     tracer = known.tracer or _tracer_cost(result)
     events = decode_events(result.trace.read_bytes())
     loose = [] if context.target.name == CPU else join_device_events(events)
-    trace = split(events)
+    trace = group_by_inference(events)
     kept = [trace.inferences[index] for index in result.counted if -index <= len(trace.inferences)]
     kernels = (
         *build_kernels(kept, _placement, graph, _inputs_as_planned(prepared), tracer),
-        *loose_kernels(loose, trace.inferences, kept, context.provider.name),
+        *unattached_device_kernels(loose, trace.inferences, kept, context.provider.name),
     )
     return _Traced(reply, trace, kernels, graph, tracer)
 
@@ -161,10 +161,10 @@ def _plain_memory(result: Profiled, prepared: PreparedModel, context: ExecutionC
         return None
 
 
-def _tracer_cost(result: Profiled) -> TracerCost:
+def _tracer_cost(result: Profiled) -> TracerOverhead:
     assert result.calibration
     chain = parse_trace(result.calibration.trace.read_bytes())
-    return calibrate(chain.inferences[2:], result.calibration.untraced_ms)
+    return estimate_tracer_overhead(chain.inferences[2:], result.calibration.untraced_ms)
 
 
 def _write_calibration_chain(folder: Path) -> Path:
@@ -177,7 +177,7 @@ def _write_calibration_chain(folder: Path) -> Path:
 
 def _placement(ort_name: str) -> tuple[str, Timing]:
     """Only the CPU provider's kernels are done when its event ends."""
-    return our_name(ort_name), "kernel" if ort_name == CPU else "host"
+    return provider_name_for(ort_name), "kernel" if ort_name == CPU else "host"
 
 
 def _is_cheap_to_load(prepared: PreparedModel, context: ExecutionContext) -> bool:

@@ -13,7 +13,7 @@ from contextlib import suppress
 import msgspec
 
 from rooflight.backends.context import ExecutionContext
-from rooflight.backends.onnxruntime.trace.kernels import TracerCost
+from rooflight.backends.onnxruntime.trace.kernels import TracerOverhead
 from rooflight.errors import RooflightError
 from rooflight.execution import machine
 from rooflight.execution.worker.memory_use import FirstRun
@@ -42,7 +42,7 @@ class Remembered(msgspec.Struct):
     kernel_digest: str = ""  # of the kernels that ran when the executed graph was written
     executed: Graph | None = None
     kernels_vary: bool = False  # Two loads ran different kernels, so each profile must write its own graph.
-    tracer: TracerCost | None = None
+    tracer: TracerOverhead | None = None
     memory: PlainMemory | None = None
 
 

@@ -83,7 +83,7 @@ class Profile(Task[Profiled]):
             (job.folder / WEIGHTS).unlink(missing_ok=True)
         first = measure_first_run(job, session, self.session)
         latencies_ms = self._trace(tracing, session, first, plain)
-        calibration, trace = tracing.calibrate(), session.end_trace()
+        calibration, trace = tracing.time_trivial_chain(), session.end_trace()
         if self.timed and not latencies_ms:
             latencies_ms = timing.time_inferences(session.run, self.runs, job.report)
         return Profiled(

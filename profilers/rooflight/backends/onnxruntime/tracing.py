@@ -69,7 +69,7 @@ class Tracing:
         trace_up_to(1)
         return latencies_ms
 
-    def calibrate(self) -> Calibration | None:
+    def time_trivial_chain(self) -> Calibration | None:
         if not self._chain:
             return None
         timing.repeat(self._chain.run, _CALIBRATION_RUNS - len(self._counts), 0)

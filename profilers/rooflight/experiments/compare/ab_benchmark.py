@@ -10,7 +10,7 @@ from rooflight.execution.lock import exclusive
 from rooflight.execution.worker.ab_benchmark import TakeTurns
 from rooflight.execution.worker.session import SessionSpec
 from rooflight.experiments.compare.results import Change
-from rooflight.experiments.compare.significance import LEAST_DIFFERENCE, Turns, between_turns
+from rooflight.experiments.compare.significance import NOISE_FLOOR, Turns, between_turns
 
 MIN_ROUNDS, MAX_ROUNDS, TURNS = 3, 7, 6
 MORE_ROUNDS_WITHIN_S = 60
@@ -76,11 +76,11 @@ def _compare(before: Turns, after: Turns) -> Change:
 
 def _is_undecided(change: Change) -> bool:
     """Whether a difference worth knowing of could still be hiding in the noise."""
-    may_hide = abs((change.ratio or 1) - 1) > 2 * LEAST_DIFFERENCE or change.allowance > 5 * LEAST_DIFFERENCE
+    may_hide = abs((change.ratio or 1) - 1) > 2 * NOISE_FLOOR or change.allowance > 5 * NOISE_FLOOR
     return change.verdict == "no clear difference" and may_hide
 
 
 def _more_rounds_could_decide(change: Change, percent: float) -> bool:
     """Rounds narrow only the measured part of the allowance, so they stop helping once little of it is left."""
     is_decided = change.exceeds(percent) or change.is_within(percent)
-    return not is_decided and change.allowance > 1.2 * LEAST_DIFFERENCE
+    return not is_decided and change.allowance > 1.2 * NOISE_FLOOR

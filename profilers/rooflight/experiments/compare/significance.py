@@ -11,7 +11,7 @@ from rooflight.experiments.compare.results import Change, Verdict
 # How far one model's latency can differ between two processes that ran at different times on a shared machine.
 DRIFT = 0.30
 # How far it can differ through where a process's buffers land in memory. Timing for longer does not average it out.
-LEAST_DIFFERENCE = 0.03
+NOISE_FLOOR = 0.03
 
 Turns = Sequence[Sequence[float]]  # one side's median latencies in ms, by round and then by turn
 
@@ -44,7 +44,7 @@ def between_turns(before: Turns, after: Turns) -> Change:
     ]
     t_critical = float(stdtrit(len(log_ratios) - 1, 0.975))  # two-sided 95%
     standard_error = statistics.stdev(log_ratios) / math.sqrt(len(log_ratios))
-    allowance = math.expm1(t_critical * standard_error) + LEAST_DIFFERENCE
+    allowance = math.expm1(t_critical * standard_error) + NOISE_FLOOR
     before_ms = statistics.median(time_ms for turns in before for time_ms in turns)
     return _change(before_ms, before_ms * math.exp(statistics.fmean(log_ratios)), allowance, interleaved=True)
 

@@ -15,7 +15,7 @@ from rooflight.experiments.confirm.subject import Subject, one_instance
 from rooflight.measure.ceilings.memory import cache_capacities
 from rooflight.measure.op_experiment import Effort, Op, time_ops
 from rooflight.models.prepared import PreparedModel
-from rooflight.models.subgraphs import with_fixed_steering
+from rooflight.models.subgraphs import with_constant_shape_inputs
 from rooflight.records.experiment import OpExperiment
 
 _EFFORT = Effort(seconds=0.2, cold_calls=15, budget_s=300)
@@ -53,7 +53,11 @@ def _time_members(subject: Subject, prepared: PreparedModel, context: ExecutionC
             template = "{name} was added by the runtime, and cannot run alone. Choose another kernel."
             raise RooflightError("kernel-has-no-source", template, name=member.kernel.name)
         ops.append(
-            Op(with_fixed_steering(model), sum(filter(None, member.cost.reads)), sum(filter(None, member.cost.writes)))
+            Op(
+                with_constant_shape_inputs(model),
+                sum(filter(None, member.cost.reads)),
+                sum(filter(None, member.cost.writes)),
+            )
         )
     experiments = []
     for member, result in zip(subject.members, time_ops(context, ops, _EFFORT)[0], strict=True):

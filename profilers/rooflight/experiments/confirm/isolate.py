@@ -10,7 +10,7 @@ from rooflight.backends.onnxruntime.tasks import WriteExecutedGraph
 from rooflight.errors import RooflightError
 from rooflight.execution.control import Control
 from rooflight.measure.prepare import open_context, prepare
-from rooflight.measure.replay.operands import capture, stand_in, value_for
+from rooflight.measure.replay.operands import capture, synthetic_value, value_for
 from rooflight.models.extraction import SubgraphExtractor, input_names, output_names
 from rooflight.models.fingerprint import check_unchanged
 from rooflight.models.prepared import PreparedModel
@@ -86,7 +86,7 @@ def as_written(prepared: PreparedModel, context: ExecutionContext, kernels: Sequ
     fed = [name for name in read if name not in known]
     feeds = capture(prepared, context, model, fed)
     traced = {tensor.name: tensor for kernel in kernels for tensor in kernel.inputs if tensor}
-    feeds |= {name: stand_in(traced.get(name) or Tensor(name)) for name in fed if name not in feeds}
+    feeds |= {name: synthetic_value(traced.get(name) or Tensor(name)) for name in fed if name not in feeds}
     return model.extract_subgraph([name for name in written if name not in read], feeds)
 
 

@@ -14,7 +14,7 @@ from rooflight.experiments.confirm.subject import one_instance
 from rooflight.measure.replay.operands import run_subgraph
 from rooflight.models import weights
 from rooflight.models.passes.set_output_types import SetOutputTypesPass
-from rooflight.models.subgraphs import Subgraph, with_fixed_steering
+from rooflight.models.subgraphs import Subgraph, with_constant_shape_inputs
 from rooflight.store.writer import Writer
 
 
@@ -41,7 +41,7 @@ def save_reproducer(
                 "{name} was added by the runtime, and has no ONNX form. Choose another kernel.",
                 name=subject.name,
             )
-        subgraph = with_fixed_steering(subgraph)
+        subgraph = with_constant_shape_inputs(subgraph)
         # ONNX requires the outputs' types. Running the subgraph finds them, and proves that it runs.
         subgraph = subgraph.transformed(SetOutputTypesPass(run_subgraph(prepared, context, subgraph)))
         subgraph.proto.doc_string = f"{subject.name}, from {analysis.run.model.name}"

@@ -8,7 +8,7 @@ from msgspec import structs
 
 from rooflight.errors import RooflightError
 from rooflight.execution.failures import ProviderUnusable
-from rooflight.experiments.compare.significance import LEAST_DIFFERENCE
+from rooflight.experiments.compare.significance import NOISE_FLOOR
 from rooflight.experiments.fix import curve, settings
 from rooflight.experiments.fix.baseline import Baseline
 from rooflight.experiments.fix.check import ErrorReport
@@ -157,7 +157,7 @@ class Steps:
             self._note_error(SETTINGS, "", error)
             return
         ranked = sorted(zip(tweaks, gains, strict=True), key=lambda pair: -pair[1].speedup)
-        promising = [tweak for tweak, gain in ranked if gain.speedup > 1 + LEAST_DIFFERENCE]
+        promising = [tweak for tweak, gain in ranked if gain.speedup > 1 + NOISE_FLOOR]
         for tweak, gain in ranked:
             if tweak not in promising:
                 self._note(SETTINGS, tweak.name, "no gain", SLOWER if gain.verdict == "slower" else NO_GAIN, gain=gain)
@@ -166,7 +166,7 @@ class Steps:
         best, together = promising[0], settings.combine(promising)
         finalists = [best] if together == best else [together, best]
         passed = [self._check_setup(SETTINGS, settings.apply(each, self.best), each.name) for each in finalists]
-        self._keep_fastest(SETTINGS, list(filter(None, passed)), min_speedup=1 + LEAST_DIFFERENCE)
+        self._keep_fastest(SETTINGS, list(filter(None, passed)), min_speedup=1 + NOISE_FLOOR)
 
     def withdraw(self, outcome: Outcome, reason: Diagnostic) -> None:
         """Gives up everything that was kept."""

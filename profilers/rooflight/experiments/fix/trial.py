@@ -15,7 +15,7 @@ from rooflight.errors import Cancelled, RooflightError
 from rooflight.execution.control import Control
 from rooflight.execution.failures import ProviderUnusable
 from rooflight.execution.lock import exclusive
-from rooflight.experiments.compare.significance import LEAST_DIFFERENCE
+from rooflight.experiments.compare.significance import NOISE_FLOOR
 from rooflight.experiments.fix import curve, settings
 from rooflight.experiments.fix.baseline import Baseline, as_output_check, load
 from rooflight.experiments.fix.fixes import REWRITES, fix_dims
@@ -171,7 +171,7 @@ class _Trial:
             return True
         # On a busy machine the last race can be too noisy to decide. It is enough then that it agrees with a clear one.
         had_clear_gain = any(each.gain and each.gain.verdict == "faster" for each in kept)
-        return had_clear_gain and gain.speedup > 1 + LEAST_DIFFERENCE
+        return had_clear_gain and gain.speedup > 1 + NOISE_FLOOR
 
     def write(self, destination: Destination, gain: Gain | None) -> FixReport:
         """Writes the result, if there is one, and returns the report."""

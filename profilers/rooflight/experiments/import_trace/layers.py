@@ -8,7 +8,7 @@ from rooflight.records import elements
 from rooflight.records.diagnostics import Diagnostic, diagnostic
 from rooflight.records.graph import Graph, Node
 from rooflight.records.kernel import OPENVINO_DOMAIN, Kernel, Tensor
-from rooflight.records.ops import LAYER_DOMAIN, PARTITION_DOMAIN, PASSENGER_OPS, PRODUCT_OPS
+from rooflight.records.ops import FOLDABLE_OPS, LAYER_DOMAIN, PARTITION_DOMAIN, PRODUCT_OPS
 
 _UNKNOWN_OP = "Layer"
 
@@ -74,7 +74,7 @@ def _describe(kernel: Kernel, graph: Graph) -> Kernel:
 
 
 def _main_op(nodes: Sequence[Node]) -> str:
-    return max(nodes, key=lambda node: (node.op in PRODUCT_OPS, node.op not in PASSENGER_OPS)).op
+    return max(nodes, key=lambda node: (node.op in PRODUCT_OPS, node.op not in FOLDABLE_OPS)).op
 
 
 def _tensor(name: str, graph: Graph, compute_dtype: str | None) -> Tensor:

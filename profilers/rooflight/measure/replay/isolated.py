@@ -19,7 +19,7 @@ from rooflight.execution.worker import codec
 from rooflight.execution.worker.replay import COPIES, RESULTS, Replay, ReplayedOp, ReplayResult
 from rooflight.execution.worker.task import Failure
 from rooflight.execution.worker.values import Value
-from rooflight.measure.replay.operands import capture, type_of, value_for, values_decide_work
+from rooflight.measure.replay.operands import capture, needs_real_values, type_of, value_for
 from rooflight.models import subgraphs
 from rooflight.models.prepared import PreparedModel
 from rooflight.models.subgraphs import Subgraph
@@ -92,7 +92,7 @@ def _replay_each(
         t.name: None
         for k in kernels
         for t in _fed_inputs(k)
-        if t.data is None and values_decide_work(k, t) and not _is_copy(k)
+        if t.data is None and needs_real_values(k, t) and not _is_copy(k)
     }
     captured: dict[str, Value] = {}
     with suppress(RooflightError):  # An op that lacks a captured value reports that itself.
@@ -116,10 +116,10 @@ def kernel_subgraph(model: "SubgraphExtractor", kernel: Kernel, captured: dict[s
     if not kernel.operands_complete:
         raise RooflightError("kernel-not-in-graph", "It is not in the graph that the runtime wrote out.")
     if _is_copy(kernel):
-        return subgraphs.single(kernel.op, *type_of(_fed_inputs(kernel)[0]), on_host=kernel.op == "MemcpyToHost")
+        return subgraphs.unary_op(kernel.op, *type_of(_fed_inputs(kernel)[0]), on_host=kernel.op == "MemcpyToHost")
     feeds = {tensor.name: value_for(kernel, tensor, captured) for tensor in _fed_inputs(kernel)}
     outputs = [tensor.name for tensor in kernel.outputs if tensor]
-    subgraph = subgraphs.with_fixed_steering(model.extract_subgraph(outputs, feeds))
+    subgraph = subgraphs.with_constant_shape_inputs(model.extract_subgraph(outputs, feeds))
     if kernel.op in VIEW_OPS:  # As a graph's output, a view would need memory of its own, and be timed as a copy.
         return subgraphs.with_shape_output(subgraph)
     return replace(subgraph, on_host=(outputs[0],)) if kernel.op == "Shape" else subgraph
@@ -146,7 +146,7 @@ def _run_workers(
 ) -> Iterator[ReplayResult | str]:
     """Yields one result for each op. If an op crashes the worker, a new worker continues with the next op."""
     assert trivial.repeated
-    target = context.verbatim_target().with_entries(context.provider.no_fallback_entries)
+    target = context.unoptimized_target().with_entries(context.provider.no_fallback_entries)
     done, deadline = 0, time.monotonic() + budget_s
     why_untimed = f"The {budget_s:g} s for replays went to larger ops."
     while done < len(ops) and (left_s := deadline - time.monotonic()) > 0:

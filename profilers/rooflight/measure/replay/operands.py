@@ -24,7 +24,7 @@ if TYPE_CHECKING:  # A plain profile imports this module, and must not pay for i
 _DATA_DEPENDENT = {"NonZero", "Unique", "NonMaxSuppression", "TopK", "RoiAlign", "GridSample", "DeformConv"}
 
 
-def values_decide_work(kernel: Kernel, tensor: Tensor) -> bool:
+def needs_real_values(kernel: Kernel, tensor: Tensor) -> bool:
     """Returns whether the tensor's values decide what the kernel does: indices, masks, lengths, shapes and scales."""
     is_data_type = elements.is_float(tensor.dtype) or tensor.dtype in ("int8", "uint8", "int4", "uint4")
     return not is_data_type or (tensor.size or 0) <= SMALL_SIZE or kernel.op in _DATA_DEPENDENT
@@ -51,7 +51,7 @@ def run_subgraph(prepared: PreparedModel, context: ExecutionContext, subgraph: S
     try:
         return context.on(context.cpu_target("none")).outputs(alone)[0]
     except RooflightError:
-        return context.on(context.verbatim_target()).outputs(alone)[0]
+        return context.on(context.unoptimized_target()).outputs(alone)[0]
 
 
 def value_for(kernel: Kernel, tensor: Tensor, captured: dict[str, Value]) -> Value:
@@ -62,16 +62,16 @@ def value_for(kernel: Kernel, tensor: Tensor, captured: dict[str, Value]) -> Val
         return resized.astype(tensor.dtype, copy=False)
     if value is not None:
         return value
-    if tensor.data is None and not elements.is_float(tensor.dtype) and values_decide_work(kernel, tensor):
+    if tensor.data is None and not elements.is_float(tensor.dtype) and needs_real_values(kernel, tensor):
         raise RooflightError(
             "operand-not-captured",
             "The values of '{name}', which decide its work, could not be captured.",
             name=tensor.name,
         )
-    return stand_in(tensor)
+    return synthetic_value(tensor)
 
 
-def stand_in(tensor: Tensor) -> NDArray[Any]:
+def synthetic_value(tensor: Tensor) -> NDArray[Any]:
     """Returns synthetic values. Floats are positive and near 1, to avoid NaNs, denormals and overflows."""
     dtype, shape = type_of(tensor)
     if tensor.data is not None:

@@ -46,11 +46,11 @@ def in_partitions(kernels: Sequence[Kernel], normal: Sequence[Kernel], provider:
         }
         matching = [each for each in between if outer_inputs <= {(t.dtype, t.shape) for t in each.inputs if t}]
         found = [each.name for each in matching or between]
-        placed.append(in_one_of(kernel, found))
+        placed.append(with_possible_partitions(kernel, found))
     return placed[::-1]
 
 
-def in_one_of(kernel: Kernel, partitions: Sequence[str]) -> Kernel:
+def with_possible_partitions(kernel: Kernel, partitions: Sequence[str]) -> Kernel:
     """Records the partitions that the kernel may be in."""
     if len(partitions) == 1:
         return replace(kernel, partition=partitions[0])

@@ -13,7 +13,7 @@ from rooflight.errors import RooflightError
 from rooflight.execution.worker.side_by_side import GroupTimes, TimeSideBySide
 from rooflight.execution.worker.subgraph import SavedSubgraph
 from rooflight.measure.replay.isolated import signature
-from rooflight.measure.replay.operands import stand_in
+from rooflight.measure.replay.operands import synthetic_value
 from rooflight.models import walk
 from rooflight.models.prepared import PreparedModel
 from rooflight.models.skeleton import read_skeleton
@@ -63,7 +63,7 @@ def _time(prepared: PreparedModel, context: ExecutionContext, kernels: list[Kern
     folder, model = context.new_folder(), read_skeleton(prepared.path)
     groups = [_save_pair(model, kernel, folder, index) for index, kernel in enumerate(kernels)]
     stage = "Timing attention with and without its rotary embedding"
-    return context.run(TimeSideBySide(stage, context.verbatim_target(), groups, _SAMPLING_S / len(groups))).result
+    return context.run(TimeSideBySide(stage, context.unoptimized_target(), groups, _SAMPLING_S / len(groups))).result
 
 
 def _save_pair(model: onnx.ModelProto, kernel: Kernel, folder: Path, index: int) -> dict[str, SavedSubgraph]:
@@ -84,7 +84,7 @@ def _save_pair(model: onnx.ModelProto, kernel: Kernel, folder: Path, index: int)
 def _operand(kernel: Kernel, position: int, tensor: Tensor) -> NDArray[Any]:
     """Returns a synthetic operand, with lengths that mean no padding. Real ones would need another model load."""
     if tensor.dtype not in ("int32", "int64") or tensor.data is not None or tensor.shape is None:
-        return stand_in(tensor)
+        return synthetic_value(tensor)
     query, present = kernel.inputs[0], (*kernel.outputs, None)[1]
     new = query.shape[1] if query and query.shape else 1
     total = present.shape[-2] if present and present.shape else new

@@ -12,7 +12,7 @@ from rooflight.records.run import ShapeOrigin
 
 SizeOrigin = ShapeOrigin | Literal["static"]  # A size that the model fixes is a weaker hint for other axes.
 
-_LEAST_CERTAIN_FIRST: tuple[SizeOrigin, ...] = ("guessed", "given", "preset", "static")
+_ORIGINS_BY_CERTAINTY: tuple[SizeOrigin, ...] = ("guessed", "given", "preset", "static")
 _MAX_SOLUTIONS_COMPARED = 1024
 _MAX_TERM = 2**30  # A search that ends beyond this found nothing.
 
@@ -35,7 +35,7 @@ def format_shape(shape: tuple[Dim, ...]) -> str:
 
 def combined_origin(sizes: Iterable[Size]) -> SizeOrigin:
     """Returns the origin of what follows from several sizes. One guess among them makes it a guess."""
-    return min((size.origin for size in sizes), key=_LEAST_CERTAIN_FIRST.index, default="static")
+    return min((size.origin for size in sizes), key=_ORIGINS_BY_CERTAINTY.index, default="static")
 
 
 def shape_origin(sizes: Iterable[Size]) -> ShapeOrigin:

@@ -45,7 +45,7 @@ def draw(view: View) -> go.Figure:
         list(map(frame.block_hover, blocks)),
         {"customdata": [block.members[0].index for block in blocks]},
     )
-    colours = [colour_of(block.category, view.lens.highlight) for block in blocks]
+    colours = [colour_of(block.category, view.display_options.highlight) for block in blocks]
     padding = [""] if rest else []  # as many rows as the time chart has, so that the two line up side by side
     return frame.figure(
         [

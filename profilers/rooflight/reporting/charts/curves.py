@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 from rooflight import units
 from rooflight.experiments.compare.results import Cell, Sweep
 from rooflight.reporting import cells
-from rooflight.reporting.blocks import Block, Lens, View
+from rooflight.reporting.blocks import Block, DisplayOptions, View
 from rooflight.reporting.charts import frame
 from rooflight.reporting.palette import COLOURS, NAMES, NEUTRAL, SYMBOLS, faded
 
@@ -32,7 +32,11 @@ def series(sweep: Sweep) -> dict[str, list[Cell]]:
 def curves(chosen: list[Cell], size: str) -> dict[str, Curve]:
     """Returns a curve for rotary embedding, and for each of the blocks that are slowest at the largest size."""
     ordered = sorted(chosen, key=lambda cell: cells.sizes(cell)[size])
-    views = [(cells.sizes(cell)[size], View(cell.analysis, Lens(rows=_MAX_LINES))) for cell in ordered if cell.analysis]
+    views = [
+        (cells.sizes(cell)[size], View(cell.analysis, DisplayOptions(rows=_MAX_LINES)))
+        for cell in ordered
+        if cell.analysis
+    ]
     found: dict[str, Curve] = {block.group.name: [] for block in views[-1][1].top()[0]}
     for value, view in views:
         for block in view.blocks:

@@ -20,7 +20,7 @@ HOW_TO_READ = (
 
 def steps(view: View) -> dict[int, int]:
     """Returns the modelled live bytes by kernel index."""
-    return _downsampled(dict(enumerate(live_activations(view.analysis))), view.lens.marks)
+    return _downsampled(dict(enumerate(live_activations(view.analysis))), view.display_options.marks)
 
 
 def _downsampled(curve: dict[int, int], marks: int) -> dict[int, int]:
@@ -52,7 +52,7 @@ def draw(view: View) -> go.Figure:
         return frame.empty("Live memory is unknown: this run does not name its tensors.")
     peak = max(data, key=data.__getitem__)
     traces = [_curve(view, data, "Modelled", ACCENT) | {"fill": "tozeroy", "fillcolor": faded(ACCENT, 0.2)}]
-    measured = _downsampled(measured_in_use(view.analysis), view.lens.marks)
+    measured = _downsampled(measured_in_use(view.analysis), view.display_options.marks)
     if measured:
         traces.append(_curve(view, measured, "Measured", BETTER))
     top_mb = max([data[peak], *measured.values()]) / 1e6

@@ -35,7 +35,7 @@ def points(view: View) -> list[Point]:
         Point(block, block.group.flops / block.group.bytes, block.group.gflops)
         for block in view.blocks
         if block.group.gbps and block.group.flops and block.group.bytes and block.group.gflops
-    ][: view.lens.marks]
+    ][: view.display_options.marks]
 
 
 def peaks(view: View) -> dict[str, float]:
@@ -80,7 +80,7 @@ def _symbol(block: Block) -> str:
 
 
 def _marks(view: View, data: list[Point], category: Category) -> dict[str, Any]:
-    colour = colour_of(category, view.lens.highlight)
+    colour = colour_of(category, view.display_options.highlight)
     return {
         "type": "scatter",
         "mode": "markers",
@@ -182,7 +182,7 @@ def _omitted_note(view: View, data: list[Point]) -> list[dict[str, Any]]:
     """Notes how many blocks are not drawn, and their share of the time."""
     count = len(view.blocks) - len(data)
     share = sum(block.group.share or 0 for block in view.blocks) - sum(p.block.group.share or 0 for p in data)
-    reasons = "no FLOPs or no measured run time" + (", or too small" if len(data) == view.lens.marks else "")
+    reasons = "no FLOPs or no measured run time" + (", or too small" if len(data) == view.display_options.marks else "")
     text = frame.escape(f"Not drawn: {count:,} with {reasons} ({units.percent(round(abs(share), 9))} of time)")
     corner = {"xref": "paper", "yref": "paper", "x": 1, "y": 0, "xanchor": "right", "yanchor": "bottom"}
     return [corner | {"text": text, "showarrow": False, "font": {"size": 11, "color": NEUTRAL}}] if count else []

@@ -51,7 +51,7 @@ def draw(view: View) -> go.Figure:
     ends = [sum(row.times_ms.values()) for row in data]
     right = max(end / max(0.35, 1 - len(row.note) / 50) for end, row in zip(ends, data, strict=True)) or 1
     bars = [
-        _bars(data, [row.times_ms[category] for row in data], colour_of(category, view.lens.highlight))
+        _bars(data, [row.times_ms[category] for row in data], colour_of(category, view.display_options.highlight))
         | {"name": "Slow kernel" if category == "slow" else category.capitalize()}
         for category in COLOURS
         if any(row.times_ms[category] for row in data)

@@ -63,7 +63,7 @@ def spans(view: View, lane: Callable[[KernelResult], str], merge_under_ms: float
 
 def draw(view: View) -> go.Figure:
     total_ms = view.analysis.kernel_ms
-    work = spans(view, lane_of, total_ms / view.lens.marks)
+    work = spans(view, lane_of, total_ms / view.display_options.marks)
     if not work:
         return frame.empty("No timed kernels to show.")
     devices = list(dict.fromkeys(span.lane for span in work))
@@ -82,7 +82,7 @@ def draw(view: View) -> go.Figure:
             rows = [first_device_row + devices.index(span.lane) for span in chosen]
             share = units.percent(view.analysis.share(times_ms[category]))
             traces.append(
-                _bars(view, chosen, rows, colour_of(category, view.lens.highlight))
+                _bars(view, chosen, rows, colour_of(category, view.display_options.highlight))
                 | {"name": frame.escape(f"{name} · {share}")}
             )
     if layers:

@@ -36,7 +36,7 @@ def tiles(view: View) -> list[Tile]:
     if not timed:
         return []
     whole = total(analysis.run.model.name, timed, analysis.kernel_ms)
-    min_visible_ms = (whole.time_ms or 0) / view.lens.marks * 4
+    min_visible_ms = (whole.time_ms or 0) / view.display_options.marks * 4
     branches = [b for b in module_tree(analysis, whole.kernels) if (b.total.time_ms or 0) >= min_visible_ms]
     modules = {"": Tile("0", "", whole.name, view.block(whole), False)}
     for number, branch in enumerate(branches, 1):
@@ -68,7 +68,7 @@ def draw(view: View) -> go.Figure:
     data = tiles(view)
     if not data:
         return frame.empty("No timed kernels to show.")
-    highlight = view.lens.highlight
+    highlight = view.display_options.highlight
     text_colours = [
         text_colour_on(t.block.category) if t.leaf and (t.block.category == "bandwidth" or not highlight) else NEUTRAL
         for t in data

@@ -10,7 +10,7 @@ from rooflight.experiments.confirm.results import Confirmation
 from rooflight.experiments.fix.results import FixReport
 from rooflight.records.run import Run
 from rooflight.reporting import cells, comparison_facts, detail, facts, fix_facts, reproduce, tables, tiles
-from rooflight.reporting.blocks import Lens, View
+from rooflight.reporting.blocks import DisplayOptions, View
 from rooflight.reporting.charts import curves, fix_curve, fix_layers, front, matrix, standings, waterfall
 from rooflight.reporting.export.document import Document, Section, chart_section
 from rooflight.reporting.memory_view import process_tiles
@@ -25,7 +25,7 @@ def of_run(analysis: Analysis) -> Document:
         {"Finding": each.title, "Predicted gain": units.ms(each.recoverable_ms), "Why": str(each.text)}
         for each in advise(analysis)
     ]
-    kernels = View(analysis, Lens(by="kernel")).blocks[:MAX_KERNELS]
+    kernels = View(analysis, DisplayOptions(by="kernel")).blocks[:MAX_KERNELS]
     sections = [
         Section(notes=[analysis.dtype_truth] if analysis.dtype_truth else (), tiles=tiles.summary(analysis)),
         Section("What would make it faster", rows=findings),
@@ -68,7 +68,7 @@ def of_sweep(sweep: Sweep) -> Document:
         chart_section(matrix, partial(matrix.draw, sweep)),
         Section("Cells", cells.legend(sweep), rows=cells.rows(sweep)),
         Section("Could not be measured", cells.failures(sweep)),
-        Section("What each dtype really did", cells.truths(sweep)),
+        Section("What each dtype really did", cells.effective_dtypes(sweep)),
         *(chart_section(curves, partial(curves.draw, sweep, which), which) for which in curves.series(sweep)),
     ]
     if cells.has_rivals(sweep):

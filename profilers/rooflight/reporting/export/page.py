@@ -10,7 +10,7 @@ from plotly.offline import get_plotlyjs
 from rooflight.analysis.advice.rules import advise
 from rooflight.analysis.results import Analysis
 from rooflight.reporting import facts, graph_view, panels, reproduce, source_view, tables
-from rooflight.reporting.blocks import Lens, View
+from rooflight.reporting.blocks import DisplayOptions, View
 from rooflight.reporting.charts.catalogue import RUN_CHARTS
 from rooflight.reporting.charts.frame import CONFIG
 from rooflight.reporting.export.document import Document
@@ -38,8 +38,8 @@ def encode(analysis: Analysis) -> bytes:
             "Outputs": facts.outputs(analysis),
             "Copies and CPU fallbacks": facts.off_device(analysis),
             "Patterns and op types": tables.formatted(view.blocks),
-            "Modules": tables.formatted(View(analysis, Lens(by="module")).blocks),
-            "Kernels": tables.formatted(View(analysis, Lens(by="kernel")).blocks),
+            "Modules": tables.formatted(View(analysis, DisplayOptions(by="module")).blocks),
+            "Kernels": tables.formatted(View(analysis, DisplayOptions(by="kernel")).blocks),
         },
     )
 

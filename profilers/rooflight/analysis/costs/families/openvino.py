@@ -24,7 +24,7 @@ from rooflight.analysis.costs.families.rotary import ROTARY_STEPS
 from rooflight.analysis.costs.rule import RULES, Call, UnknownCostError, Work, divide, dot_products, per_element, rule
 from rooflight.records import elements
 from rooflight.records.kernel import OPENVINO_DOMAIN
-from rooflight.records.ops import CONV_OPS, LINEAR_OPS, PASSENGER_OPS, RECURRENT_OPS
+from rooflight.records.ops import CONV_OPS, FOLDABLE_OPS, LINEAR_OPS, RECURRENT_OPS
 
 layer = partial(rule, domain=OPENVINO_DOMAIN)
 
@@ -42,7 +42,7 @@ layer("RMS")(normalization.rms_norm)
 layer("NormalizeL2")(normalization.lp_norm)
 layer("Lrn")(normalization.local_response_norm)
 
-_ONE_FLOP_OPS = {op for (_, op), function in RULES.items() if function is one_operation} - PASSENGER_OPS
+_ONE_FLOP_OPS = {op for (_, op), function in RULES.items() if function is one_operation} - FOLDABLE_OPS
 _ONE_FLOP_OPS |= {"Sum", "Max", "Min", "QuantizeLinear", "DequantizeLinear"}
 
 

@@ -9,7 +9,7 @@ from rooflight.analysis.costs.rule import MALFORMED_CALL_ERRORS, PARTITION, RULE
 from rooflight.records import elements
 from rooflight.records.graph import Node
 from rooflight.records.kernel import Kernel
-from rooflight.records.ops import PASSENGER_OPS
+from rooflight.records.ops import FOLDABLE_OPS
 
 
 @rule(PARTITION)
@@ -25,7 +25,7 @@ def partition(call: Call) -> Work:
         if work:
             flops.append(work.flops)
         else:
-            flops.append(0 if node.op in PASSENGER_OPS else None)
+            flops.append(0 if node.op in FOLDABLE_OPS else None)
         for position, tensor in enumerate(inner.kernel.inputs):
             if tensor and tensor.constant and tensor.data is None:
                 if work:

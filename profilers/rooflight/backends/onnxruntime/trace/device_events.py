@@ -36,7 +36,7 @@ def join_device_events(events: Sequence[Event]) -> list[Event]:
     return unmatched
 
 
-def loose_kernels(
+def unattached_device_kernels(
     unmatched: Sequence[Event], inferences: Sequence[Inference], kept: Sequence[Inference], provider: str
 ) -> list[Kernel]:
     """Builds kernels for OpenVINO's layers and for GPU kernels that name no node, from the `kept` inferences."""

@@ -65,14 +65,14 @@ class Trace:
 
 
 def parse_trace(data: bytes) -> Trace:
-    return split(decode_events(data))
+    return group_by_inference(decode_events(data))
 
 
 def decode_events(data: bytes) -> list[Event]:
     return msgspec.json.decode(data, type=list[Event])
 
 
-def split(events: Iterable[Event]) -> Trace:
+def group_by_inference(events: Iterable[Event]) -> Trace:
     """Groups node events into inferences, and picks out the load and compile times."""
     trace = Trace()
     nodes: list[Event] = []

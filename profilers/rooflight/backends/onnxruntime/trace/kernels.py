@@ -16,7 +16,7 @@ Placement = Callable[[str], tuple[str, Timing]]  # maps a trace's provider to ou
 
 
 @dataclass(frozen=True)
-class TracerCost:
+class TracerOverhead:
     """Holds the overhead of recording one event, inside the event's own duration and outside it."""
 
     inside_ms: float = 0
@@ -35,12 +35,12 @@ class _NodeCalls:
     latest_inference: Inference | None = None
 
 
-def calibrate(chain: Sequence[Inference], untraced_ms: float) -> TracerCost:
+def estimate_tracer_overhead(chain: Sequence[Inference], untraced_ms: float) -> TracerOverhead:
     """Estimates the overhead from traced runs of a chain of trivial nodes and the chain's untraced time."""
     nodes = len(chain[-1].nodes)
     node_events_ms = statistics.median(sum(event.dur for event in run.nodes) for run in chain) / 1000
     traced_ms = statistics.median(run.duration_us for run in chain) / 1000
-    return TracerCost((node_events_ms - untraced_ms) / nodes, (traced_ms - node_events_ms) / nodes)
+    return TracerOverhead((node_events_ms - untraced_ms) / nodes, (traced_ms - node_events_ms) / nodes)
 
 
 def build_kernels(
@@ -48,10 +48,10 @@ def build_kernels(
     placement: Placement,
     executed: Graph | None = None,
     feeds: Iterable[Tensor] = (),
-    tracer: TracerCost | None = None,
+    tracer: TracerOverhead | None = None,
 ) -> list[Kernel]:
     """Builds one kernel for each node in the trace. An If's or a Loop's time excludes the nodes inside it."""
-    tracer = tracer or TracerCost()
+    tracer = tracer or TracerOverhead()
     finder = _NodeFinder(executed or Graph())
     known = {tensor.name: tensor for tensor in (*feeds, *_constants(executed or Graph()))}
     kernels: list[Kernel] = []
@@ -63,7 +63,7 @@ def build_kernels(
         if calls.device_us:
             timing, times_us = "device", list(calls.device_us.values())
         per_inference = calls.count / len(inferences)
-        cost = TracerCost() if calls.device_us else tracer  # the tracer works on the host
+        cost = TracerOverhead() if calls.device_us else tracer  # the tracer works on the host
         kernel = Kernel(
             name if name and name not in names else f"{name or op} #{index or len(kernels)}",
             op,

@@ -153,4 +153,4 @@ def _evictor(context: ExecutionContext, quantizer: Quantizer, folder: Path) -> S
     weights = sum(editing.tensor_of(layer.weight).size for layer in quantizer.layers.values())
     if not context.target.on_cpu or not 0 < cache_bytes < weights:
         return None
-    return subgraphs.single("Neg", "float32", [cache_bytes // 4 // _SWEEP_ROW, _SWEEP_ROW]).save(folder, "evictor")
+    return subgraphs.unary_op("Neg", "float32", [cache_bytes // 4 // _SWEEP_ROW, _SWEEP_ROW]).save(folder, "evictor")

@@ -4,11 +4,11 @@ import streamlit as st
 
 from rooflight.api.runs import OpenedRun
 from rooflight.api.types import Grouping
-from rooflight.reporting.blocks import Lens
+from rooflight.reporting.blocks import DisplayOptions
 from rooflight.reporting.palette import NAMES
 from rooflight_app.workbench import routes
 
-_DEFAULT = Lens()
+_DEFAULT = DisplayOptions()
 _ROWS = (12, 40, 150)
 _ANY_DEPTH = 0
 _GROUPINGS: dict[Grouping, str] = {
@@ -20,7 +20,7 @@ _GROUPINGS: dict[Grouping, str] = {
 }
 
 
-def show(opened: OpenedRun, grouped: bool) -> Lens:
+def show(opened: OpenedRun, grouped: bool) -> DisplayOptions:
     """Shows the controls, and returns what the URL asks for. `grouped` says whether the tab can group."""
     by = routes.one_of("by", list(_GROUPINGS), _DEFAULT.by)
     rows = routes.one_of("rows", _ROWS, _DEFAULT.rows)
@@ -65,7 +65,7 @@ def show(opened: OpenedRun, grouped: bool) -> Lens:
             **routes.bind("search", search, ""),
         )
         st.toggle("Highlight bandwidth-bound", **routes.bind("highlight", highlight, False))
-    return Lens(by, search, tuple(categories), highlight, rows, depth)
+    return DisplayOptions(by, search, tuple(categories), highlight, rows, depth)
 
 
 def _depth(opened: OpenedRun) -> int | None:
