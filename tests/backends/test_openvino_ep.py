@@ -58,7 +58,8 @@ def test_minilm_shows_a_time_for_each_op_inside_its_partition(minilm):
 
 
 def test_each_op_is_put_in_its_own_partition_or_on_the_cpu(tmp_path):
-    kernels = {k.name: k for k in measure(RunSpec(split_model(tmp_path), "openvino-ep", runs=3), Control()).kernels}
+    analysis = analyse(measure(RunSpec(split_model(tmp_path), "openvino-ep", runs=3), Control()))
+    kernels = {result.kernel.name: result.kernel for result in analysis.kernels}
     before, after = (kernel for kernel in kernels.values() if kernel.timing == "partition")
     assert (before.source_nodes, after.source_nodes) == (("first", "tanh"), ("scale", "second"))
     assert (kernels["det"].provider, kernels["det"].timing) == ("cpu", "kernel") and "Det" in kernels["det"].note

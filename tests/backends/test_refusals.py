@@ -23,7 +23,7 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="the wheels diff
     [
         ("cuda", None, "not installed. Get it with `rooflight providers install cuda`"),
         ("directml", None, "runs only on Windows"),
-        ("MadeUpExecutionProvider", None, "MadeUpExecutionProvider is not in ONNX Runtime .* --python"),
+        ("MadeUpExecutionProvider", None, "MadeUpExecutionProvider is not in ONNX Runtime .* python="),
         ("openvino", "TPU", "no device 'TPU'"),
     ],
 )
@@ -57,7 +57,7 @@ def test_the_survey_outlives_a_broken_interpreter(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "wheel", "words"),
-    [("cpu", None, "built in"), ("QNNExecutionProvider", None, "--python"), ("webgpu", "numpy", "no wheel 'numpy'")],
+    [("cpu", None, "built in"), ("QNNExecutionProvider", None, "python="), ("webgpu", "numpy", "no wheel 'numpy'")],
 )
 def test_only_a_provider_s_own_wheels_are_installed(name, wheel, words):
     with pytest.raises(RooflightError, match=words):

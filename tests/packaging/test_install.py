@@ -13,8 +13,8 @@ from pathlib import Path
 import psutil
 import pytest
 import uv
-from tests.execution.test_runner import eventually
 
+from tests.execution.test_executor import eventually
 from tests.needs import missing
 
 ROOT = Path(__file__).parents[2]

@@ -24,6 +24,7 @@ from rooflight.store import cache
 from rooflight.store.stamp import file_stamp
 from rooflight_samples import SAMPLES, Sample
 
+InputPlan = plan.InputPlan  # It is not in `types`, because importing it loads ONNX.
 _TRIAL_TOKENS = 128
 
 
@@ -62,7 +63,7 @@ def describe_model(source: str) -> ModelSummary:
     )
 
 
-def plan_inputs(spec: RunSpec) -> plan.InputPlan:
+def plan_inputs(spec: RunSpec) -> InputPlan:
     """Returns the inputs that measuring this request would try first."""
     model = _open(spec.model)
     if spec.phase == "decode" and spec.inputs:
@@ -73,7 +74,7 @@ def plan_inputs(spec: RunSpec) -> plan.InputPlan:
     return next(plan.plan_inputs(model, spec))
 
 
-def explain_too_long(spec: RunSpec, inputs: plan.InputPlan) -> Diagnostic | None:
+def explain_too_long(spec: RunSpec, inputs: InputPlan) -> Diagnostic | None:
     """Says so if the planned inputs are longer than the model's table of positions."""
     return length_limit.explain_too_long(_open(spec.model).graph, inputs)
 
@@ -152,7 +153,7 @@ def store_uploaded_file(name: str, content: bytes | memoryview, upload_id: str) 
     return cache.entry("uploads", upload_id, write) / file_name
 
 
-def _try_plan(spec: RunSpec) -> plan.InputPlan | None:
+def _try_plan(spec: RunSpec) -> InputPlan | None:
     try:
         return plan_inputs(spec)
     except RooflightError:

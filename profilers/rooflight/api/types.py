@@ -8,7 +8,6 @@ from rooflight.execution.control import Control
 from rooflight.experiments.compare.results import Cell, Comparison, Sweep
 from rooflight.experiments.confirm.results import Confirmation
 from rooflight.experiments.fix.results import FixReport
-from rooflight.models.inputs.plan import InputPlan
 from rooflight.store.history import Entry
 from rooflight.store.results import ResultEntry
 
@@ -23,7 +22,6 @@ __all__ = [
     "FixReport",
     "Group",
     "Grouping",
-    "InputPlan",
     "KernelResult",
     "PatternResult",
     "ProviderStatus",

@@ -31,7 +31,7 @@ def test_the_allowance_is_a_t_interval_plus_three_percent(rounds, t_critical):
             Change(10, 11, 0.21, "no clear difference", True),
             "no clear difference (95% interval 1.33× slower to 1.10× faster), from 10.0 ms to 11.0 ms",
         ),
-        (Change(None, 10, 0.3, "no clear difference"), "no clear difference: a latency is unknown"),
+        (Change(None, 10, 0.3, "no clear difference"), "cannot be compared, as a time is unknown"),
     ],
 )
 def test_a_change_is_worded_as_a_factor_with_its_range(change, text):
@@ -42,13 +42,13 @@ def test_stored_runs_claim_no_confidence_interval_and_keep_their_json_keys():
     runs = [synthetic_run(latencies_ms=(time_ms,) * 8) for time_ms in (10.0, 5.0)]
     summary = ComparisonReport(compare_runs([analyse(run) for run in runs])).to_dict()
     assert "2.00× faster (1.54× to 2.60× allowing for drift)" in summary["headline"]
-    assert summary["changes"] == [{"before_ms": 10, "after_ms": 5, "allowance": 0.3, "verdict": "faster", "ratio": 0.5}]
+    released = {"before_ms": 10, "after_ms": 5, "allowance": 0.3, "verdict": "faster", "ratio": 0.5}
+    assert summary["changes"] == [released | {"basis": "latency"}]
 
 
-def test_a_busy_machine_is_found_by_its_code_and_reaches_the_json_and_the_page():
+def test_a_runs_warning_reaches_the_json_and_the_page_as_text():
     busy = diagnostic("machine-busy", "Other programs used {share:percent} of the CPU. <b>", share=0.5)
-    unrelated = diagnostic("synthetic", "The machine was busy, says this other warning.")
-    runs = synthetic_run(warnings=(unrelated,)), synthetic_run(warnings=(busy,))
+    runs = synthetic_run(), synthetic_run(warnings=(busy,))
     report = ComparisonReport(compare_runs([analyse(run) for run in runs]))
     assert report.to_dict()["warnings"] == ["B: Other programs used 50% of the CPU. <b>"]
     assert "B: Other programs used 50% of the CPU. &lt;b&gt;" in report._repr_html_()

@@ -116,7 +116,7 @@ def test_a_model_that_is_gone_or_changed_or_was_never_here_is_refused(tmp_path):
     with pytest.raises(RooflightError, match="has changed since it was measured"):
         confirm(analysis, [0], Control())
     path.unlink()
-    with pytest.raises(RooflightError, match="model is gone"):
+    with pytest.raises(RooflightError, match="model that was measured is gone"):
         confirm(analysis, [0], Control())
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from onnx import TensorProto
 
 from rooflight.execution.worker.values import load_values
 from rooflight.experiments.fix.evaluation import Evaluator, MetricFailed
@@ -101,6 +102,14 @@ def test_padding_on_the_left_keeps_a_texts_first_tokens(tmp_path):
         feeds = load_values(by_name["a mask padded on the left"].steps[0].feeds)
     assert feeds["input_ids"].tolist() == [[0, 0, 1, 2, 3, 4, 5, 6]]
     assert feeds["attention_mask"].tolist() == [[0, 0, 1, 1, 1, 1, 1, 1]]
+
+
+def test_a_model_that_only_counts_its_mask_is_padded_on_the_right_alone(tmp_path):
+    inputs = [value("attention_mask", [1, 8], TensorProto.INT64)]
+    counting = model(
+        [node("ReduceSum", "attention_mask", "length")], inputs, [value("length", None, TensorProto.INT64)]
+    )
+    assert [each.name for each in check(counting, counting, tmp_path).variations] == ["a mask padded on the right"]
 
 
 def test_a_variation_is_held_to_the_budget(tmp_path):

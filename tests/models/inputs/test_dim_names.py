@@ -189,6 +189,11 @@ def test_a_mask_named_for_one_token_takes_a_whole_prompt(tmp_path):
     assert plan(proto, tmp_path, shapes=given).decoding == Decoding("prefill", 9, 0)
 
 
+def test_one_token_after_a_filled_cache_is_never_called_a_prefill(tmp_path):
+    planned = plan(decoder(), tmp_path, phase="prefill", shapes={"a": (1, 1), "c": (1, 4, 8)})
+    assert planned.decoding == Decoding("decode", 1, 4)
+
+
 def test_an_origin_is_that_of_the_least_certain_axis(tmp_path):
     proto = separate(a=["n", "length"], b=[1, "length"], c=[4, 8], d=[], e=[1, "length + rest"], f=[1, "rest"])
     planned = plan(proto, tmp_path, dims={"length": 9})

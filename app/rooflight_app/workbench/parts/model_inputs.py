@@ -10,7 +10,6 @@ import streamlit as st
 
 from rooflight import units
 from rooflight.api import models
-from rooflight.api.types import InputPlan
 from rooflight.errors import RooflightError
 from rooflight.records.spec import RunSpec
 from rooflight.reporting import facts
@@ -21,7 +20,7 @@ from rooflight_app.workbench.parts import ui
 _SHAPE, _SIZE = label("--shape"), label("--dim")
 
 
-def show(model: models.ModelSummary, plans: Sequence[InputPlan]) -> None:
+def show(model: models.ModelSummary, plans: Sequence[models.InputPlan]) -> None:
     """Shows a plan for each phase. With none, the request was refused, and the tables hold what was typed."""
     ui.panel("section", model.name, _summary(model))
     sizes = request.current().sizes
@@ -49,7 +48,7 @@ def _summary(model: models.ModelSummary) -> str:
     return " · ".join([*parts, units.count(model.input_count, "input"), units.count(model.output_count, "output")])
 
 
-def _planned(plans: Sequence[InputPlan]) -> tuple[list[facts.Row], dict[str, int]]:
+def _planned(plans: Sequence[models.InputPlan]) -> tuple[list[facts.Row], dict[str, int]]:
     """Returns the first plan's rows and dimensions. A later phase adds a column of its shapes."""
     rows = facts.inputs(plans[0].infos)
     for plan in plans[1:]:

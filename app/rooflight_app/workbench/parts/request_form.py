@@ -6,7 +6,6 @@ from typing import NamedTuple
 import streamlit as st
 
 from rooflight.api import models
-from rooflight.api.types import InputPlan
 from rooflight.errors import RooflightError
 from rooflight.records.spec import RunSpec
 from rooflight.reporting import facts
@@ -32,7 +31,7 @@ class Checked(NamedTuple):
 
     model: models.ModelSummary | None
     specs: Sequence[RunSpec] = ()
-    plans: Sequence[InputPlan] = ()
+    plans: Sequence[models.InputPlan] = ()
     error: RooflightError | None = None
 
 

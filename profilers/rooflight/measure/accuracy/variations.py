@@ -33,7 +33,10 @@ class Variations:
         width = max(1, length // 4)
         if not mask or length < 3:
             return
-        for place, start in (("on the left", 0), ("in the middle", width), ("on the right", length - width)):
+        starts = {"on the right": length - width}
+        if not self._is_only_counted(mask):
+            starts = {"on the left": 0, "in the middle": width} | starts
+        for place, start in starts.items():
             moved = self._make_room(feeds, mask, start, width)
             yield f"a mask padded {place}", self._pad(moved, mask, np.s_[:, start : start + width])
         batch = self._resize(feeds, 2, 1)
@@ -57,6 +60,13 @@ class Variations:
 
     def _has_fixed_length(self, name: str) -> bool:
         return any(isinstance(size, int) for size in self._flow.shape(name)[1:2])
+
+    def _is_only_counted(self, name: str) -> bool:
+        """Tells whether the model reads only a mask's sum, and so takes padding on the right alone."""
+        return all(
+            node.op in ("ReduceSum", "Shape") or (node.op == "Cast" and self._is_only_counted(node.outputs[0]))
+            for node in self._flow.graph.consumers.get(name, ())
+        )
 
     def _find_mask(self, feeds: Values) -> str | None:
         masks = (name for name, role in self._roles.items() if role.kind in (RoleKind.ONES, RoleKind.ZEROS))

@@ -55,7 +55,9 @@ def assign_decoder_sizes(decoder: Decoder, sizes: AxisSizes, spec: RunSpec, pres
             sizes.set(axis, size)
     for axis, value in decoder.fixed.items():
         sizes.set(axis, sizes.stated(axis) or Size(value, "static"))
-    return Decoding(phase, new.value, cached.value)
+    # Real inputs may hold one token and a filled cache, whichever phase was asked for.
+    is_one_step = new.value == 1 and cached.value > 0
+    return Decoding("decode" if is_one_step else phase, new.value, cached.value)
 
 
 def assign_sequence_lengths(axes: list[Axis], sizes: AxisSizes, spec: RunSpec) -> None:

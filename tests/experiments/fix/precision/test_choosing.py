@@ -6,7 +6,7 @@ import pytest
 
 from rooflight.errors import RooflightError
 from rooflight.experiments.fix.precision.keep import kept_nodes
-from rooflight.experiments.fix.precision.ranking import Step, plan_of, rank_steps, useful_recipes
+from rooflight.experiments.fix.precision.ranking import Step, plan_of, rank_steps, uniform_plan, useful_recipes
 from rooflight.experiments.fix.precision.savings import LayerTimes
 from rooflight.experiments.fix.precision.walk import MAX_TRIES, Walk
 from rooflight.records.graph import Graph, Node
@@ -68,3 +68,16 @@ def test_the_walk_ends_near_the_budget_though_the_estimates_are_wrong(true_error
         walk.errors[count] = true_error(count)
     assert len(walk.errors) <= MAX_TRIES
     assert 0.9 * most_steps <= max(count for count, error in walk.errors.items() if error <= 0.1) <= most_steps
+
+
+@pytest.mark.parametrize(("static_ms", "is_useful"), [(6.5, False), (7, True)])
+def test_static_scales_must_clearly_beat_a_finer_recipe(static_ms, is_useful):
+    times = LayerTimes(10, {"int8-dynamic": 6, "int8-static": static_ms})  # 4 ms against 3.5 or 3
+    assert ("int8-static" in useful_recipes(times)) == is_useful
+
+
+@pytest.mark.parametrize(("allowed", "recipe"), [(0.4, None), (0.6, "int8-block-32"), (6, "int4-block-32")])
+def test_the_first_plan_is_the_fastest_single_recipe_within_the_budget(allowed, recipe):
+    times = dict.fromkeys("ab", LayerTimes(10, {"int8-block-32": 5, "int4-block-32": 7}))
+    errors = {"a": {"int8-block-32": 0.3, "int4-block-32": 3}, "b": {"int8-block-32": 0.4, "int4-block-32": 4}}
+    assert uniform_plan(times, errors, allowed) == (dict.fromkeys("ab", recipe) if recipe else {})

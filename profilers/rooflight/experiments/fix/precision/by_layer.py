@@ -10,7 +10,7 @@ from rooflight.backends.context import ExecutionContext
 from rooflight.execution.worker.target import Target
 from rooflight.experiments.fix.fix import Candidate, on_file
 from rooflight.experiments.fix.precision.curve import Curve
-from rooflight.experiments.fix.precision.ranking import plan_of, rank_steps, useful_recipes
+from rooflight.experiments.fix.precision.ranking import plan_of, rank_steps, saving_ms, uniform_plan, useful_recipes
 from rooflight.experiments.fix.precision.results import LayerOption
 from rooflight.experiments.fix.precision.saturation import choose_int8_scheme
 from rooflight.experiments.fix.precision.savings import LayerTimes, measure_savings
@@ -58,6 +58,9 @@ class LayerSearch:
             self._errors = self._estimate_errors(useful)
         steps = rank_steps(self._times, self._errors)
         walk = Walk(steps, self._curve.allowed_error)
+        uniform = uniform_plan(self._times, self._errors, self._curve.allowed_error)
+        if uniform and uniform != plan_of(steps) and self._seconds_left():
+            self._measure(uniform, saving_ms(self._times, uniform))
         for count in chain(walk.toward_budget(), walk.along_curve()):
             if not self._seconds_left():
                 return

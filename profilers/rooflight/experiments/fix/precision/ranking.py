@@ -1,5 +1,6 @@
 """Orders the possible changes by the error that each adds for a millisecond that it saves."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -8,6 +9,8 @@ from rooflight.models.dtypes.mixed.recipes import LAYER_RECIPES, Blockwise, Plan
 from rooflight.models.dtypes.smoothing import Dynamic
 
 MIN_SAVING = 0.03  # A change must save this share of the layer's time in floats. Less may be noise.
+# Calibrated scales clip on unusual inputs, which no estimate shows. So they must beat a finer recipe by this factor.
+STATIC_LEAD = 1.2
 FINE_BLOCK_SIZE = 32  # With a scale for so few channels, outliers do no more harm than after smoothing.
 
 
@@ -26,7 +29,8 @@ def useful_recipes(times: LayerTimes) -> list[str]:
 
     def is_matched(name: str) -> bool:
         finer = (other for other in saved_ms if _is_finer(LAYER_RECIPES[other], LAYER_RECIPES[name]))
-        return any(saved_ms[other] >= saved_ms[name] for other in finer)
+        lead = STATIC_LEAD if isinstance(LAYER_RECIPES[name], Static) else 1
+        return any(times.float_ms - saved_ms[other] <= lead * (times.float_ms - saved_ms[name]) for other in finer)
 
     useful = [name for name in saved_ms if saved_ms[name] > margin_ms and not is_matched(name)]
     return sorted(useful, key=lambda name: -saved_ms[name])
@@ -41,6 +45,26 @@ def rank_steps(times: Mapping[str, LayerTimes], errors: Mapping[str, Mapping[str
 def plan_of(steps: Sequence[Step]) -> Plan:
     """Returns the recipe that each layer has after these steps."""
     return {step.layer: step.recipe for step in steps}
+
+
+def uniform_plan(
+    times: Mapping[str, LayerTimes], errors: Mapping[str, Mapping[str, float]], allowed_error: float
+) -> Plan:
+    """Returns the fastest use of one recipe throughout whose estimated error is allowed. It may be empty.
+
+    It rests on no single layer's estimate, so it is a safe first result. A layer that lacks the recipe gets its best.
+    """
+    plans = [
+        {layer: recipe if recipe in own else min(own, key=own.__getitem__) for layer, own in errors.items()}
+        for recipe in LAYER_RECIPES
+        if any(recipe in own for own in errors.values())
+    ]
+    allowed = [plan for plan in plans if math.hypot(*(errors[name][plan[name]] for name in plan)) <= allowed_error]
+    return max(allowed, key=lambda plan: saving_ms(times, plan), default={})
+
+
+def saving_ms(times: Mapping[str, LayerTimes], plan: Plan) -> float:
+    return sum(times[layer].saved_ms[recipe] for layer, recipe in plan.items())
 
 
 def _layer_steps(layer: str, times: LayerTimes, errors: Mapping[str, float]) -> list[Step]:
