@@ -23,9 +23,10 @@ from rooflight.models.prepared import PreparedModel
 
 logger = logging.getLogger(__name__)
 
-SAFE_SHARE = 0.97  # Beside the sampling margin, this much of the budget allows for inputs of other sizes.
+SAFE_SHARE = 0.94  # Beside the sampling margin, this much of the budget allows for inputs of other sizes.
 RACE_TURNS = 4
 RACE_NOISE = 0.05
+SAVING_WORTH_ERROR = 1.015  # Of two points that tie in the race, the less accurate must save this much more time.
 JUDGING_SHARE = 0.4
 MAX_PADDED_SAMPLES = 3
 
@@ -102,10 +103,13 @@ class Curve:
         return abs(ratio - 1) > RACE_NOISE and (ratio > 1) != (saved_ms > self._best_saved_ms)
 
     def _beats_best(self, point: PrecisionPoint, saved_ms: float | None) -> bool:
-        ratio = point.speedup / (self.best.speedup if self.best else 1)
+        if self.best is None:
+            return point.speedup > 1
+        ratio = point.speedup / self.best.speedup
         if saved_ms is None or self._best_saved_ms is None or abs(ratio - 1) > RACE_NOISE:
             return ratio > 1
-        return saved_ms > self._best_saved_ms and point.speedup > 1
+        factor = SAVING_WORTH_ERROR if point.error > self.best.error else 1 / SAVING_WORTH_ERROR
+        return saved_ms > factor * self._best_saved_ms and point.speedup > 1
 
     def _target_for(self, candidate: Candidate) -> Target:
         """Returns the target, with the hint that some providers need before they compute in a 16-bit float."""
