@@ -16,9 +16,10 @@ from rooflight.measure.ceilings.memory import cache_capacities
 from rooflight.measure.op_experiment import Effort, Op, time_ops
 from rooflight.models.prepared import PreparedModel
 from rooflight.models.subgraphs import with_constant_shape_inputs
-from rooflight.records.experiment import OpExperiment
+from rooflight.records.experiment import OpExperiment, Timings
 
-_EFFORT = Effort(seconds=0.2, cold_calls=15, budget_s=300)
+_EFFORT = Effort(seconds=0.06, cold_calls=5, budget_s=3600)
+_ROUNDS = 3  # A machine can be slow for a moment, and that must not fall on the op alone, or on the copy.
 
 
 def confirm(analysis: Analysis, kernel_indices: Sequence[int], control: Control) -> Confirmation:
@@ -60,10 +61,24 @@ def _time_members(subject: Subject, prepared: PreparedModel, context: ExecutionC
             )
         )
     experiments = []
-    for member, result in zip(subject.members, time_ops(context, ops, _EFFORT)[0], strict=True):
+    for member, result in zip(subject.members * _ROUNDS, time_ops(context, ops * _ROUNDS, _EFFORT)[0], strict=True):
         if isinstance(result, RooflightError):
             raise RooflightError(
                 "kernel-fails-alone", "{name} could not run alone. {cause}", name=member.kernel.name, cause=result
             )
         experiments.append(result)
-    return experiments
+    return [_best_of(experiments[index :: len(ops)]) for index in range(len(ops))]
+
+
+def _best_of(rounds: Sequence[OpExperiment]) -> OpExperiment:
+    """Takes each time from its least disturbed round."""
+
+    def best(timings: Sequence[Timings]) -> Timings:
+        return Timings(
+            min(each.op_ms for each in timings),
+            min(each.stream_ms for each in timings),
+            min(each.call_ms for each in timings),
+        )
+
+    near_ms = min((each.near_ms for each in rounds if each.near_ms), default=None)
+    return OpExperiment(best([each.warm for each in rounds]), best([each.cold for each in rounds]), near_ms=near_ms)
