@@ -10,15 +10,16 @@ from playwright.sync_api import sync_playwright
 from benchmarks.commands import run, save_inputs
 from benchmarks.common import model_path, print_table
 from benchmarks.workbench import change_s, until_s
+from rooflight.backends.onnxruntime import remembered
 from rooflight.execution.control import Control
 from rooflight.experiments.profile import measure
 from rooflight.records.spec import RunSpec
 from rooflight.reporting.report import Report
-from rooflight.store import runs
+from rooflight.store import cache, runs
 from rooflight.store.home import scratch
 from tests.browser import driver
 
-REPEATS = 3
+REPEATS = 5
 SMOLLM2 = "SmolLM2 torch"
 
 
@@ -36,6 +37,10 @@ def memory_rows():
 
 
 def reported_bytes(model, provider):
+    for path in (cache.root() / remembered.KIND).glob(
+        "*/value.json"
+    ):  # or each repeat would report the first's figures
+        path.unlink()
     measured = profiled(model, provider)
     return measured.memory.after_load_bytes, measured.memory.after_first_run_bytes, measured.peak_memory_bytes
 
@@ -56,7 +61,7 @@ def compared(ours, bare):
 
 
 def graph_rows():
-    models = {SMOLLM2: model_path(SMOLLM2), "SmolLM2 dynamo": str(Path(sys.argv[1], "smollm2_dynamo/model.onnx"))}
+    models = {SMOLLM2: model_path(SMOLLM2), "SmolLM2 dynamo": model_path("SmolLM2 dynamo")}
     for name, model in models.items():
         measured = profiled(model)
         yield name, f"{len(measured.kernels):,}", *(f"{seconds:.2f} s" for seconds in times_to_open_s(measured))

@@ -1,4 +1,4 @@
-"""How Rooflight's own CPU time grows with a graph: `python benchmarks/scaling.py [--nodes 3000] [CASE ...]`.
+"""How Rooflight's own CPU time grows with a graph: `python -m benchmarks.scaling [--nodes 3000] [CASE ...]`.
 
 Each command runs on a synthetic graph and on one ten times as large, and may take at most 12 times as long. Its own
 time is that of the command and its workers, libraries such as onnx-ir included, without the runtime's and without
@@ -18,8 +18,9 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from common import print_table
 from onnx import helper, numpy_helper
+
+from benchmarks.common import print_table
 
 WIDTH = 16
 GROWTH = 10

@@ -1,12 +1,11 @@
-"""How much kernel time has a module and a source line: `python source_lines.py MODELS_FOLDER`."""
+"""How much kernel time has a module and a source line: `python -m benchmarks.source_lines MODELS_DIR`."""
 
 import sys
 from collections import Counter
 from pathlib import Path
 
-from common import print_table
-
 import rooflight
+from benchmarks.common import print_table
 
 EXPORTS = {"ViT": ("vit_dynamo", {}), "SmolLM2": ("smollm2_dynamo", {"tokens": 128})}
 PROVIDERS = ("cpu", "openvino")

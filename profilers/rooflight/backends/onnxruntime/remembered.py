@@ -22,7 +22,7 @@ from rooflight.records.graph import Graph
 from rooflight.records.kernel import Kernel
 from rooflight.store import cache
 
-_KIND = "profiles"
+KIND = "profiles"
 _VERSION = 1  # Raise it when a field changes its meaning, or `describe` what it reads from a graph.
 # Up to this share of the kernel time, a tracer's cost that has drifted by a third moves their sum by 2% at most.
 _MAX_TRACER_SHARE = 0.06
@@ -47,12 +47,12 @@ class Remembered(msgspec.Struct):
 
 
 def load(prepared: PreparedModel, context: ExecutionContext) -> Remembered:
-    return cache.load(_KIND, _key(prepared, context), Remembered) or Remembered()
+    return cache.load(KIND, _key(prepared, context), Remembered) or Remembered()
 
 
 def save(prepared: PreparedModel, context: ExecutionContext, remembered: Remembered) -> None:
     with suppress(RooflightError):  # On a full disk, the next profile only takes longer.
-        cache.save(_KIND, _key(prepared, context), remembered)
+        cache.save(KIND, _key(prepared, context), remembered)
 
 
 def without_stale(known: Remembered, runtime: str, kernels: Sequence[Kernel]) -> Remembered | None:
