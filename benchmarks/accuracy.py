@@ -107,7 +107,7 @@ def rotary():
 
 TABLES = {
     ceilings: ("Ceilings against roof.c", ("provider", "DRAM GB/s", "fp32 GFLOP/s", "time to measure")),
-    coverage: ("Coverage, with no flags", ("model", "provider", "kernels", "costed", "traced", "over 110% of roof")),
+    coverage: ("Coverage, with no flags", ("model", "provider", "kernels", "costed", "traced", "over 110% of peak")),
     known_work: ("Known work", ("case", "Rooflight", "truth")),
     times: (f"Times: median (range) of {REPEATS}", ("model", "kernel sum / latency", "latency / bare loop")),
     rotary: ("Rotary embedding, at 512 tokens", ("model", "phase", "found")),

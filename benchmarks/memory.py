@@ -37,9 +37,8 @@ def memory_rows():
 
 
 def reported_bytes(model, provider):
-    for path in (cache.root() / remembered.KIND).glob(
-        "*/value.json"
-    ):  # or each repeat would report the first's figures
+    """Forgets the cached figures first, so that each repeat is a measurement."""
+    for path in (cache.root() / remembered.KIND).glob("*/value.json"):
         path.unlink()
     measured = profiled(model, provider)
     return measured.memory.after_load_bytes, measured.memory.after_first_run_bytes, measured.peak_memory_bytes

@@ -26,7 +26,7 @@ def executor(tmp_path, monkeypatch):
 
 def spares(parent=None):
     """Lists the ids of the live processes that were started as spares, whether or not they have had a task since."""
-    children = psutil.Process(parent).children(recursive=True)
+    children = psutil.Process(parent).children()  # A workbench that another test started has a spare of its own.
     return {child.pid for child in children if not is_gone(child.pid) and "--spare" in child.cmdline()}
 
 

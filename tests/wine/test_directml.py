@@ -112,7 +112,7 @@ def test_a_product_s_time_grows_with_its_size_as_its_synchronised_time_does(fold
 
 
 def test_partitions_fallbacks_and_copies_are_shown_with_their_reasons(folder):
-    kernels = {kernel.name: kernel for kernel in analysed(folder, "products").run.kernels}
+    kernels = {result.kernel.name: result.kernel for result in analysed(folder, "products").kernels}
     large, small = kernels["product_512"].partition, kernels["product_128"].partition
     assert large != small and all(re.fullmatch(r"DmlFusedNode\w+", name) for name in (large, small))
     assert (kernels["det"].provider, kernels["det"].timing, kernels["det"].partition) == ("cpu", "kernel", None)

@@ -2,15 +2,18 @@
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from onnx import TensorProto
 
 from rooflight.experiments.fix.fix import NotApplicable
 from rooflight.experiments.fix.fixes import fuse_transformer
 from rooflight.models.file import open_model
+from rooflight.models.ir import apply_passes
+from rooflight.models.passes.keep_residuals_apart import KeepResidualsApartPass
 from tests.analysis.patterns.spellings import Sketch
 from tests.experiments.fix.rewriting import ops, rewritten, run
-from tests.graphs import value, weight
+from tests.graphs import model, node, value, weight
 
 HEADS, SIZE, WIDTH = 4, 8, 32
 LOWEST = float(np.finfo(np.float32).min)
@@ -158,3 +161,16 @@ def test_a_provider_without_the_fused_ops_gets_them_only_on_request(tmp_path):
     with pytest.raises(NotApplicable) as caught:
         rewritten(fuse_transformer, g.model(INPUTS, layer(g)), tmp_path, asked_for=False, provider="openvino")
     assert caught.value.code == "provider-lacks-fused-ops"
+
+
+@pytest.mark.parametrize(("kept_apart", "fused_by_the_runtime"), [(True, 0), (False, 1)])
+def test_the_runtime_is_kept_from_fusing_a_residual_into_its_norm(kept_apart, fused_by_the_runtime, tmp_path):
+    nodes = [node("Tanh", "x", "t"), node("Add", "x t", "total"), node("LayerNormalization", "total g b", "y")]
+    proto = model(nodes, INPUTS[:1], [value("y")], [weight("g", WIDTH), weight("b", WIDTH)])
+    if kept_apart:
+        proto = apply_passes(proto, tmp_path, KeepResidualsApartPass())
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(tmp_path / "executed.onnx")
+    onnxruntime.InferenceSession(proto.SerializeToString(), options)
+    assert ops(onnx.load(tmp_path / "executed.onnx"))["SkipLayerNormalization"] == fused_by_the_runtime

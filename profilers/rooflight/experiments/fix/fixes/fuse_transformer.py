@@ -14,6 +14,7 @@ from rooflight.models.passes.drop_nan_guards import DropNanGuardsPass
 from rooflight.models.passes.fuse_attention import FuseAttentionPass
 from rooflight.models.passes.fuse_norms import LAYER_NORM, RMS_NORM, FuseNormsPass
 from rooflight.models.passes.fuse_skip_norms import FuseSkipNormsPass
+from rooflight.models.passes.keep_residuals_apart import KeepResidualsApartPass
 from rooflight.models.passes.read_sizes_before_transposes import ReadSizesBeforeTransposesPass
 from rooflight.models.passes.remove_idle_casts import RemoveIdleCastsPass
 from rooflight.models.passes.select_token_early import SelectTokenEarlyPass
@@ -63,8 +64,11 @@ def _candidate(subject: Subject, start: _Start, with_residuals: bool) -> Candida
         attention,
         ReadSizesBeforeTransposesPass(),
         token,
-        *([residuals] if with_residuals else []),
     ]
+    if with_residuals:
+        passes.append(residuals)
+    elif subject.context.target.on_cpu:
+        passes.append(KeepResidualsApartPass())
     changed = apply_passes(start.model, subject.prepared.model.folder, WithInferredShapesPass(*passes))
     if with_residuals and not residuals.fused:
         raise NotApplicable("no-residual-norm", "No norm follows a residual Add.")
