@@ -6,6 +6,7 @@ The names are those of `CASES`, and "peers". PYTHON is an interpreter that has n
 
 import argparse
 import logging
+import os
 import subprocess
 import tempfile
 import time
@@ -193,7 +194,8 @@ def peer_rows(bench: Bench, nncf_python: str | None) -> Iterator[tuple]:
 
     def run_nncf(out: Path, *max_error: str) -> None:
         command = [nncf_python, Path(__file__).with_name("run_nncf.py"), bench.path, bench.given_dir, out, *max_error]
-        subprocess.run(command, check=True, capture_output=True, timeout=PEER_TIME_LIMIT_S)
+        no_telemetry = os.environ | {"NNCF_CI": "1", "OPENVINO_TELEMETRY_OPTOUT": "1"}
+        subprocess.run(command, check=True, capture_output=True, timeout=PEER_TIME_LIMIT_S, env=no_telemetry)
 
     peers = {
         "ONNX Runtime, quantize_dynamic": lambda out: quantize_dynamic(bench.path, out),
@@ -209,6 +211,9 @@ def peer_rows(bench: Bench, nncf_python: str | None) -> Iterator[tuple]:
             make(out)
         except subprocess.TimeoutExpired:
             yield name, "", "", f"no result in {PEER_TIME_LIMIT_S} s"
+            continue
+        except subprocess.CalledProcessError as error:
+            yield name, "", "", f"failed: {error.stderr.decode().splitlines()[-1]}"
             continue
         seconds, runners = time.monotonic() - began, [racing.on_onnxruntime(out), racing.on_openvino(out)]
         errors.append(bench.error(runners[0]))

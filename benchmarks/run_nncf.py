@@ -31,7 +31,8 @@ def main() -> None:
         return 1 - float(np.mean(errors))
 
     data = nncf.Dataset(labelled, lambda item: item[0])
-    onnx.save(nncf.quantize_with_accuracy_control(model, data, data, score, float(max_error[0]), **settings), out)
+    settings["max_drop"] = float(max_error[0])
+    onnx.save(nncf.quantize_with_accuracy_control(model, data, data, score, **settings), out)
 
 
 if __name__ == "__main__":

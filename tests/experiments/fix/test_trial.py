@@ -17,7 +17,7 @@ from rooflight.experiments.fix.fix import Candidate, on_proto
 from rooflight.experiments.fix.precision import curve
 from rooflight.experiments.fix.precision.results import LayerOption, PrecisionPoint, PrecisionSearch
 from rooflight.experiments.fix.request import FixRequest
-from rooflight.experiments.fix.results import FixReport
+from rooflight.experiments.fix.results import FixReport, Gain
 from rooflight.experiments.fix.trial import try_fixes
 from rooflight.records.spec import RunSpec
 from tests.analysis.patterns.spellings import ANGLES, HEADS, Spelling, rotary_model
@@ -142,6 +142,14 @@ def test_a_gain_within_the_noise_is_withdrawn_if_it_stays_alone(run_trial, synth
     synthetic_rewrites(first=1)
     report = run_trial(synthetic_model(), faster_with("Mul", 1.025))
     assert (outcomes(report), report.attempts[0].reason.code) == ([("first", "no gain")], "no-gain-together")
+
+
+@pytest.mark.parametrize(("speedup", "outcome"), [(1.05, "no gain"), (1.1, "kept")])
+def test_a_large_gain_in_noisy_races_is_written(speedup, outcome, run_trial, synthetic_rewrites, monkeypatch):
+    noisy = Gain(10 * speedup, 10, 0.2, "no clear difference")
+    monkeypatch.setattr("rooflight.experiments.fix.trial.full_race", lambda *_: noisy)
+    synthetic_rewrites(first=1)
+    assert outcomes(run_trial(synthetic_model(), faster_with("Mul", 1.025))) == [("first", outcome)]
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ from rooflight.store.writer import Destination, Writer
 
 # The shares of the time budget by which the precision search and then all steps must end. The rest is the last race's.
 PRECISION_SHARE, STEPS_SHARE = 0.6, 0.85
-LAST_RACE_S = 30
+LAST_RACE_S = 60
 DTYPE_TO_TRY = (
     "Speed and error are against the model as given, not one converted to {dtype}. In a search for lower precision, "
     "{--dtype} only names the dtype to try."
@@ -169,9 +169,9 @@ class _Trial:
         kept = [attempt for attempt in self._winner.attempts if attempt.outcome == "kept"]
         if gain.verdict == "faster" or any(each.id in self._request.only and each.id != SETTINGS for each in kept):
             return True
-        # On a busy machine the last race can be too noisy to decide. It is enough then that it agrees with a clear one.
+        # On a noisy machine the last race may not decide. It is enough then that it agrees with the steps' own races.
         had_clear_gain = any(each.gain and each.gain.verdict == "faster" for each in kept)
-        return had_clear_gain and gain.speedup > 1 + NOISE_FLOOR
+        return gain.speedup > 1 + (NOISE_FLOOR if had_clear_gain else 2 * NOISE_FLOOR)
 
     def write(self, destination: Destination, gain: Gain | None) -> FixReport:
         """Writes the result, if there is one, and returns the report."""
