@@ -24,7 +24,7 @@ from tests.browser import driver
 REPEATS = 3
 # The control to click, and what is on the page only once the new view has been drawn.
 CHANGES = {
-    "Group by kernel": ("role=radio[name='Kernel']", "[aria-label='Time per op'] .ytick:has-text('/MatMul')"),
+    "Group by kernel": ("role=radio[name='Kernel']", "[aria-label='Time per op'] .ytick:has-text('· MatMul')"),
     "Group by module": ("role=radio[name='Module']", "[aria-label='Time per op'] .ytick:has-text('*')"),
     "Highlight bandwidth-bound": (
         "text=Highlight bandwidth-bound",
@@ -38,12 +38,23 @@ CHANGES = {
 }
 
 
-def first_chart_s(page, url):
-    """From the click, made as soon as the button is there."""
-    page.goto(url)
+def first_chart_s(page):
+    """From the click on Profile, which is made as soon as the button is there."""
     driver.button(page, "Profile").click()
     began = time.perf_counter()
     return until_s(page, f"{driver.CHART} .bars", began)
+
+
+def after_loading_s(page, url):
+    page.goto(url)
+    return first_chart_s(page)
+
+
+def after_going_back_s(page):
+    driver.settle(page)
+    page.get_by_role("link", name="Profile").first.click()
+    driver.settle(page)
+    return first_chart_s(page)
 
 
 def until_s(page, selector, began):
@@ -68,10 +79,13 @@ def change_s(page, control, drawn):
 def in_the_browser(run):
     with tempfile.TemporaryDirectory() as home, driver.workbench(home) as server, sync_playwright() as playwright:
         page = driver.new_page(driver.start_chromium(playwright), height=1400)
-        fresh, *later = (first_chart_s(page, server.url) for _ in range(1 + REPEATS))
+        fresh = after_loading_s(page, server.url)
+        again = [after_going_back_s(page) for _ in range(REPEATS)]
+        reloaded = [after_loading_s(page, server.url) for _ in range(REPEATS)]
         rows = [
             ("Fresh install, ceilings included", f"{fresh:.1f}", 20),
-            ("After that", f"{statistics.median(later):.1f}", 2),
+            ("Again, in the same tab", f"{statistics.median(again):.1f}", 2),
+            ("Again, after a reload", f"{statistics.median(reloaded):.1f}", 2),
         ]
         print_table("From the click to the first chart", ("State", "Time (s)", "Aim (s)"), rows)
 
