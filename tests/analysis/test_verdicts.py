@@ -149,6 +149,9 @@ def experiment(warm_ms, cold_ms, near_ms=None):
         (50, (experiment(48, 50),), "compute", "measured"),  # it is no faster in cache
         (50, (experiment(30, 50),), "bandwidth", "measured"),
         (50, (experiment(50, 50, near_ms=30),), "bandwidth", "measured"),  # too large for the cache, until sliced
+        (70, (experiment(70, 70, near_ms=15),), "bandwidth", "measured"),  # 3.5 times the stream, and fast in cache
+        (70, (experiment(70, 70, near_ms=60),), "slow", "measured"),
+        (100, (experiment(100, 100, near_ms=15),), "slow", "measured"),
         (240, (experiment(240, 240, near_ms=100),), "slow", "measured"),
         (240, (experiment(30, 30),), "slow", "modelled"),  # something in the model slows it
     ],

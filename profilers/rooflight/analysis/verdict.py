@@ -13,6 +13,7 @@ from rooflight.records.experiment import OpExperiment, Timings
 BANDWIDTH_RATIO = 2.0  # a kernel within this factor of a plain streaming kernel is bandwidth-bound
 SLOW_RATIO = 3.0  # and one that is beyond this factor of every limit, with its bytes from DRAM, is a slow kernel
 NEAR_SPEEDUP = 1.5  # between the two, it is bandwidth-bound if nearer data makes it this much faster
+STALLED_RATIO = 4.5  # such a kernel is waiting for memory and not for its own code, so it is slow only beyond this
 # In a real model a call finds its code and its operands' descriptions out of cache, and allocates its results, so it
 # costs more than one in the chain of trivial nodes that measures the dispatch floor.
 MIN_CALL_MS = 0.015
@@ -132,7 +133,10 @@ def _is_slow_alone(experiment: OpExperiment, limits: Limits) -> bool:
     needed_ms = max(
         experiment.cold.stream_ms, experiment.warm.stream_ms, (limits.compute_ms or 0) / (limits.calls or 1)
     )
-    return min(experiment.warm.op_ms, experiment.cold.op_ms) > SLOW_RATIO * needed_ms + MIN_CALL_MS
+    op_ms = min(experiment.warm.op_ms, experiment.cold.op_ms)
+    # An op that outgrows the caches is far from its data even when warm. Only a slice of it shows what it waits for.
+    waits_for_memory = experiment.near_ms is not None and op_ms >= NEAR_SPEEDUP * experiment.near_ms
+    return op_ms > (STALLED_RATIO if waits_for_memory else SLOW_RATIO) * needed_ms + MIN_CALL_MS
 
 
 def _largest_limit(limits: Limits) -> Bound:
