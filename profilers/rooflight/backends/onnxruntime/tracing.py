@@ -18,6 +18,8 @@ _MIN_EVENT_S = 5e-6  # tracing a node takes longer than this, which bounds the e
 _CALIBRATION_RUNS = 12
 _DENORMALS_AS_ZERO = "session.set_denormal_as_zero"
 _TURN_S, _MAX_TURNS = 0.35, 8
+_SETTLE_S, _SETTLE_EVENT_SHARE = 0.1, 0.01
+_SESSION_EVENTS = 2  # that each run adds to its nodes' events
 
 
 class Tracing:
@@ -29,6 +31,7 @@ class Tracing:
 
     def trace_at_once(self, session: OrtSession, first_run_s: float) -> None:
         """Makes all the traced runs, within the budgets."""
+        self._settle(session, first_run_s)
         task, began = self._task, time.perf_counter() - first_run_s
         for made in range(len(self._counts) + 1, _WARM_UP_RUNS + self._wanted + 1):
             self._job.report("Tracing each op", made / (_WARM_UP_RUNS + self._wanted))
@@ -79,6 +82,19 @@ class Tracing:
     def counted(self) -> list[int]:
         """Numbers the runs that count, from the end of the trace."""
         return [index - len(self._counts) for index, counts in enumerate(self._counts) if counts]
+
+    def _settle(self, session: OrtSession, first_run_s: float) -> None:
+        """Runs a quick model for a moment. A new session can take twice as long for its first dozen runs.
+
+        The latency's many runs outlast that, and the few traced ones would not.
+        """
+        if self._task.nodes is None:
+            return
+        end = time.perf_counter() + _SETTLE_S - first_run_s
+        for _ in range(int(_SETTLE_EVENT_SHARE * self._task.event_budget) // (self._task.nodes + _SESSION_EVENTS)):
+            if time.perf_counter() > end:
+                break
+            session.run()
 
     def _run(self, session: OrtSession, counts: bool = True) -> None:
         session.run()
