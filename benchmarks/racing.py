@@ -11,7 +11,7 @@ import onnxruntime as ort
 Feeds = dict[str, np.ndarray]
 Runner = Callable[[Feeds], Sequence[np.ndarray]]
 
-TURNS, TURN_S = 9, 0.15
+TURNS, TURN_S = 25, 0.15  # With 9 turns, the ratio of two slow models moved by a tenth between races.
 REST_S = 0.15  # A session's threads spin for a while after a run, and would slow the next session's.
 
 
