@@ -129,3 +129,8 @@ def test_a_model_that_beats_the_compute_ceiling_has_it_measured_again(tmp_path, 
     assert measure(RunSpec(str(saved(product, tmp_path)), runs=2), Control()).ceilings.gflops == pytest.approx(
         {"fp32": 1e6}
     )
+
+
+@pytest.mark.parametrize(("cache_mib", "footprint_mib"), [(0, 256), (32, 384), (128, 1024), (300, 1200)])
+def test_the_dram_probes_outgrow_the_last_cache(cache_mib, footprint_mib):
+    assert memory.dram_footprint(cache_mib << 20) == footprint_mib << 20

@@ -37,6 +37,11 @@ def cache_capacities(target: Target) -> dict[str, int]:
     return {f"L{each.level}": each.reach_bytes(target.threads) for each in machine.data_caches() if target.on_cpu}
 
 
+def dram_footprint(largest_cache: int) -> int:
+    """Gives the bytes that a probe must touch to miss the caches. Past a GiB, it takes seconds just to fill them."""
+    return max(min(12 * largest_cache, 1 << 30), 4 * largest_cache, _MIN_DRAM_FOOTPRINT)
+
+
 def memory_trials(provider: Provider, target: Target, one_thread: Target, emulated: bool) -> list[Trial]:
     fuses = provider.backend.fuses_elementwise or provider.compiles(target)
     target, one_thread = (
@@ -47,7 +52,7 @@ def memory_trials(provider: Provider, target: Target, one_thread: Target, emulat
     lengths = _DISPATCH_NODES // 10, _DISPATCH_NODES
     trials = [Trial(DISPATCH, Probe(op, probes.chain(op, length, [1, 2])), target, 0.1) for length in lengths]
     largest_cache = max(cache_capacities(target).values(), default=0)
-    dram_bytes = min(max(12 * largest_cache, _MIN_DRAM_FOOTPRINT), psutil.virtual_memory().available // 4)
+    dram_bytes = min(dram_footprint(largest_cache), psutil.virtual_memory().available // 4)
     if not target.on_cpu:  # a GPU reaches its bandwidth in any element-wise op, but not in a matrix times a vector
         size = dram_bytes // 4 if emulated else dram_bytes
         return [*trials, Trial(DRAM, probes.copy(size), target, 0.5), Trial(DRAM, probes.add(size), target, 0.5)]
