@@ -9,6 +9,7 @@ from collections.abc import Callable
 Call = Callable[[], object]
 _MIN_RUNS, _MAX_RUNS = 10, 2000
 _MIN_SECONDS, _BUDGET_S, _SLOW_BUDGET_S = 0.3, 3.0, 20.0
+_MANY_RUNS, _MANY_RUNS_BUDGET_S = 200, 0.6  # past these, what keeps the interval wide is drift, which runs do not cure
 _TARGET_PRECISION = 0.02  # the width of the median's interval, as a share of the median
 _REPORT_EVERY_S = 0.2
 _SLEEP_S, _MAX_SLEEPS = 0.016, 16  # Windows counts CPU time in steps of that size
@@ -53,7 +54,7 @@ def _is_enough(times_ms: list[float], spent_s: float) -> bool:
     count = len(times_ms)
     if count < _MIN_RUNS:
         return count >= 3 and spent_s > _SLOW_BUDGET_S
-    if count >= _MAX_RUNS or spent_s > _BUDGET_S:
+    if count >= _MAX_RUNS or spent_s > (_MANY_RUNS_BUDGET_S if count >= _MANY_RUNS else _BUDGET_S):
         return True
     if spent_s < _MIN_SECONDS or count % 10:
         return False
