@@ -22,14 +22,21 @@ from tests.graphs import dense, saved
 from tests.runs import kernel, synthetic_run
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-PAUSE = "print(os.getpid(), flush=True); sys.stdin.read()"
+# Python handles a signal that comes just before a blocking call only once that call returns, so each sleep is short.
+DEFINE_PAUSE = """
+import os, sys, time
+def pause(*_):
+    print(os.getpid(), flush=True)
+    for _ in range(6000):
+        time.sleep(0.05)
+"""
 
 
 @contextmanager
 def paused(program, *arguments):
-    """Runs a program up to its `PAUSE`, and kills it at the end."""
-    command = [sys.executable, "-c", f"import os, sys\n{program}", *map(str, arguments)]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as launcher:
+    """Runs a program up to its `pause()`, and kills it at the end."""
+    command = [sys.executable, "-c", DEFINE_PAUSE + program, *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as launcher:
         process = psutil.Process(int(launcher.stdout.readline()))
         try:
             yield process
@@ -43,7 +50,7 @@ def holder(tmp_path, monkeypatch):
     """A process that holds a measuring lock of this test's own."""
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    with paused(f"from rooflight.execution.lock import *\nwith exclusive(Control()): {PAUSE}") as process:
+    with paused("from rooflight.execution.lock import *\nwith exclusive(Control()): pause()") as process:
         yield process
 
 
@@ -100,7 +107,7 @@ def test_a_command_that_is_terminated_while_it_writes_leaves_the_folder_as_it_wa
     (tmp_path / "out.json").write_text("old")
     program = (
         "import signal; signal.signal(signal.SIGHUP, signal.SIG_DFL)\n"  # The tests may run under nohup.
-        f"def pause(_): {PAUSE}\nos.fsync = pause\nfrom rooflight_app.cli.main import main; main()"
+        "os.fsync = pause\nfrom rooflight_app.cli.main import main; main()"
     )
     with paused(program, "export", tmp_path / "run", "--to", tmp_path / "out.json") as process:
         assert len(list(tmp_path.glob(".rooflight-*"))) == 1
@@ -111,7 +118,7 @@ def test_a_command_that_is_terminated_while_it_writes_leaves_the_folder_as_it_wa
 
 
 def test_a_killed_writers_draft_goes_with_the_next_write_and_a_living_ones_stays(tmp_path):
-    program = f"from rooflight.store.writer import Destination\nwith Destination(sys.argv[1]).draft(): {PAUSE}"
+    program = "from rooflight.store.writer import Destination\nwith Destination(sys.argv[1]).draft(): pause()"
     with paused(program, tmp_path / "theirs"):
         Destination(tmp_path / "mine").write(b"")
         assert len(list(tmp_path.glob(".rooflight-*"))) == 1
