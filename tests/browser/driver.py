@@ -43,8 +43,9 @@ def workbench(home, *arguments):
 
 
 def find_chromium(playwright):
-    """The system's, or else Playwright's own, or else None."""
-    found = [*map(shutil.which, ("chromium", "chromium-browser", "google-chrome")), playwright.chromium.executable_path]
+    """The system's, or else Playwright's own, or else None. The headless shell is the quickest to open a page."""
+    names = "chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"
+    found = [*map(shutil.which, names), playwright.chromium.executable_path]
     return next((path for path in found if path and Path(path).exists()), None)
 
 

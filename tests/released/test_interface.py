@@ -13,12 +13,18 @@ RELEASED = json.loads((HERE / "interface.json").read_text(encoding="utf-8"))
 # In a new measurement these lists may be empty, depending on the machine. Outputs of stored runs must have their items.
 VARYING_LIST = re.compile(r"\.(findings|warnings|caveats|levels|notes|differences)\[\]")
 OUTPUTS_OF_STORED_RUNS = ("show --json", "report.to_dict()")
+PROGRAM_WITH_BRIEF_PROBES = """
+import runpy
+from tests.brief_probes import brief_trials, memory
+memory.memory_trials = brief_trials
+runpy.run_module("tests.released.program", run_name="__main__")
+"""
 
 
 @pytest.fixture(scope="module")
 def current(tmp_path_factory):
     folder = tmp_path_factory.mktemp("program")
-    command = [sys.executable, "-m", "tests.released.program", str(folder)]
+    command = [sys.executable, "-c", PROGRAM_WITH_BRIEF_PROBES, str(folder)]
     done = subprocess.run(command, cwd=HERE.parents[1], capture_output=True, encoding="utf-8", errors="replace")
     assert done.returncode == 0, done.stderr
     return json.loads((folder / "interface.json").read_text(encoding="utf-8"))
