@@ -43,6 +43,7 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence["str 
     from rich.table import Table
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, header_style="dim")
+    table.show_header = any(header)
     for name in header:
         numeric = name.endswith(">")
         heading = styled(name.removesuffix(">").removesuffix("<"))
