@@ -50,8 +50,11 @@ def find_chromium(playwright):
 
 
 def start_chromium(playwright):
-    """Without a GPU, Chromium would emulate one, on the cores that are being measured."""
-    return playwright.chromium.launch(executable_path=find_chromium(playwright), args=["--disable-gpu"])
+    options = [
+        "--disable-gpu",  # Without a GPU, Chromium would emulate one, on the cores that are being measured.
+        "--font-render-hinting=none",  # The headless shell would space letters unlike any other browser.
+    ]
+    return playwright.chromium.launch(executable_path=find_chromium(playwright), args=options)
 
 
 def new_page(browser, theme="light", height=900, **options):
