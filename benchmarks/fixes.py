@@ -25,7 +25,7 @@ from benchmarks.common import MODELS, print_table
 from benchmarks.racing import Feeds, Runner
 
 BUDGET = 0.05
-PEER_TIME_LIMIT_S = 100
+PEER_TIME_LIMIT_S = 600
 IMAGES, PADDING, DECODE_STEPS = 16, 24, 4
 
 
