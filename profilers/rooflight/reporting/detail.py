@@ -56,10 +56,11 @@ def limits(block: Block) -> list[Bar]:
 
 
 def trials(confirmation: Confirmation) -> list[Bar]:
-    """Returns bars for the op and for a plain copy of its bytes, under each condition that `confirm` tried."""
+    """Returns bars for the op and for a plain copy of its bytes, under each condition in which both could be timed."""
     return [
         Bar(f"{name}, {trial.condition}", time_ms, colour)
         for trial in confirmation.trials
+        if trial.ratio is not None
         for name, time_ms, colour in (("Op", trial.op_ms, NEUTRAL), ("Copy", trial.copy_ms, COLOURS["bandwidth"]))
     ]
 
@@ -150,9 +151,14 @@ def trial_rows(confirmation: Confirmation) -> list[dict[str, str]]:
     return [
         {
             "Data": trial.condition + (" (as in the model)" if trial.condition == confirmation.deciding else ""),
-            "Alone": units.ms(trial.op_ms),
-            "Plain copy": units.ms(trial.copy_ms),
+            "Alone": _time_beyond_a_call(trial.op_ms),
+            "Plain copy": _time_beyond_a_call(trial.copy_ms),
             "Ratio": units.number(trial.ratio),
         }
         for trial in confirmation.trials
     ]
+
+
+def _time_beyond_a_call(time_ms: float) -> str:
+    """The time of an empty call has been taken off, which can leave less than nothing."""
+    return units.ms(time_ms) if time_ms > 0 else "too short to time"
