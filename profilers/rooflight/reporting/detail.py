@@ -56,11 +56,13 @@ def limits(block: Block) -> list[Bar]:
 
 
 def trials(confirmation: Confirmation) -> list[Bar]:
-    """Returns bars for the op and for a plain copy of its bytes, under each condition in which both could be timed."""
+    """Returns bars for the op and for a plain copy of its bytes, under each condition that `confirm` tried.
+
+    Where they were lost in the cost of a call, their times are unknown.
+    """
     return [
-        Bar(f"{name}, {trial.condition}", time_ms, colour)
+        Bar(f"{name}, {trial.condition}", None if trial.ratio is None else time_ms, colour)
         for trial in confirmation.trials
-        if trial.ratio is not None
         for name, time_ms, colour in (("Op", trial.op_ms, NEUTRAL), ("Copy", trial.copy_ms, COLOURS["bandwidth"]))
     ]
 
