@@ -40,6 +40,8 @@ def make_spec(
     python: Annotated[str | None, Option(metavar="PATH", help="An interpreter with your own runtime build.")] = None,
     custom_ops: Annotated[Repeated, Option(metavar="LIBRARY", help="A shared library of custom ops.")] = None,
     threads: Annotated[int | None, Option(metavar="N", help="Threads for one inference.")] = None,
+    on: Annotated[str | None, Option(metavar="NAME[,NAME]", help="Where to measure: see `rooflight lab list`.")] = None,
+    interval: Annotated[float | None, Option(metavar="MS", help="Make one call every MS milliseconds.")] = None,
     runs: Annotated[
         int | None, Option(metavar="N", help="Time exactly N runs, and not until the median is precise.")
     ] = None,
@@ -68,7 +70,9 @@ def make_spec(
         python=python,
         custom_ops=tuple(custom_ops or ()),
         threads=threads,
+        on=on,
         runs=runs,
+        interval_ms=interval,
         timeout_s=timeout,
         memory_limit_gb=memory_limit,
         dram_gbps=dram_gbps,

@@ -30,6 +30,8 @@ CONTROLS = {
     "--custom-ops": PageControl("Custom op libraries", _ADVANCED),
     "--threads": PageControl("Threads", _ADVANCED),
     "--runs": PageControl("Timed runs", _ADVANCED),
+    "--interval": PageControl("Call every (ms)", _ADVANCED),
+    "--on": PageControl("Machine", _PROFILE),
     "--timeout": PageControl("Time limit (s)", _ADVANCED),
     "--memory-limit": PageControl("Memory limit (GB)", _ADVANCED),
     "--dram-gbps": PageControl("DRAM ceiling (GB/s)", _CEILINGS),

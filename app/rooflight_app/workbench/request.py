@@ -55,6 +55,7 @@ class Request:
 
     threads: int | None = None
     runs: int | None = None
+    interval_ms: float | None = None
     seed: int | None = None
     optimization: Optimization = "all"
     metric: MetricName = "l2"
@@ -127,6 +128,7 @@ class Request:
                 custom_ops=tuple(map(_path, _lines(self.custom_ops))),
                 threads=self.threads,
                 runs=self.runs or (SAMPLE_RUNS if models.is_sample(self.model) else None),
+                interval_ms=self.interval_ms,
                 timeout_s=self.timeout_s,
                 memory_limit_gb=self.memory_limit_gb,
                 dram_gbps=self.dram_gbps,

@@ -41,7 +41,9 @@ class FixedOptions(TypedDict, total=False):
     optimization: Optimization
     python: File
     custom_ops: File | Sequence[File]
+    on: str | Sequence[str]
     runs: int
+    interval_ms: float
     timeout_s: float
     memory_limit_gb: float
     dram_gbps: float
@@ -182,6 +184,10 @@ def _as_provider_options(name: str, value: object) -> dict[str, str]:
     return {key: str(setting) for key, setting in as_dict(name, value).items() if setting is not None}
 
 
+def _as_members(name: str, value: object) -> str | None:
+    return ",".join(as_list(name, value, str)) or None
+
+
 def _as_device(name: str, value: object) -> str:
     """An adapter may be given by its number."""
     return str(value if isinstance(value, str) else as_value(name, value, int))
@@ -191,7 +197,9 @@ def _as_device(name: str, value: object) -> str:
 _CONVERTERS: dict[str, Callable[[str, Any], Any]] = {
     **dict.fromkeys(("provider", "dtype", "phase", "metric", "optimization"), partial(as_value, kind=str)),
     **dict.fromkeys(("tokens", "seed", "threads", "runs"), partial(as_value, kind=int)),
-    **dict.fromkeys(("timeout_s", "memory_limit_gb", "dram_gbps", "gflops"), partial(as_value, kind=float)),
+    **dict.fromkeys(("interval_ms", "timeout_s", "memory_limit_gb"), partial(as_value, kind=float)),
+    **dict.fromkeys(("dram_gbps", "gflops"), partial(as_value, kind=float)),
+    "on": _as_members,
     "share_kv": partial(as_value, kind=bool),
     "dims": _as_dims,
     "shapes": _as_shapes,

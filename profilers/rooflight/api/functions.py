@@ -54,7 +54,9 @@ def profile(
             python: An interpreter that has your own build of the runtime.
             custom_ops: Shared libraries of custom ops.
             threads: The number of threads for one inference.
+            on: The member of the lab that measures. `compare` and `sweep` also take several.
             runs: The exact number of timed runs. By default, timing goes on until the median is precise.
+            interval_ms: The time from the start of one call to the start of the next. By default, there is no pause.
             timeout_s, memory_limit_gb: Limits on the whole measurement's time, and on a worker's memory.
             dram_gbps, gflops: Your own ceilings, in place of the measured ones.
 

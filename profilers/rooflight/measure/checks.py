@@ -15,7 +15,7 @@ _CHOICES = {
     "optimization": get_args(Optimization),
     "metric": get_args(MetricName),
 }
-_POSITIVE = ("threads", "runs", "timeout_s", "memory_limit_gb", "dram_gbps", "gflops")
+_POSITIVE = ("threads", "runs", "interval_ms", "timeout_s", "memory_limit_gb", "dram_gbps", "gflops")
 _SHARES_CACHE = ("GroupQueryAttention", "SparseAttention")
 _MAX_THREADS = 1024
 

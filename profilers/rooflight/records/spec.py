@@ -32,8 +32,10 @@ class RunSpec(Record, frozen=True):
     python: str | None = None
     custom_ops: tuple[str, ...] = ()
     threads: int | None = None
+    on: str | None = None  # the lab's member that measures; a sweep or a race may name several, with commas
 
     runs: int | None = None
+    interval_ms: float | None = None  # from the start of one call to the start of the next; by default, no pause
     timeout_s: float | None = None
     memory_limit_gb: float | None = None
 

@@ -14,6 +14,7 @@ from rooflight_app.workbench.parts import fields, ui
 _FLAGS = {  # by the request's field
     "threads": "--threads",
     "runs": "--runs",
+    "interval_ms": "--interval",
     "seed": "--seed",
     "optimization": "--optimization",
     "metric": "--metric",
@@ -36,6 +37,7 @@ def show() -> None:
         with st.container(horizontal=True):
             _number("threads", 1, "the runtime's choice")
             _number("runs", 1, str(request.SAMPLE_RUNS) if is_sample else "until steady")
+            _number("interval_ms", 0.01, "no pause")
             _number("seed", 0, "0")
             fields.select("optimization", _LABELS["optimization"], get_args(Optimization)[::-1])
             fields.select("metric", _LABELS["metric"], get_args(MetricName), help="How outputs are compared.")
