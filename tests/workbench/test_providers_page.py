@@ -11,7 +11,7 @@ from tests.workbench.forms import Forms
 def test_cached_ceilings_are_said_to_be_so_and_can_be_measured_anew(monkeypatch, empty_home):
     peaks = iter([*[400.0] * 4, *[300.0] * 4])  # for four dtypes, twice
 
-    def synthetic_peak(context, emulated, dtype):
+    def synthetic_peak(context, dtype):
         return Measured({"peak": next(peaks)}, machine_was_busy=True)
 
     monkeypatch.setattr(measure, "_measure_peak", synthetic_peak)

@@ -52,7 +52,9 @@ def observe_by_replay(prepared: PreparedModel, context: ExecutionContext, keep_o
         return replace(normal, kernels=tuple(kernels), warnings=(*normal.warnings, warning))
     kernels = listing.kernels
     if context.target.memory != HOST and not context.target.resident:
-        kernels = placement.with_boundary_copies(kernels, graph, provider.name)
+        # With a shared cache, the other inputs are bound too, and so copied only once.
+        resident = {*graph.inputs, *prepared.shared_buffers.values()} if prepared.shared_buffers else ()
+        kernels = placement.with_boundary_copies(kernels, graph, provider.name, resident)
     untimed = [kernel for kernel in kernels if kernel.timing == "host" and kernel.op not in _CONTROL_FLOW]
     budget_s = min(limits.REPLAY_S, context.executor.seconds_left)
     replayed = {kernel.name: kernel for kernel in replay(prepared, context, listing, untimed, budget_s)}

@@ -78,15 +78,15 @@ def with_shape_output(subgraph: Subgraph) -> Subgraph:
     return replace(result, on_host=(result.proto.graph.output[0].name,))
 
 
-def repeated(subgraph: Subgraph, times: int, own_inputs: bool) -> Subgraph:
+def repeated(subgraph: Subgraph, times: int, own_inputs: bool, own_weights: bool = False) -> Subgraph:
     """Returns one graph with this many copies, which share the cost of a call.
 
     A compiler merges copies that read the same inputs. With `own_inputs` each has its own names for them, and an
-    input's doc string names the feed that it takes.
+    input's doc string names the feed that it takes. With `own_weights` a runtime loads the weights once for each.
     """
     from rooflight.models.passes.repeat_graph import RepeatGraphPass
 
-    result = subgraph.transformed(RepeatGraphPass(times, own_inputs))
+    result = subgraph.transformed(RepeatGraphPass(times, own_inputs, own_weights))
     outputs = result.proto.graph.output
     on_host = tuple(info.name for info in outputs if (info.doc_string or info.name) in subgraph.on_host)
     return replace(result, on_host=on_host)

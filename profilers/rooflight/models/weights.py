@@ -86,15 +86,18 @@ def save_model(model: onnx.ModelProto, folder: Path, path: Path, single_file: bo
 
 
 def _move_weights(model: onnx.ModelProto, folder: Path, data_path: Path) -> None:
+    moved: dict[Extent | None, onnx.TensorProto] = {}  # Tensors that share their bytes go on doing so.
     with data_path.open("wb") as file:
         for tensor in walk.tensors(model.graph):
             where = extent(tensor)
             if stored_bytes(tensor) < LARGE_BYTES:
                 embed(tensor, folder)  # Shape inference cannot read external tensors.
             elif where or tensor.HasField("raw_data"):
-                file.write(bytes(-file.tell() % _ALIGNMENT))
-                offset = file.tell()
-                file.writelines(chunks(where, folder) if where else [tensor.raw_data])
+                if where is None or where not in moved:
+                    file.write(bytes(-file.tell() % _ALIGNMENT))
+                    offset = file.tell()
+                    file.writelines(chunks(where, folder) if where else [tensor.raw_data])
+                    moved[where] = reference(data_path.name, offset, file.tell() - offset)
                 tensor.ClearField("raw_data")
                 tensor.ClearField("external_data")
-                tensor.MergeFrom(reference(data_path.name, offset, file.tell() - offset))
+                tensor.MergeFrom(moved[where])

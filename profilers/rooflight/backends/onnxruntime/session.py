@@ -47,12 +47,17 @@ class OrtSession:
         self._feeds: dict[str, Any] = {}
         self._binding: Any = None
         self._fresh: list[str] = []  # the bound outputs that each run allocates anew
+        self._shares_device_buffers = False
         self._results: list[Any] = []
         self._queued: Any = None  # the options of a run that does not wait for the device
+        self._held_back = False  # a run that has been asked for, and is not queued yet
         self._fence: Session | None = None
 
+    def compile_for(self, feeds: dict[str, Value]) -> None:
+        """Does nothing, because a session takes inputs of any size."""
+
     def bind(self, feeds: dict[str, Value], shared: dict[str, str]) -> None:
-        self._feeds, self._binding, self._queued = feeds, None, None
+        self._feeds, self._binding, self._queued, self._held_back = feeds, None, None, False
         ends = [*self._session.get_inputs(), *self._session.get_outputs()]
         if shared or self._target.resident or any(_element(end.type) in NARROW for end in ends):
             self._bind_inputs(feeds)  # a plain run can do none of these
@@ -78,6 +83,11 @@ class OrtSession:
             return
         for name in self._fresh:
             self._bind_output(name, self._target.resident)
+        if self._queued and self._target.memory == "cann":
+            # Only a run can wait for CANN, as it has no Sync(). So the latest one is held back, to end the batch.
+            is_first_of_batch, self._held_back = not self._held_back, True
+            if is_first_of_batch:
+                return
         self._session.run_with_iobinding(self._binding, self._queued)
         if self._target.resident and self._queued is None:
             self.wait()
@@ -85,6 +95,9 @@ class OrtSession:
     def wait(self) -> None:
         if self._target.memory == HOST or self._binding is None:
             return
+        if self._held_back:
+            self._held_back = False
+            self._session.run_with_iobinding(self._binding, None)
         self._binding.synchronize_outputs()
         # On WebGPU that call does not wait. Reading another session's output does, because they share one queue.
         if self._target.memory == "webgpu":
@@ -94,7 +107,8 @@ class OrtSession:
     def outputs(self) -> dict[str, Value]:
         if self._binding is None:
             results = self._results
-        elif self._target.resident or self._queued:
+        elif self._target.resident or self._queued or self._shares_device_buffers:
+            self.wait()
             results = self._binding.copy_outputs_to_cpu()
         else:
             results = list(map(_to_value, self._binding.get_outputs()))
@@ -125,6 +139,7 @@ class OrtSession:
     def _bind_inputs(self, feeds: dict[str, Value]) -> None:
         self._binding, self._fresh = self._session.io_binding(), self._names
         self._feeds = feeds  # the binding borrows their memory
+        self._shares_device_buffers = False
         for name, value in feeds.items():
             if value is not None:
                 self._binding.bind_ortvalue_input(name, _to_ort(name, value))
@@ -136,15 +151,24 @@ class OrtSession:
         self._binding.bind_output(name, memory, number)
 
     def _share(self, shared: dict[str, str]) -> None:
-        """Grows each past tensor to the size of its present one, and binds both to it."""
-        self.run()
-        presents = self.outputs()
+        """Makes one run, and binds the buffer that it made for each present tensor as both the past and the present.
+
+        Those buffers are in the provider's own memory. One of the host's would be copied there and back in every run.
+        """
+        for name in self._names:
+            self._bind_output(name, self._target.resident or name in shared.values())
+        self._session.run_with_iobinding(self._binding, None)
+        buffers = dict(zip(self._names, self._binding.get_outputs(), strict=True))
+        self._bind_inputs({name: value for name, value in self._feeds.items() if name not in shared})
         for past, present in shared.items():
-            self._feeds[past] = np.array(presents[present])
-            buffer = _to_ort(past, self._feeds[past])
-            self._binding.bind_ortvalue_input(past, buffer)
-            self._binding.bind_ortvalue_output(present, buffer)
+            self._binding.bind_ortvalue_input(past, buffers[present])
+        for name in self._names:  # A binding gives its outputs in the order in which they were first bound.
+            if name in shared.values():
+                self._binding.bind_ortvalue_output(name, buffers[name])
+            else:
+                self._bind_output(name, self._target.resident)
         self._fresh = [name for name in self._names if name not in shared.values()]
+        self._shares_device_buffers = self._target.memory != HOST
 
 
 def open_session(target: Target, model: Path) -> OrtSession:

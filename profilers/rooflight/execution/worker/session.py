@@ -35,6 +35,9 @@ class SessionInfo:
 
 
 class Session(Protocol):
+    def compile_for(self, feeds: dict[str, Value]) -> None:
+        """Compiles the model for these inputs' shapes, on a device that needs that. `bind` and `pin` do it too."""
+
     def bind(self, feeds: dict[str, Value], shared: dict[str, str]) -> None:
         """Sets the inputs of later runs. `shared` pairs inputs with the outputs that reuse their buffers."""
 
@@ -70,8 +73,9 @@ def open_session(target: Target, model: Path) -> Session:
 
 
 def first_run(session: Session, spec: SessionSpec) -> float:
-    """Binds the inputs and runs once. Gives the time of both in ms, which leaves out reading the inputs' file."""
+    """Binds the inputs and runs once. Gives the time of both in ms, without reading the inputs or compiling."""
     feeds = load_values(spec.feeds, raw=True)
+    session.compile_for(feeds)
     began = time.perf_counter()
     try:
         session.bind(feeds, spec.shared_buffers)

@@ -29,4 +29,7 @@ class SavedSubgraph:
 
 def filled_array(dtype: str, shape: list[int]) -> Value:
     """Every page is written, so that it is real memory. The value keeps products clear of denormals and overflow."""
-    return np.full(shape, 1 / max([1, *shape[-1:]]) if dtype.startswith("float") else 1, raw_dtype(dtype))
+    fraction = np.float32(1 / max([1, *shape[-1:]]))
+    if dtype == "bfloat16":  # the upper half of a float32
+        return np.full(shape, fraction.view(np.uint32) >> 16, raw_dtype(dtype))
+    return np.full(shape, fraction if dtype.startswith("float") else 1, raw_dtype(dtype))

@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import platform
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -26,8 +26,11 @@ from rooflight.records.run import ProviderInfo
 from rooflight.store import cache
 
 MEMORY = "memory"  # the ceilings that do not depend on a dtype
-_METHOD_VERSION = 4  # raise it when a probe changes, so that older figures are not reused
+_METHOD_VERSION = 5  # raise it when a probe changes, so that older figures are not reused
 _PEAK = "peak"
+_MIN_PRODUCT_MS = 1.0  # a shorter product cannot fill a device, and its launch is much of its time
+_SLOW_SMALL_PRODUCT_MS = 5.0  # a device that takes longer is software, and would spend minutes on larger ones
+_LARGE_SIDES = (2048, 4096, 8192)
 _DTYPES_WITH_PROBES = {"fp64", "fp16", "bf16", "int8"}
 
 
@@ -40,11 +43,11 @@ def ceilings_for(
     """
     target = probe_target(context, "fp32")
     key = conditions_key(context, provider)
-    # A GPU in software would take minutes over probes that are sized for a real one.
+    # A GPU in software would take minutes over memory probes that are sized for a real one.
     emulated = not target.on_cpu and not EMULATED.isdisjoint(provider.caveats)
     dtypes = sorted({"fp32"} | set(dtypes) & _DTYPES_WITH_PROBES)
     measures = {MEMORY: partial(_measure_memory, context, emulated)}
-    measures |= {dtype: partial(_measure_peak, context, emulated, dtype) for dtype in dtypes}
+    measures |= {dtype: partial(_measure_peak, context, dtype) for dtype in dtypes}
     parts = {name: best_rates(f"{key} {name}", measure, name in exceeded) for name, measure in measures.items()}
     rates = parts[MEMORY].rates
     ceilings = Ceilings(
@@ -111,11 +114,28 @@ def _measure_memory(context: ExecutionContext, emulated: bool) -> Measured:
     return dataclasses.replace(measured, rates=memory.rates_of(times_ms))
 
 
-def _measure_peak(context: ExecutionContext, emulated: bool, dtype: str) -> Measured:
-    trials = [Trial(_PEAK, probe, probe_target(context, dtype), 0.4) for probe in probes.products(dtype, emulated)]
-    times_ms, measured = _run_trials(context, trials)
-    gflops = [trial.probe.flops / time_ms / 1e6 for trial, time_ms in times_ms]
-    return dataclasses.replace(measured, rates={_PEAK: max(gflops)} if gflops else {})
+def _measure_peak(context: ExecutionContext, dtype: str) -> Measured:
+    """On a device, the products grow until one takes long enough to show its peak."""
+    target, gflops, was_busy = probe_target(context, dtype), list[float](), False
+    for products, enough_ms in _product_sizes(dtype, target.on_cpu):
+        times_ms, measured = _run_trials(context, [Trial(_PEAK, probe, target, 0.4) for probe in products])
+        if not times_ms and not gflops:
+            return measured
+        gflops += [trial.probe.flops / time_ms / 1e6 for trial, time_ms in times_ms]
+        was_busy |= measured.machine_was_busy
+        # A larger product that fails, as one may for lack of memory, leaves the figures of the smaller ones.
+        if not times_ms or max(times_ms, key=lambda timed: timed[0].probe.flops)[1] >= enough_ms:
+            break
+    return Measured({_PEAK: max(gflops)}, was_busy)
+
+
+def _product_sizes(dtype: str, on_cpu: bool) -> Iterator[tuple[list[probes.Probe], float]]:
+    """Yields ever larger products, with the time of the largest from which there is no need to go on."""
+    if not on_cpu:
+        yield probes.products(dtype, small=True), _SLOW_SMALL_PRODUCT_MS
+    yield probes.products(dtype), _MIN_PRODUCT_MS
+    for side in () if on_cpu else _LARGE_SIDES:
+        yield [probes.matrix_product(dtype, side, side, side)], _MIN_PRODUCT_MS
 
 
 def _run_trials(context: ExecutionContext, trials: Sequence[Trial]) -> tuple[list[tuple[Trial, float]], Measured]:

@@ -12,6 +12,13 @@ from onnx import TensorProto, helper, numpy_helper
 _ROW = 1024
 _CHAIN_BYTES = 64 << 20  # a chain moves about this much a run, so that the call's own cost vanishes
 _MAX_CHAIN = 200
+_OPSET, _BF16_CONV_OPSET = 17, 22
+_FLOAT_ELEMENTS = {
+    "fp64": TensorProto.DOUBLE,
+    "fp32": TensorProto.FLOAT,
+    "fp16": TensorProto.FLOAT16,
+    "bf16": TensorProto.BFLOAT16,
+}
 
 
 @dataclass(frozen=True)
@@ -66,13 +73,23 @@ def add(footprint_bytes: int, length: int = 1) -> Probe:
 
 def products(dtype: str, small: bool = False) -> list[Probe]:
     """Makes matrix products and convolutions at sizes that kernels are tuned for, to compute in `dtype`."""
-    shapes = (
-        ("MatMul", [1536, 1024], [1024, 1024], 2 * 1536 * 1024 * 1024),
-        ("MatMul", [3072, 256], [256, 768], 2 * 3072 * 256 * 768),
-        ("Conv", [1, 256, 50, 50], [256, 256, 3, 3], 2 * 48 * 48 * 256 * 256 * 9),
-    )
-    chosen = [("MatMul", [256, 512], [512, 512], 2 * 256 * 512 * 512)] if small else shapes
-    return [Probe(op, _product(op, dtype, data, weight), flops=flops) for op, data, weight, flops in chosen]
+    if small:
+        return [matrix_product(dtype, 256, 512, 512), _convolution(dtype, 64, 32)]
+    return [
+        matrix_product(dtype, 1536, 1024, 1024),
+        matrix_product(dtype, 3072, 256, 768),
+        _convolution(dtype, 256, 48),
+    ]
+
+
+def matrix_product(dtype: str, rows: int, depth: int, columns: int) -> Probe:
+    return Probe("MatMul", _product("MatMul", dtype, [rows, depth], [depth, columns]), flops=2 * rows * depth * columns)
+
+
+def _convolution(dtype: str, channels: int, side: int) -> Probe:
+    """Makes a 3×3 convolution whose result has this many channels, rows and columns."""
+    model = _product("Conv", dtype, [1, channels, side + 2, side + 2], [channels, channels, 3, 3])
+    return Probe("Conv", model, flops=2 * side * side * channels * channels * 9)
 
 
 def _rows(nbytes: int) -> list[int]:
@@ -95,9 +112,10 @@ def _product(op: str, dtype: str, data: list[int], weight: list[int]) -> onnx.Mo
             "zero_i8": np.int8(0),
         }
         return _model(nodes, [_value("x", data, TensorProto.UINT8)], constants)
-    element = {"fp64": TensorProto.DOUBLE, "fp16": TensorProto.FLOAT16}.get(dtype, TensorProto.FLOAT)
+    element = _FLOAT_ELEMENTS[dtype]
     constant = np.full(weight, 0.01, helper.tensor_dtype_to_np_dtype(element))
-    return _model([helper.make_node(op, ["x", "w"], ["y"])], [_value("x", data, element)], {"w": constant})
+    opset = _BF16_CONV_OPSET if (op, dtype) == ("Conv", "bf16") else _OPSET
+    return _model([helper.make_node(op, ["x", "w"], ["y"])], [_value("x", data, element)], {"w": constant}, opset)
 
 
 def _value(name: str, shape: Sequence[int] | None, element: int = TensorProto.FLOAT) -> onnx.ValueInfoProto:
@@ -105,10 +123,13 @@ def _value(name: str, shape: Sequence[int] | None, element: int = TensorProto.FL
 
 
 def _model(
-    nodes: list[onnx.NodeProto], inputs: list[onnx.ValueInfoProto], constants: dict[str, Any] | None = None
+    nodes: list[onnx.NodeProto],
+    inputs: list[onnx.ValueInfoProto],
+    constants: dict[str, Any] | None = None,
+    opset: int = _OPSET,
 ) -> onnx.ModelProto:
     weights = [numpy_helper.from_array(np.asarray(array), name) for name, array in (constants or {}).items()]
     graph = helper.make_graph(
         nodes, "probe", inputs, [_value("y", None, inputs[0].type.tensor_type.elem_type)], weights
     )
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=9)
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=9)

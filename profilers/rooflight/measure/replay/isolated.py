@@ -2,6 +2,7 @@
 
 import json
 import math
+import statistics
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -16,7 +17,8 @@ from rooflight.backends.context import ExecutionContext
 from rooflight.errors import RooflightError
 from rooflight.execution.failures import shorten_message
 from rooflight.execution.worker import codec
-from rooflight.execution.worker.replay import COPIES, RESULTS, Replay, ReplayedOp, ReplayResult
+from rooflight.execution.worker.replay import RESULTS, Copies, Replay, ReplayedOp, ReplayResult
+from rooflight.execution.worker.target import HOST
 from rooflight.execution.worker.task import Failure
 from rooflight.execution.worker.values import Value
 from rooflight.measure.replay.operands import capture, needs_real_values, type_of, value_for
@@ -30,6 +32,10 @@ if TYPE_CHECKING:  # A plain profile imports this module, and must not pay for i
     from rooflight.models.extraction import SubgraphExtractor
 
 _MAX_REPEATED_BYTES = 4 << 20  # an op with smaller operands is also timed as many copies in one graph
+_FEW_COPIES = 16
+_ROTATED_BYTES = 256 << 20  # a device's caches are not known; the largest hold about 100 MB
+_MAX_COPIES = 64  # An op that still fits such a cache moves its bytes in about the time that a launch takes.
+_LAUNCH_BOUND = "The host takes longer to launch it than the device takes to run it, so its time is an upper bound."
 _GRACE_S = 60.0  # extra time after the budget, for the current op to finish
 
 
@@ -81,6 +87,9 @@ def _with_time(kernel: Kernel, result: ReplayResult | str) -> Kernel:
     if isinstance(result, str):
         return structs.replace(untimed, note=f"Its time is unknown. {result}")
     samples_ms = tuple(sample * kernel.calls for sample in result.samples_ms)
+    if result.launch_bound:  # A time under the resolution is shown as a bound, and gives no rates.
+        resolution_ms = 1.001 * statistics.median(samples_ms)
+        return structs.replace(untimed, samples_ms=samples_ms, resolution_ms=resolution_ms, note=_LAUNCH_BOUND)
     return structs.replace(untimed, samples_ms=samples_ms, resolution_ms=result.floor_ms * kernel.calls)
 
 
@@ -103,7 +112,8 @@ def _replay_each(
         context.control.report("Extracting each op", index / len(kernels))
         try:
             small = sum(t.nbytes or 0 for t in (*_fed_inputs(kernel), *kernel.outputs) if t) <= _MAX_REPEATED_BYTES
-            ops.append(_save(context, kernel_subgraph(listing.model, kernel, captured), folder, str(index), small))
+            subgraph = kernel_subgraph(listing.model, kernel, captured)
+            ops.append(_save(context, subgraph, folder, str(index), small, _rotated_bytes(context, kernel)))
         except RooflightError as error:
             ops.append(str(error))
     trivial = _save(context, subgraphs.trivial(), folder, "trivial", small=True)
@@ -134,24 +144,38 @@ def _is_copy(kernel: Kernel) -> bool:
     return kernel.op in ("MemcpyFromHost", "MemcpyToHost")
 
 
-def _save(context: ExecutionContext, subgraph: Subgraph, folder: Path, name: str, small: bool) -> ReplayedOp:
-    if not small:
-        return ReplayedOp(subgraph.save(folder, name))
-    repeated = subgraphs.repeated(subgraph, COPIES, own_inputs=context.provider.compiles(context.target))
-    return ReplayedOp(subgraph.save(folder, name), repeated.save(folder, f"{name}-repeated"))
+def _rotated_bytes(context: ExecutionContext, kernel: Kernel) -> int:
+    """Returns the bytes that a replay would keep in a device's cache, while a verdict takes them to be in its DRAM."""
+    moves_data = kernel.op not in VIEW_OPS and kernel.op not in ("Shape", "Size") and not _is_copy(kernel)
+    return _operand_bytes(kernel) if moves_data and context.target.memory != HOST else 0
+
+
+def _save(
+    context: ExecutionContext, subgraph: Subgraph, folder: Path, name: str, small: bool, rotated_bytes: int = 0
+) -> ReplayedOp:
+    def copies(count: int, own_inputs: bool, own_weights: bool) -> Copies:
+        repeated = subgraphs.repeated(subgraph, count, own_inputs, own_weights)
+        return Copies(count, repeated.save(folder, f"{name}-{count}-{'rotating' if own_weights else 'copies'}"))
+
+    few = copies(_FEW_COPIES, context.provider.compiles(context.target), False) if small else None
+    count = min(math.ceil(_ROTATED_BYTES / rotated_bytes), _MAX_COPIES) if rotated_bytes else 1
+    rotating = copies(count, True, True) if count > 1 else None
+    return ReplayedOp(subgraph.save(folder, name), few, rotating, rotated_bytes)
 
 
 def _run_workers(
     context: ExecutionContext, trivial: ReplayedOp, ops: list[ReplayedOp], budget_s: float
 ) -> Iterator[ReplayResult | str]:
     """Yields one result for each op. If an op crashes the worker, a new worker continues with the next op."""
-    assert trivial.repeated
+    assert trivial.few
     target = context.unoptimized_target().with_entries(context.provider.no_fallback_entries)
+    launches_each_op = target.memory != HOST and not context.provider.compiles(target)
     done, deadline = 0, time.monotonic() + budget_s
     why_untimed = f"The {budget_s:g} s for replays went to larger ops."
     while done < len(ops) and (left_s := deadline - time.monotonic()) > 0:
         executor, crash = replace(context.executor, timeout_s=left_s + _GRACE_S, deadline=math.inf), ""
-        with executor.start(Replay(target, trivial.single, trivial.repeated, ops, done, left_s), target) as task:
+        request = Replay(target, trivial.single, trivial.few, ops, done, left_s, launches_each_op)
+        with executor.start(request, target) as task:
             try:
                 task.wait()
             except RooflightError as error:

@@ -1,6 +1,6 @@
 """Works out where ops run: their partitions, the reasons for CPU fallbacks, and the host-device copies."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 import onnx
@@ -57,8 +57,13 @@ def with_possible_partitions(kernel: Kernel, partitions: Sequence[str]) -> Kerne
     return replace(kernel, possible_partitions=tuple(partitions))
 
 
-def with_boundary_copies(kernels: Sequence[Kernel], graph: Graph, provider: str) -> list[Kernel]:
-    """Adds the copies of the model's inputs and outputs, which are part of a call but of no node."""
+def with_boundary_copies(
+    kernels: Sequence[Kernel], graph: Graph, provider: str, resident: Collection[str] = ()
+) -> list[Kernel]:
+    """Adds the copies of the model's inputs and outputs, which are part of a call but of no node.
+
+    Those in `resident` stay on the device.
+    """
     on_device = [kernel for kernel in kernels if kernel.provider == provider and kernel.op not in _DIRECTIONS]
     read = {t.name: t for k in on_device if k.op not in ("Shape", "Size") for t in k.inputs if t and not t.constant}
     written = {t.name: t for k in on_device if k.op not in ("Shape", "Size") for t in k.outputs if t}
@@ -68,8 +73,8 @@ def with_boundary_copies(kernels: Sequence[Kernel], graph: Graph, provider: str)
         inputs, outputs = (tensor,), (replace(tensor, name=name),)
         return Kernel(name, op, provider, "host", (), inputs=inputs, outputs=outputs, added="copy")
 
-    ins = [copy("MemcpyFromHost", read[name]) for name in graph.inputs if name in read]
-    outs = [copy("MemcpyToHost", written[name]) for name in graph.outputs if name in written]
+    ins = [copy("MemcpyFromHost", read[name]) for name in graph.inputs if name in read and name not in resident]
+    outs = [copy("MemcpyToHost", written[name]) for name in graph.outputs if name in written and name not in resident]
     return [*ins, *kernels, *outs]
 
 

@@ -1,18 +1,20 @@
 """Writes a graph several times into one model."""
 
+from copy import copy as copy_object
+
 import onnx_ir as ir
 
 
 class RepeatGraphPass(ir.passes.InPlacePass):
-    """Makes the graph hold `times` copies of itself, which share their weights.
+    """Makes the graph hold `times` copies of itself.
 
-    With `own_inputs`, each copy has inputs of its own. The doc string of an added input or output is the name of
-    the original.
+    With `own_inputs` each copy has inputs of its own, and with `own_weights` large weights of its own. The doc string
+    of an added input or output is the name of the original.
     """
 
-    def __init__(self, times: int, own_inputs: bool) -> None:
+    def __init__(self, times: int, own_inputs: bool, own_weights: bool = False) -> None:
         super().__init__()
-        self._times, self._own_inputs = times, own_inputs
+        self._times, self._own_inputs, self._own_weights = times, own_inputs, own_weights
 
     def call(self, model: ir.Model) -> ir.passes.PassResult:
         copies = [model.graph.clone() for _ in range(1, self._times)]
@@ -26,8 +28,13 @@ class RepeatGraphPass(ir.passes.InPlacePass):
         copy.inputs.clear()
         copy.outputs.clear()
         copy.remove(nodes)
-        for name, weight in copy.initializers.items():
-            weight.replace_all_uses_with(graph.initializers[name])
+        for name, weight in list(copy.initializers.items()):
+            if self._own_weights and isinstance(weight.const_value, ir.ExternalTensor):
+                twin = ir.val(f"{name}{suffix}", const_value=copy_object(weight.const_value))
+                graph.register_initializer(twin)
+                weight.replace_all_uses_with(twin)
+            else:
+                weight.replace_all_uses_with(graph.initializers[name])
         for value, original in zip(inputs, list(graph.inputs), strict=False):
             if self._own_inputs:
                 value.name, value.doc_string = f"{value.name}{suffix}", value.name
