@@ -83,7 +83,7 @@ class _Mapping:
         self._writer = {t.name: index for index, k in enumerate(kernels) for t in k.outputs if t and t.name}
         self._owner: dict[str, int] = {}
         self._types = {index: found for index, kernel in enumerate(kernels) if (found := type_of(kernel))}
-        self._folded = _folded(graph)
+        self._folded = folded_nodes(graph)
         self._in_unknown_partition: set[str] = set()
         self.sources: list[set[str]] = [set() for _ in kernels]
         self.added: list[Added | None] = [kernel.added for kernel in kernels]
@@ -301,7 +301,7 @@ def _stems(name: str) -> Iterable[str]:
     yield from (name[: found.start()] for found in reversed(list(_SEPARATOR.finditer(name))))
 
 
-def _folded(graph: Graph) -> set[str]:
+def folded_nodes(graph: Graph) -> set[str]:
     """Nodes that depend only on constants and shapes. If no kernel claims one, it was worked out at load time."""
     fixed = {name for name, value in graph.values.items() if value.constant} | {""}
     names = set()

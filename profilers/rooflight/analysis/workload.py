@@ -10,6 +10,7 @@ from rooflight.analysis.costs.context import Context
 from rooflight.analysis.costs.cost import Cost
 from rooflight.analysis.costs.rules import cost_of
 from rooflight.analysis.labels import labels_of
+from rooflight.analysis.layer_operands import with_layer_operands
 from rooflight.analysis.levels import Levels, levels_of
 from rooflight.analysis.modules import Origin, origins_of
 from rooflight.analysis.pattern_members import pattern_of_each
@@ -50,7 +51,7 @@ def workload_of(run: Run) -> Workload:
 
 
 def _work_out(basis: Run) -> Workload:
-    kernels = attribute_kernels(basis)
+    kernels = with_layer_operands(attribute_kernels(basis), Context(basis))
     context = Context(replace(basis, kernels=kernels))
     matches = find_patterns(basis.graph)
     costs = [cost_of(kernel, context) for kernel in kernels]

@@ -10,7 +10,7 @@ from rooflight.execution.worker.memory_use import FirstRun
 from rooflight.execution.worker.session import SessionInfo
 from rooflight.models.prepared import PreparedModel
 from rooflight.records.diagnostics import Diagnostic, diagnostic
-from rooflight.records.kernel import Kernel
+from rooflight.records.kernel import Kernel, Tensor
 from rooflight.records.memory import Arena, Memory
 from rooflight.records.run import ProviderInfo, Startup
 
@@ -25,6 +25,7 @@ class Observation:
     memory: Memory
     outputs: Path | None  # only if they were asked for
     warnings: tuple[Diagnostic, ...] = ()
+    model_tensors: tuple[Tensor, ...] = ()  # only if the kernels lack operands
 
 
 def observe(prepared: PreparedModel, context: ExecutionContext, keep_outputs: bool = False) -> Observation:

@@ -20,7 +20,7 @@ from rooflight.models import stand_ins
 from rooflight.models.subgraphs import Subgraph
 from rooflight.records.experiment import OpExperiment
 from rooflight.records.kernel import OPENVINO_DOMAIN
-from rooflight.records.ops import PRODUCT_OPS
+from rooflight.records.ops import LAYER_DOMAIN, PRODUCT_OPS
 from rooflight.store import cache
 
 logger = logging.getLogger(__name__)
@@ -125,7 +125,7 @@ def _try_ops(analysis: Analysis, context: ExecutionContext, chosen: dict[str, Ke
 
 def _stand_in(result: KernelResult, analysis: Analysis) -> Subgraph | None:
     """An OpenVINO layer is no ONNX op, so it is made again from its source nodes, unless a conversion changed those."""
-    if result.kernel.domain != OPENVINO_DOMAIN:
+    if result.kernel.domain not in (OPENVINO_DOMAIN, LAYER_DOMAIN):
         return stand_ins.kernel_alone(result.kernel, analysis.run.graph)
     converted = analysis.run.conversion.converted_nodes
     return None if converted else stand_ins.source_nodes_alone(result.kernel, analysis.run.graph)

@@ -68,6 +68,7 @@ def _as_run(
         observation.latencies_ms,
         graph=model.graph,
         inputs=prepared.plan.infos,
+        model_tensors=observation.model_tensors,
         decoding=prepared.plan.decoding,
         conversion=prepared.conversion,
         accuracy=accuracy,

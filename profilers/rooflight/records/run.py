@@ -11,7 +11,7 @@ from rooflight.records.ceilings import Ceilings
 from rooflight.records.diagnostics import Diagnostic
 from rooflight.records.experiment import OpExperiment
 from rooflight.records.graph import Graph
-from rooflight.records.kernel import Kernel
+from rooflight.records.kernel import Kernel, Tensor
 from rooflight.records.memory import Memory
 from rooflight.records.spec import Phase, RunSpec
 
@@ -132,6 +132,7 @@ class Run(Record, frozen=True):
 
     graph: Graph = msgspec.field(default_factory=Graph)  # the model as given, before any dtype conversion
     inputs: tuple[InputInfo, ...] = ()
+    model_tensors: tuple[Tensor, ...] = ()  # the graph's values at these inputs, if the kernels lack operands
     decoding: Decoding | None = None
     other_phase: str | None = None  # the id of the run that was made with it, for a decoder's other phase
     conversion: Conversion = Conversion()

@@ -7,7 +7,7 @@ import pytest
 from rooflight.backends.onnxruntime.trace.events import parse_trace
 from rooflight.backends.onnxruntime.trace.kernels import TracerOverhead, build_kernels, estimate_tracer_overhead
 from rooflight.backends.openvino import counters as openvino
-from rooflight.backends.openvino.tasks import Layer, Reading
+from rooflight.backends.openvino.layers import Layer, Reading
 from rooflight.records.graph import Graph, Node, Value
 from rooflight.records.kernel import Tensor
 

@@ -2,10 +2,15 @@
 
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from rooflight.analysis.costs.channels import count_channels
 from rooflight.records.graph import Graph, Node
 from rooflight.records.kernel import Kernel, Tensor
+from rooflight.records.ops import ACTIVATION_OPS
 from rooflight.records.run import Run
+
+_SAME_SHAPE_OPS = ACTIVATION_OPS | {"BatchNormalization", "Identity"}
 
 
 class Context:
@@ -51,7 +56,8 @@ class Context:
         seen = {given.name: Tensor(given.name, given.dtype, given.shape) for given in self.run.inputs}
         for kernel in self.run.kernels:
             seen.update((t.name, t) for t in (*kernel.inputs, *kernel.outputs) if t and t.name and t.shape is not None)
-        return seen
+        # These come last, as a layer may list the same tensor with its shape padded.
+        return seen | _model_tensors(self.run)
 
     @cached_property
     def _dims(self) -> dict[str, int]:
@@ -64,3 +70,13 @@ class Context:
                     if isinstance(dim, str):
                         dims.setdefault(dim, size)
         return dims
+
+
+def _model_tensors(run: Run) -> dict[str, Tensor]:
+    """Returns the values whose shapes the runtime gave, and those that a dtype conversion folded away beside them."""
+    tensors = {tensor.name: tensor for tensor in run.model_tensors if not run.graph.value(tensor.name).constant}
+    steps = [(node.inputs[0], node.outputs[0]) for node in run.graph.nodes if tensors and node.op in _SAME_SHAPE_OPS]
+    for known, other in (*steps, *(step[::-1] for step in reversed(steps))):
+        if known in tensors and other not in tensors:
+            tensors[other] = replace(tensors[known], name=other)
+    return tensors

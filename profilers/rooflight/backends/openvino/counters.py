@@ -1,13 +1,13 @@
-"""Builds kernels from OpenVINO's executed graph and its counters."""
+"""Builds kernels from the executed graph and the counters of OpenVINO's CPU."""
 
 from collections.abc import Sequence
 from itertools import pairwise
 
-from rooflight.backends.openvino.tasks import Layer, Reading
+from rooflight.backends.openvino.layers import Layer, Reading
 from rooflight.records import elements
 from rooflight.records.kernel import OPENVINO_DOMAIN, ComputeDtype, Kernel, Tensor
 
-_RESOLUTION_MS = 0.002  # of a difference between two running means in whole µs
+RESOLUTION_MS = 0.002  # of a difference between two running means in whole µs
 COMPUTE_DTYPES: dict[str, ComputeDtype] = {
     "f64": "fp64", "f32": "fp32", "f16": "fp16", "bf16": "bf16", "f8e4m3": "fp8", "f8e5m2": "fp8",
     "i8": "int8", "u8": "int8", "i32": "int32", "i64": "int64",
@@ -17,7 +17,7 @@ _IN_PLACE = ("Reshape", "Reorder", "Concatenation", "Split")
 
 def build_kernels(layers: Sequence[Layer], readings: Sequence[Reading], provider: str) -> list[Kernel]:
     """Builds a kernel for each layer. Its `source_nodes` are OpenVINO's incomplete list, until attribution."""
-    timed = set(readings[-1].means_us)
+    timed = set(readings[-1].counters_us)
     tensors = _tensors(layers, timed)
     kernels = []
     for layer in sorted(layers, key=lambda layer: layer.order):
@@ -29,22 +29,22 @@ def build_kernels(layers: Sequence[Layer], readings: Sequence[Reading], provider
             layer.type,
             provider,
             "kernel",
-            _samples_ms(layer.name, readings),
+            window_means_ms([(each.runs, each.counters_us.get(layer.name, 0)) for each in readings]),
             OPENVINO_DOMAIN,
             {"primitiveType": layer.primitive},
             tuple(tensors[source, port] for source, port in layer.inputs),
             outputs,
             compute_dtype=COMPUTE_DTYPES.get(layer.precision, "other"),
             source_nodes=tuple(layer.originals.split(",")),
-            resolution_ms=_RESOLUTION_MS,
+            resolution_ms=RESOLUTION_MS,
         )
         kernels.append(kernel)
     return kernels
 
 
-def _samples_ms(name: str, readings: Sequence[Reading]) -> tuple[float, ...]:
-    """Returns the mean time between each two readings. The runs before the first are warm-up."""
-    totals = [(reading.runs, reading.runs * reading.means_us.get(name, 0)) for reading in readings]
+def window_means_ms(running_means: Sequence[tuple[int, float]]) -> tuple[float, ...]:
+    """Turns counts of runs, each with the mean in µs so far, into the mean between each two. The first is warm-up."""
+    totals = [(runs, runs * mean_us) for runs, mean_us in running_means]
     return tuple((later_us - us) / (later - runs) / 1000 for (runs, us), (later, later_us) in pairwise(totals))
 
 

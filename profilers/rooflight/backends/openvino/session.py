@@ -9,7 +9,8 @@ import numpy as np
 import openvino as ov
 from numpy.typing import NDArray
 
-from rooflight.backends.openvino.tasks import Layer
+from rooflight.backends.caveats import SOFTWARE
+from rooflight.backends.openvino.layers import Counter, Layer, ModelTensor
 from rooflight.errors import RooflightError, suggest
 from rooflight.execution.worker.session import SessionInfo
 from rooflight.execution.worker.target import Target
@@ -20,7 +21,7 @@ from rooflight.records import elements
 class OpenVinoSession:
     def __init__(self, target: Target, model: Path, counted: bool = False) -> None:
         """With `counted`, each layer is timed."""
-        self._core, self._device, self._remote = ov.Core(), target.name, False
+        self._core, self._device, self._remote = ov.Core(), target.name, dict[Any, Any]()
         if not any(device.startswith(target.name) for device in self._core.available_devices):
             raise RooflightError(
                 "no-such-device",
@@ -31,36 +32,47 @@ class OpenVinoSession:
             )
         for library in target.custom_ops:
             self._core.add_extension(library)
-        properties: dict[str, Any] = {"PERFORMANCE_HINT": "LATENCY", **target.options, "PERF_COUNT": counted}
+        self._target, self.is_gpu = target, target.name.startswith("GPU")
+        self._properties: dict[str, Any] = {"PERFORMANCE_HINT": "LATENCY", **target.options, "PERF_COUNT": counted}
         if target.threads and target.name == "CPU":
-            properties["INFERENCE_NUM_THREADS"] = target.threads
+            self._properties["INFERENCE_NUM_THREADS"] = target.threads
         began = time.perf_counter()
-        read = self._core.read_model(str(model))
+        self._model = self._core.read_model(str(model))
         self.load_ms = (time.perf_counter() - began) * 1000
-        try:
-            self._compiled = self._core.compile_model(read, target.name, properties)
-        except RuntimeError as error:
-            self._refuse_unknown_property(target, error)
-            raise
-        self._request = self._compiled.create_infer_request()
-        self.compile_ms = (time.perf_counter() - began) * 1000 - self.load_ms
+        # An NPU takes no dynamic shapes, and a GPU runs them with slower kernels and does not say what they were.
+        self.reshapes = not target.on_cpu and any(port.partial_shape.is_dynamic for port in self._model.inputs)
+        self._shapes: dict[int, list[int]] | None = None
+        if not self.reshapes:
+            self._compile()
+        if target.on_cpu:
+            self._model = None  # Its weights would count towards the peak memory.
+
+    def compile_for(self, feeds: dict[str, Value]) -> None:
+        if not self.reshapes:
+            return
+        shapes = {index: list(_feed_for(port, feeds).shape) for index, port in enumerate(self._model.inputs)}
+        if shapes != self._shapes:
+            self._model.reshape({index: ov.PartialShape(shape) for index, shape in shapes.items()})
+            self._compile()
+            self._shapes = shapes
 
     def bind(self, feeds: dict[str, Value], shared: dict[str, str]) -> None:
+        self.compile_for(feeds)
         for port in self._compiled.inputs:
-            name = next(iter(port.get_names() & feeds.keys()), port.any_name)
-            self._request.set_tensor(port, _to_tensor(name, feeds[name], port))
+            self._request.set_tensor(port, _to_tensor(_feed_for(port, feeds), port))
 
     def pin(self, feeds: dict[str, Value], on_host: Collection[str] = ()) -> None:
-        self.bind(feeds, {})
+        """Any device but the CPU would copy a tensor of ours in each run."""
+        if self._target.on_cpu:
+            self.bind(feeds, {})
+            self.run()
+            return
+        self.compile_for(feeds)
+        for port in self._compiled.inputs:  # A request's own tensors are in memory that its device can read.
+            _to_tensor(_feed_for(port, feeds), port).copy_to(self._request.get_tensor(port))
         self.run()
-        if self._device.startswith("GPU"):  # or each run would copy its operands over the bus
-            context = self._compiled.get_context()
-            for port in (*self._compiled.inputs, *self._compiled.outputs):
-                held = self._request.get_tensor(port)
-                remote = context.create_tensor(held.get_element_type(), held.get_shape(), {})
-                remote.copy_from(held)
-                self._request.set_tensor(port.any_name, remote)
-            self._remote = True
+        if self.is_gpu:  # A discrete one would read those over the bus.
+            self._move_to_device()
 
     def run(self) -> None:
         if self._remote:  # `infer` would try to show the outputs as arrays
@@ -74,12 +86,16 @@ class OpenVinoSession:
 
     def outputs(self) -> dict[str, Value]:
         ports = self._compiled.outputs
-        return {name: _to_array(self._request.get_tensor(port)) for port in ports for name in port.get_names()}
+        return {name: _to_array(self._on_host(port)) for port in ports for name in port.get_names()}
 
     def describe(self) -> SessionInfo:
         has_threads = "INFERENCE_NUM_THREADS" in self._compiled.get_property("SUPPORTED_PROPERTIES")
         threads = self._compiled.get_property("INFERENCE_NUM_THREADS") if has_threads else None
-        return SessionInfo(f"OpenVINO {ov.get_version().partition('-')[0]}", self._full_name(self._device), threads)
+        name = self._full_name(self._device)
+        # An OpenCL driver that runs on the CPU has the CPU's name.
+        is_software = self.is_gpu and name.startswith(self._full_name("CPU"))
+        runtime = f"OpenVINO {ov.get_version().partition('-')[0]}"
+        return SessionInfo(runtime, name, threads, (SOFTWARE,) if is_software else ())
 
     def devices(self) -> list[tuple[str, str]]:
         return [(device, self._full_name(device)) for device in self._core.available_devices]
@@ -87,14 +103,53 @@ class OpenVinoSession:
     def providers(self) -> list[str]:
         return []
 
-    def mean_times_us(self) -> dict[str, float]:
-        """Returns each executed layer's mean over every run so far."""
-        counters = self._request.get_profiling_info()
-        return {c.node_name: c.real_time.total_seconds() * 1e6 for c in counters if c.status.name == "EXECUTED"}
+    def counters(self) -> list[Counter]:
+        """Returns the executed layers. Their times are means over every run on a CPU, and the last run's on an NPU."""
+        return [
+            Counter(each.node_name, each.node_type, each.exec_type, each.real_time.total_seconds() * 1e6)
+            for each in self._request.get_profiling_info()
+            if each.status.name == "EXECUTED"
+        ]
+
+    def model_tensors(self) -> list[ModelTensor]:
+        """Returns the named tensors of the model as it was read, where their shapes are known. Not on the CPU."""
+        ports = (port for op in self._model.get_ordered_ops() for port in op.outputs() if port.partial_shape.is_static)
+        return [
+            ModelTensor(name, port.get_element_type().get_type_name(), list(port.shape))
+            for port in ports
+            for name in port.get_names()
+        ]
 
     def layers(self) -> list[Layer]:
         """Returns the executed graph. Its shapes are those of the last run."""
         return [_layer(op) for op in self._compiled.get_runtime_model().get_ordered_ops()]
+
+    def _compile(self) -> None:
+        began = time.perf_counter()
+        try:
+            self._compiled = self._core.compile_model(self._model, self._device, self._properties)
+        except RuntimeError as error:
+            self._refuse_unknown_property(self._target, error)
+            raise
+        self._request, self._remote = self._compiled.create_infer_request(), {}
+        self.compile_ms = (time.perf_counter() - began) * 1000
+
+    def _move_to_device(self) -> None:
+        context = self._core.get_default_context(self._device)
+        for port in (*self._compiled.inputs, *self._compiled.outputs):
+            held = self._request.get_tensor(port)
+            if held.size and port.partial_shape.is_static:
+                remote = context.create_tensor(held.get_element_type(), held.get_shape(), {})
+                remote.copy_from(held)
+                self._request.set_tensor(port.any_name, remote)
+                self._remote[port.any_name] = remote
+
+    def _on_host(self, port: Any) -> Any:
+        if (remote := self._remote.get(port.any_name)) is None:
+            return self._request.get_tensor(port)
+        tensor = ov.Tensor(port.get_element_type(), port.shape)
+        remote.copy_to(tensor)
+        return tensor
 
     def _refuse_unknown_property(self, target: Target, error: RuntimeError) -> None:
         """Names the property that the device refused. Some unlisted ones work, so this runs only after a failure."""
@@ -127,6 +182,7 @@ def _layer(op: Any) -> Layer:
         primitive=info.get("primitiveType", ""),
         precision=info.get("runtimePrecision", ""),
         order=int(order) if (order := info.get("execOrder", "")).isdecimal() else 0,
+        mean_us=int(mean) if (mean := info.get("execTimeMcs", "")).isdecimal() else None,
         originals=info.get("originalLayersNames", ""),
         inputs=[(source.get_node().get_name(), source.get_index()) for source in sources],
         outputs=[
@@ -136,13 +192,18 @@ def _layer(op: Any) -> Layer:
     )
 
 
-def _to_tensor(name: str, value: Value, port: Any) -> Any:
-    if not isinstance(value, np.ndarray):
+def _feed_for(port: Any, feeds: dict[str, Value]) -> NDArray[Any]:
+    name = next(iter(port.get_names() & feeds.keys()), port.any_name)
+    if not isinstance(value := feeds[name], np.ndarray):
         raise RooflightError(
             "input-not-a-tensor",
             "OpenVINO takes only tensors, and input '{name}' is not one. Use the cpu provider.",
             name=name,
         )
+    return value
+
+
+def _to_tensor(value: NDArray[Any], port: Any) -> Any:
     if element_name(value) == "string":
         return ov.Tensor(value.astype(str))
     tensor = ov.Tensor(port.get_element_type(), ov.Shape(value.shape))

@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from rooflight.backends.openvino.layers import Counted, Reading
 from rooflight.execution.worker import timing
 from rooflight.execution.worker.memory import peak_memory_bytes
 from rooflight.execution.worker.memory_use import FirstRun, measure_first_run
@@ -16,27 +17,6 @@ _FEW_RUNS, _FEW_RUNS_BUDGET_S = 16, 4.0  # a slow model gets a longer budget, to
 
 
 @dataclass(frozen=True)
-class Layer:
-    """A node of the executed graph."""
-
-    name: str
-    id: str  # unique, which a name need not be
-    type: str
-    primitive: str
-    precision: str
-    order: int
-    originals: str  # the model's nodes that OpenVINO fused into it, separated by commas
-    inputs: list[tuple[str, int]]  # the id and the port of the layer that gives each
-    outputs: list[tuple[str, list[int] | None]]  # the element type and shape of each
-
-
-@dataclass(frozen=True)
-class Reading:
-    runs: int
-    means_us: dict[str, float]  # each executed layer's mean over all those runs
-
-
-@dataclass(frozen=True)
 class Timed:
     info: SessionInfo
     load_ms: float
@@ -45,12 +25,7 @@ class Timed:
     latencies_ms: list[float]
     peak_bytes: int  # before the model is compiled again, with counters
     outputs: Path | None
-
-
-@dataclass(frozen=True)
-class Counted:
-    layers: list[Layer]
-    readings: list[Reading]
+    reshaped: bool  # to the inputs, before it was compiled
 
 
 @dataclass(frozen=True)
@@ -71,7 +46,10 @@ class Profile(Task[tuple[Timed, Counted]]):
         latencies_ms = timing.time_inferences(session.run, self.runs, job.report)
         peak_bytes = peak_memory_bytes()
         outputs = save_outputs(job, session, 1)[0] if self.keep_outputs else None
-        return Timed(session.describe(), session.load_ms, session.compile_ms, first, latencies_ms, peak_bytes, outputs)
+        load_ms, compile_ms = session.load_ms, session.compile_ms
+        return Timed(
+            session.describe(), load_ms, compile_ms, first, latencies_ms, peak_bytes, outputs, session.reshapes
+        )
 
     def _count(self, job: Job) -> Counted:
         """Reads the counters after 2, 4, 8... runs.
@@ -93,5 +71,9 @@ class Profile(Task[tuple[Timed, Counted]]):
                 break
             timing.repeat(session.run, runs, 0)
             runs *= 2
-            readings.append(Reading(runs, session.mean_times_us()))
-        return Counted(session.layers(), readings)
+            graph = session.layers() if session.is_gpu else []
+            graph_means_us: dict[str, float] = {str(each.order): each.mean_us or 0 for each in graph}
+            readings.append(Reading(runs, {each.name: each.time_us for each in session.counters()}, graph_means_us))
+        if self.session.target.on_cpu:
+            return Counted(session.layers(), readings)
+        return Counted(graph, readings, session.counters(), session.model_tensors())

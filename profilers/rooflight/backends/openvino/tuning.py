@@ -16,6 +16,11 @@ def load_code(target: Target) -> str:
     properties: dict[str, object] = {"PERFORMANCE_HINT": "LATENCY", **target.options}
     if target.threads and target.on_cpu:
         properties["INFERENCE_NUM_THREADS"] = target.threads
+    on_device = [
+        "source = core.read_model(model_path)",
+        "# If the model has dynamic dimensions, fix them here: source.reshape({input_name: shape})",
+        f"model = core.compile_model(source, {target.name!r}, properties)",
+    ]
     return "\n".join(
         [
             "import openvino as ov",
@@ -23,6 +28,6 @@ def load_code(target: Target) -> str:
             "core = ov.Core()",
             *(f"core.add_extension({library!r})" for library in target.custom_ops),
             f"properties = {properties!r}",
-            f"model = core.compile_model(model_path, {target.name!r}, properties)",
+            *([f"model = core.compile_model(model_path, {target.name!r}, properties)"] if target.on_cpu else on_device),
         ]
     )

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from rooflight.analysis.layer_operands import boundary, shared_nodes
 from rooflight.records import elements
 from rooflight.records.diagnostics import Diagnostic, diagnostic
 from rooflight.records.graph import Graph, Node
@@ -16,7 +17,7 @@ _UNKNOWN_OP = "Layer"
 def describe_layers(kernels: Sequence[Kernel], graph: Graph) -> tuple[list[Kernel], list[Diagnostic]]:
     """Returns the kernels, and warnings about what had to be assumed or stays unknown."""
     layers = {kernel.name: kernel for kernel in kernels if _lacks_operands(kernel)}
-    shared = _shared_nodes(list(layers.values()))
+    shared = shared_nodes(list(layers.values()))
     described = {name: _describe(k, graph) for name, k in layers.items() if shared.isdisjoint(k.source_nodes)}
     warnings = []
     dynamic = [name for name in graph.inputs if _tensor(name, graph, None).shape is None]
@@ -40,34 +41,14 @@ def _lacks_operands(kernel: Kernel) -> bool:
     return is_layer and bool(kernel.source_nodes) and not kernel.inputs and not kernel.outputs
 
 
-def _shared_nodes(layers: Sequence[Kernel]) -> set[str]:
-    """Returns the nodes that were split into several layers. No layer's part of their work is known."""
-    owners: dict[tuple[str | None, str], str] = {}
-    return {
-        name
-        for layer in layers
-        for name in layer.source_nodes
-        if owners.setdefault((layer.partition, name), layer.name) != layer.name
-    }
-
-
 def _describe(kernel: Kernel, graph: Graph) -> Kernel:
     nodes = [graph.by_name[name] for name in kernel.source_nodes]
-    members = set(kernel.source_nodes)
-    written = dict.fromkeys(name for node in nodes for name in node.outputs if name)
-    read = dict.fromkeys(name for node in nodes for name in node.inputs if name and name not in written)
-    leaving = [
-        name
-        for name in written
-        if name in graph.output_names or any(reader.name not in members for reader in graph.consumers.get(name, ()))
-    ]
-    # The cost rule counts the weights, and only the rows that are read of a table.
-    inputs = tuple(_tensor(name, graph, kernel.compute_dtype) for name in read if not graph.value(name).constant)
+    read, leaving = boundary(nodes, graph)
     return replace(
         kernel,
         op=_main_op(nodes) if kernel.op == _UNKNOWN_OP else kernel.op,
         domain=PARTITION_DOMAIN if kernel.domain == PARTITION_DOMAIN else LAYER_DOMAIN,
-        inputs=inputs,
+        inputs=tuple(_tensor(name, graph, kernel.compute_dtype) for name in read),
         outputs=tuple(_tensor(name, graph, kernel.compute_dtype) for name in leaving),
         operands_complete=True,
     )

@@ -11,6 +11,8 @@ from rooflight.records.graph import Node
 from rooflight.records.kernel import Kernel
 from rooflight.records.ops import FOLDABLE_OPS
 
+_PARTIAL_READERS = ("Slice", "Gather", "GatherElements", "GatherND")
+
 
 @rule(PARTITION)
 def partition(call: Call) -> Work:
@@ -19,6 +21,7 @@ def partition(call: Call) -> Work:
         raise UnknownCostError("the nodes inside this partition are not known")
     flops: list[int | None] = []
     weights: dict[str, int | None] = {}
+    taken: dict[str, int] = {}  # the elements that the nodes read of each tensor
     for node in nodes:
         inner = _as_call(node, call)
         work = _work(inner)
@@ -27,6 +30,9 @@ def partition(call: Call) -> Work:
         else:
             flops.append(0 if node.op in FOLDABLE_OPS else None)
         for position, tensor in enumerate(inner.kernel.inputs):
+            if tensor and tensor.size is not None:
+                part = work.reads.get(position) if work and node.op in _PARTIAL_READERS else None
+                taken[tensor.name] = taken.get(tensor.name, 0) + (tensor.size if part is None else part)
             if tensor and tensor.constant and tensor.data is None:
                 if work:
                     size = work.reads.get(position, tensor.size)
@@ -39,11 +45,13 @@ def partition(call: Call) -> Work:
     if None in weights.values():
         raise UnknownCostError("the shapes inside this partition are not known")
     known = None not in flops
+    inputs = {position: tensor for position, tensor in enumerate(call.kernel.inputs) if tensor}
+    reads = {i: taken[t.name] for i, t in inputs.items() if t.name in taken and taken[t.name] < (t.size or 0)}
     return Work(
         sum(filter(None, flops)) if known else None,
         f"the sum over its {len(nodes):,} nodes" if known else "unknown: some of its nodes lack shapes or a rule",
         "its inputs, its outputs and its nodes' weights; what passes between its nodes is not counted",
-        {i: 0 for i, tensor in enumerate(call.kernel.inputs) if tensor and tensor.name in weights},
+        reads | {position: 0 for position, tensor in inputs.items() if tensor.name in weights},
         inner_bytes=sum(filter(None, weights.values())),
     )
 
