@@ -1,5 +1,8 @@
 """The real WebGPU provider, on software Vulkan. Its times say nothing of any GPU."""
 
+from dataclasses import replace
+from pathlib import Path
+
 import pytest
 
 from rooflight.analysis.analyse import analyse
@@ -7,8 +10,10 @@ from rooflight.errors import RooflightError
 from rooflight.execution.control import Control
 from rooflight.experiments.confirm.confirm import confirm
 from rooflight.experiments.profile import measure
+from rooflight.measure.prepare import open_context, prepare
 from rooflight.records.spec import RunSpec
 from tests.backends.rigs import installed
+from tests.backends.shared_buffers import SharedBuffers
 from tests.graphs import const, dense, model, node, saved, value, weight
 
 
@@ -72,6 +77,20 @@ class TestPlugIn:
         spec = RunSpec(str(saved(dense(), tmp_path)), "webgpu", device="software", options={"io_binding": "1"}, runs=3)
         run = measure(spec, Control(), check_outputs=True)
         assert [kernel.op for kernel in run.kernels] == ["MatMul", "Tanh"] and run.accuracy.relative_l2 < 1e-4
+
+    def test_a_shared_cache_stays_on_the_device_and_gives_the_cpu_s_logits(self, analysis):
+        def logits(provider, **settings):
+            spec = RunSpec("sample:llama-gqa", provider, phase="decode", tokens=8, share_kv=True, **settings)
+            with open_context(spec, Control()) as context:
+                task = SharedBuffers(context.session_for(prepare(context)))
+                tests = {"PYTHONPATH": str(Path(__file__).parents[2])}
+                return (
+                    context.on(replace(context.target, environment=context.target.environment | tests)).run(task).result
+                )
+
+        on_gpu, on_cpu = logits("webgpu", device="software"), logits("cpu")
+        assert on_gpu["present_is_on_host"] == [False] * 8 and on_cpu["present_is_on_host"] == [True] * 8
+        assert on_gpu["logits"] == pytest.approx(on_cpu["logits"], abs=1e-3)
 
     def test_a_device_that_is_not_listed_is_refused(self, analysis, tmp_path):
         with pytest.raises(RooflightError, match="WebGPU did not start"):

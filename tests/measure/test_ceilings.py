@@ -40,7 +40,7 @@ def test_a_streaming_probe_counts_the_bytes_of_its_operands(make, footprint, len
     assert (probe.read_bytes + probe.written_bytes) / length == pytest.approx(footprint, rel=0.5 if length > 1 else 0.1)
 
 
-@pytest.mark.parametrize("dtype", ["fp32", "int8"])
+@pytest.mark.parametrize("dtype", ["fp32", "bf16", "int8"])
 @pytest.mark.parametrize("small", [False, True])
 def test_a_product_probe_counts_two_flops_for_each_multiply_add(dtype, small):
     for probe in probes.products(dtype, small):
@@ -134,3 +134,26 @@ def test_a_model_that_beats_the_compute_ceiling_has_it_measured_again(tmp_path, 
 @pytest.mark.parametrize(("cache_mib", "footprint_mib"), [(0, 256), (32, 384), (128, 1024), (300, 1200)])
 def test_the_dram_probes_outgrow_the_last_cache(cache_mib, footprint_mib):
     assert memory.dram_footprint(cache_mib << 20) == footprint_mib << 20
+
+
+def test_the_bf16_probes_are_bf16_models():
+    assert {probe.model.graph.input[0].type.tensor_type.elem_type for probe in probes.products("bf16")} == {
+        onnx.TensorProto.BFLOAT16
+    }
+
+
+@pytest.mark.parametrize(("peak_gflops", "largest_gflop"), [(2, 0.134), (1000, 3.22), (10_000, 17.2), (100_000, 137)])
+def test_a_synthetic_device_s_products_grow_until_one_takes_a_millisecond(monkeypatch, peak_gflops, largest_gflop):
+    """Each product costs 0.03 ms more than its work, which would hide half of a large GPU's peak in a small one."""
+    tried = []
+
+    def run_trials(_, trials):
+        tried.extend(trial.probe.flops for trial in trials)
+        return [(trial, 0.03 + trial.probe.flops / peak_gflops / 1e6) for trial in trials], Measured({})
+
+    monkeypatch.setattr("rooflight.measure.ceilings.measure._run_trials", run_trials)
+    monkeypatch.setattr("rooflight.measure.ceilings.measure._measure_memory", lambda *_: Measured({}))
+    with open_context(RunSpec("", "cuda"), Control()) as context:
+        ceilings, _ = ceilings_for(context, ProviderInfo("cuda", "cuda"), ())
+    assert max(tried) / 1e9 == pytest.approx(largest_gflop, rel=0.01)
+    assert ceilings.gflops["fp32"] == pytest.approx(peak_gflops, rel=0.03)

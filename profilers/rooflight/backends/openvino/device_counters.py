@@ -4,14 +4,14 @@ Their layers lack weights, or all operands. `analysis.layer_operands` takes thos
 """
 
 from collections import Counter as Tally
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from rooflight.backends.openvino.counters import COMPUTE_DTYPES, RESOLUTION_MS, window_means_ms
 from rooflight.backends.openvino.layers import Counted, Counter, Layer, Reading
 from rooflight.records import elements
-from rooflight.records.kernel import OPENVINO_DOMAIN, Kernel, Tensor
+from rooflight.records.kernel import OPENVINO_DOMAIN, ComputeDtype, Kernel, Tensor
 
 # The CPU's names for the GPU's layer types, which are those that cost rules and source mapping know.
 _AS_ON_CPU = {
@@ -62,17 +62,23 @@ def gpu_kernels(counted: Counted, provider: str) -> list[Kernel]:
 
 
 def npu_kernels(counted: Counted, provider: str) -> list[Kernel]:
-    """An NPU gives each layer's name and type, the unit that ran it, and its time in the last run."""
+    """An NPU gives each layer's name and type, the unit that ran it, and its time in the last run.
+
+    It computes floats in fp16. It does not say which layers of a quantized model it runs in integers.
+    """
+    is_quantized = any(tensor.dtype in ("i8", "u8", "i4", "u4") for tensor in counted.tensors)
+    compute_dtype: ComputeDtype = "other" if is_quantized else "fp16"
     kernels = [
         Kernel(
             counter.name,
-            counter.type,
+            _AS_ON_CPU.get(counter.type, counter.type),
             provider,
             "kernel",
             _last_runs_ms(counter, counted.readings),
             OPENVINO_DOMAIN,
             {"primitiveType": counter.primitive},
             operands_complete=False,
+            compute_dtype=compute_dtype,
             source_nodes=(counter.name.partition("?")[0],),  # The compiler's own suffixes follow a question mark.
             resolution_ms=RESOLUTION_MS,
         )
@@ -116,10 +122,11 @@ def _outputs(layers: Sequence[Layer]) -> dict[str, Tensor]:
     return outputs
 
 
-def _with_unique_names(kernels: Iterable[Kernel]) -> list[Kernel]:
+def _with_unique_names(kernels: Sequence[Kernel]) -> list[Kernel]:
+    """The last layer of a name keeps it, as a reorder may bear the name of the layer that it feeds."""
     seen: Tally[str] = Tally()
     named = []
-    for kernel in kernels:
+    for kernel in reversed(kernels):
         seen[kernel.name] += 1
         named.append(kernel if seen[kernel.name] == 1 else replace(kernel, name=f"{kernel.name} #{seen[kernel.name]}"))
-    return named
+    return named[::-1]
