@@ -3,13 +3,17 @@ import ctypes
 import pytest
 
 from rooflight.execution import machine
-from rooflight.execution.machine import Cache, CacheInstance, group_by_level
+from rooflight.execution.machine import CacheInstance, group_by_level
 
 KIB, MIB = 1024, 1024 * 1024
 
 
 def synthetic_sysfs_folder(kind, level, size, shared_by):
     return {"type": f"{kind}\n", "level": f"{level}\n", "size": f"{size}\n", "shared_cpu_list": f"{shared_by}\n"}
+
+
+def reach(instances, threads):
+    return {each.level: each.reach_bytes(threads) for each in group_by_level(instances)}
 
 
 def test_linux_counts_a_shared_cache_once_and_skips_instruction_caches():
@@ -21,11 +25,22 @@ def test_linux_counts_a_shared_cache_once_and_skips_instruction_caches():
             synthetic_sysfs_folder("Unified", 2, "1280K", siblings),
             synthetic_sysfs_folder("Unified", 3, "30M", "0-3"),
         ]
-    assert group_by_level(machine.parse_sysfs_caches(folders)) == (
-        Cache(1, 48 * KIB, 2),
-        Cache(2, 1280 * KIB, 2),
-        Cache(3, 30 * MIB, 1),
-    )
+    assert reach(machine.parse_sysfs_caches(folders), None) == {1: 96 * KIB, 2: 2560 * KIB, 3: 30 * MIB}
+
+
+@pytest.mark.parametrize(
+    ("threads", "l1_kib", "l2_kib"),
+    [(1, 48, 1280), (8, 8 * 48, 8 * 1280), (9, 8 * 48 + 32, 8 * 1280 + 2048), (None, 640, 14 * 1024)],
+)
+def test_threads_reach_a_hybrid_intel_cpu_s_performance_cores_first(threads, l1_kib, l2_kib):
+    """The layout is a Core i9-12900K's, which Intel lists with 14 MB of L2 and 30 MB of L3."""
+    folders = [synthetic_sysfs_folder("Unified", 3, "30M", "0-23")]
+    for cpu in range(16, 24):
+        cluster = "16-19" if cpu < 20 else "20-23"
+        folders += [synthetic_sysfs_folder("Data", 1, "32K", cpu), synthetic_sysfs_folder("Unified", 2, "2M", cluster)]
+    for pair in (f"{cpu}-{cpu + 1}" for cpu in range(0, 16, 2)):
+        folders += [synthetic_sysfs_folder("Data", 1, "48K", pair), synthetic_sysfs_folder("Unified", 2, "1280K", pair)]
+    assert reach(machine.parse_sysfs_caches(folders), threads) == {1: l1_kib * KIB, 2: l2_kib * KIB, 3: 30 * MIB}
 
 
 @pytest.mark.parametrize(
@@ -43,23 +58,27 @@ def test_the_cpu_name_is_the_first_model_name(synthetic_cpuinfo, name):
     assert machine.parse_cpuinfo_name(synthetic_cpuinfo) == name
 
 
-@pytest.mark.parametrize(
-    ("synthetic_cachesize", "synthetic_cacheconfig", "cpus", "expected"),
-    [
-        (
-            "17179869184 32768 262144 12582912 0 0",
-            "12 2 2 16 0 0",
-            12,
-            (Cache(1, 32 * KIB, 6), Cache(2, 256 * KIB, 6), Cache(3, 12 * MIB, 1)),
-        ),
-        ("3616980992 65536 4194304 0 0 0", "8 1 4 0 0 0", 8, (Cache(1, 64 * KIB, 8), Cache(2, 4 * MIB, 2))),
-    ],
-    ids=["three levels", "no L3"],
-)
-def test_macos_skips_memory_and_divides_the_cpus_among_the_caches(
-    synthetic_cachesize, synthetic_cacheconfig, cpus, expected
-):
-    assert group_by_level(machine.parse_sysctl_caches(synthetic_cachesize, synthetic_cacheconfig, cpus)) == expected
+SYNTHETIC_M1_PRO = """hw.ncpu: 10
+hw.perflevel0.physicalcpu: 8
+hw.perflevel0.logicalcpu: 8
+hw.perflevel0.l1icachesize: 196608
+hw.perflevel0.l1dcachesize: 131072
+hw.perflevel0.l2cachesize: 12582912
+hw.perflevel0.cpusperl2: 4
+hw.perflevel0.name: Performance
+hw.perflevel1.physicalcpu: 2
+hw.perflevel1.logicalcpu: 2
+hw.perflevel1.l1dcachesize: 65536
+hw.perflevel1.l2cachesize: 4194304
+hw.perflevel1.cpusperl2: 2
+hw.cachesize: 3616980992 65536 4194304 0 0 0
+hw.l2cachesize: 4194304
+hw.nperflevels: 2"""
+
+
+@pytest.mark.parametrize(("threads", "l1_kib", "l2_mib"), [(1, 128, 12), (8, 1024, 24), (None, 1152, 28)])
+def test_apple_silicon_has_the_caches_of_each_kind_of_core(threads, l1_kib, l2_mib):
+    assert reach(machine.parse_sysctl_caches(SYNTHETIC_M1_PRO), threads) == {1: l1_kib * KIB, 2: l2_mib * MIB}
 
 
 # These follow the declarations in winnt.h, so that ctypes works out the padding independently of the parser.
@@ -82,7 +101,7 @@ class ProcessorInformation(ctypes.Structure):
 
 
 def synthetic_windows_entry(relationship, level, size_bytes, kind):
-    return bytes(ProcessorInformation(0b11, relationship, Details(CacheDescriptor(level, 8, 64, size_bytes, kind))))
+    return bytes(ProcessorInformation(0b1100, relationship, Details(CacheDescriptor(level, 8, 64, size_bytes, kind))))
 
 
 def test_windows_keeps_only_data_and_unified_caches():
@@ -94,17 +113,13 @@ def test_windows_keeps_only_data_and_unified_caches():
         synthetic_windows_entry(cache, 1, 64 * KIB, instruction),
         synthetic_windows_entry(cache, 3, 96 * MIB, unified),
     ]
-    assert machine.parse_windows_caches(b"".join(entries)) == [(1, 32 * KIB), (3, 96 * MIB)]
-
-
-def test_levels_are_sorted_and_take_their_largest_size():
-    instances = [CacheInstance(2, MIB), CacheInstance(3, 0), CacheInstance(2, 2 * MIB), CacheInstance(1, KIB)]
-    assert group_by_level(instances) == (Cache(1, KIB, 1), Cache(2, 2 * MIB, 2))
+    assert machine.parse_windows_caches(b"".join(entries)) == [(1, 32 * KIB, {2, 3}), (3, 96 * MIB, {2, 3})]
 
 
 @pytest.mark.parametrize(("threads", "mebibytes"), [(1, 2), (3, 6), (16, 8), (None, 8)])
-def test_each_thread_reaches_one_cache(threads, mebibytes):
-    assert Cache(2, 2 * MIB, 4).reach_bytes(threads) == mebibytes * MIB
+def test_each_thread_reaches_one_cache_and_one_of_no_size_is_left_out(threads, mebibytes):
+    instances = [CacheInstance(2, 2 * MIB, frozenset({cpu})) for cpu in range(4)]
+    assert reach([*instances, CacheInstance(3, 0, frozenset(range(4)))], threads) == {2: mebibytes * MIB}
 
 
 def test_caches_that_cannot_be_parsed_are_unknown(monkeypatch):

@@ -2,14 +2,15 @@
 
 import ctypes
 import platform
+import re
 import struct
 import subprocess
 import sys
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,8 +19,8 @@ import psutil
 from rooflight.records.run import Environment
 
 _SYSFS_FILES = ("type", "level", "size", "shared_cpu_list")
-# This is SYSTEM_LOGICAL_PROCESSOR_INFORMATION on 64-bit Windows: its relationship, and a cache's level, size and type.
-_WINDOWS_ENTRY = struct.Struct("<8xI4xB3xII4x")
+# SYSTEM_LOGICAL_PROCESSOR_INFORMATION on 64-bit Windows: its CPUs, its relationship, and a cache's level, size and type.
+_WINDOWS_ENTRY = struct.Struct("<QI4xB3xII4x")
 _WINDOWS_RELATION_CACHE = 2
 _WINDOWS_INSTRUCTION_CACHE = 1
 _MAX_WINDOWS_ENTRIES = 4096
@@ -30,18 +31,18 @@ class CacheInstance(NamedTuple):
 
     level: int
     size_bytes: int
+    cpus: frozenset[int]
 
 
 class Cache(NamedTuple):
     """Describes all the data caches of one level."""
 
     level: int
-    size_bytes: int  # of one instance
-    instances: int
+    added_bytes: tuple[int, ...]  # what each further thread brings within reach, on the fastest core that is free
 
     def reach_bytes(self, threads: int | None) -> int:
         """Returns how much of this cache level the given number of threads can use."""
-        return self.size_bytes * min(self.instances, threads or self.instances)
+        return sum(self.added_bytes[: threads or None])
 
 
 def environment() -> Environment:
@@ -65,17 +66,32 @@ def data_caches() -> tuple[Cache, ...]:
     """Returns the data caches from L1 outwards, or () if the system does not report them."""
     try:
         return group_by_level(_read_cache_instances())
-    except (OSError, ValueError, subprocess.SubprocessError):
+    except (OSError, ValueError, KeyError, subprocess.SubprocessError):
         return ()
 
 
 def group_by_level(instances: Iterable[CacheInstance]) -> tuple[Cache, ...]:
-    """Counts the caches of each level. Where they differ in size, as on a hybrid CPU, the largest size is taken."""
-    sizes_by_level: dict[int, list[int]] = defaultdict(list)
-    for level, size_bytes in instances:
-        if size_bytes:
-            sizes_by_level[level].append(size_bytes)
-    return tuple(Cache(level, max(sizes), len(sizes)) for level, sizes in sorted(sizes_by_level.items()))
+    """Orders each level's caches as threads reach them.
+
+    A system fills a hybrid CPU's performance cores first. They are those with the largest L1; their L2 may be the
+    smaller one, as on Alder Lake.
+    """
+    caches = sorted((each for each in instances if each.size_bytes), key=lambda each: -each.size_bytes)
+    levels = sorted({each.level for each in caches})
+    cores = [each for each in caches if each.level == levels[0]]
+    kinds = [list(kind) for _, kind in groupby(cores, key=lambda core: core.size_bytes)]
+    return tuple(Cache(level, _added_bytes([c for c in caches if c.level == level], kinds)) for level in levels)
+
+
+def _added_bytes(caches: list[CacheInstance], kinds: list[list[CacheInstance]]) -> tuple[int, ...]:
+    """Threads on one kind of core spread over its caches, and add nothing once they have reached them all."""
+    added: list[int] = []
+    for cores in kinds:
+        cpus = {cpu for core in cores for cpu in core.cpus}
+        reached = [each.size_bytes for each in caches if each.cpus & cpus]
+        added += reached + [0] * (len(cores) - len(reached))
+        caches = [each for each in caches if not each.cpus & cpus]
+    return tuple(added)
 
 
 def parse_cpuinfo_name(cpuinfo: str) -> str | None:
@@ -86,31 +102,43 @@ def parse_cpuinfo_name(cpuinfo: str) -> str | None:
 
 def parse_sysfs_caches(folders: Iterable[Mapping[str, str]]) -> list[CacheInstance]:
     """Parses the files in Linux's cpu*/cache/index* folders, where each CPU lists a shared cache again."""
-    instances = {}
+    instances = set()
     for files in folders:
         kind, level, size, shared_by = (files[name].strip() for name in _SYSFS_FILES)
         if kind != "Instruction":
             unit_bytes = 1024**2 if size.endswith("M") else 1024
-            instances[level, shared_by] = CacheInstance(int(level), int(size.rstrip("KM")) * unit_bytes)
-    return list(instances.values())
+            instances.add(CacheInstance(int(level), int(size.rstrip("KM")) * unit_bytes, _parse_cpu_list(shared_by)))
+    return list(instances)
 
 
-def parse_sysctl_caches(cachesize: str, cacheconfig: str, logical_cpus: int) -> list[CacheInstance]:
-    """Parses macOS's hw.cachesize and hw.cacheconfig, which list sizes and CPUs per cache: memory, L1, L2, L3."""
-    instances = []
-    levels = zip(cachesize.split()[1:4], cacheconfig.split()[1:4], strict=False)
-    for level, (size_bytes, cpus_per_cache) in enumerate(levels, start=1):
-        if int(cpus_per_cache):
-            count = max(1, logical_cpus // int(cpus_per_cache))
-            instances += [CacheInstance(level, int(size_bytes))] * count
+def _parse_cpu_list(text: str) -> frozenset[int]:
+    """Parses a list such as "0-3,8"."""
+    spans = [span.split("-") for span in text.split(",") if span]
+    return frozenset(cpu for span in spans for cpu in range(int(span[0]), int(span[-1]) + 1))
+
+
+def parse_sysctl_caches(listing: str) -> list[CacheInstance]:
+    """Parses macOS's `sysctl hw`. It reads each kind of core, as hw.l2cachesize and its like describe the slowest."""
+    values = {name: int(value) for name, value in re.findall(r"^hw\.([\w.]+): (\d+)$", listing, re.MULTILINE)}
+    instances: list[CacheInstance] = []
+    first_cpu = 0
+    for kind in range(values.get("nperflevels", 0)):
+        own = {name.partition(".")[2]: value for name, value in values.items() if name.startswith(f"perflevel{kind}.")}
+        cpus = range(first_cpu, first_cpu + own["logicalcpu"])
+        first_cpu = cpus.stop
+        levels = {1: (own["l1dcachesize"], own["logicalcpu"] // own["physicalcpu"])}
+        levels |= {n: (own[f"l{n}cachesize"], own[f"cpusperl{n}"]) for n in (2, 3) if own.get(f"cpusperl{n}")}
+        for level, (size_bytes, shared_by) in levels.items():
+            starts = range(0, len(cpus), shared_by)
+            instances += [CacheInstance(level, size_bytes, frozenset(cpus[at : at + shared_by])) for at in starts]
     return instances
 
 
 def parse_windows_caches(entries: bytes) -> list[CacheInstance]:
     """Parses the array that GetLogicalProcessorInformation fills."""
     return [
-        CacheInstance(level, size_bytes)
-        for relationship, level, size_bytes, kind in _WINDOWS_ENTRY.iter_unpack(entries)
+        CacheInstance(level, size_bytes, frozenset(cpu for cpu in range(mask.bit_length()) if mask >> cpu & 1))
+        for mask, relationship, level, size_bytes, kind in _WINDOWS_ENTRY.iter_unpack(entries)
         if relationship == _WINDOWS_RELATION_CACHE and kind != _WINDOWS_INSTRUCTION_CACHE
     ]
 
@@ -122,7 +150,7 @@ def _read_cpu_name() -> str | None:
         with winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, r"HARDWARE\DESCRIPTION\System\CentralProcessor\0") as key:
             return str(winreg.QueryValueEx(key, "ProcessorNameString")[0]).strip()
     if platform.system() == "Darwin":
-        return _sysctl("machdep.cpu.brand_string")
+        return _sysctl("-n", "machdep.cpu.brand_string")
     return parse_cpuinfo_name(Path("/proc/cpuinfo").read_text(encoding="utf-8"))
 
 
@@ -134,12 +162,12 @@ def _read_cache_instances() -> list[CacheInstance]:
             raise ctypes.WinError()
         return parse_windows_caches(buffer.raw[: length.value])
     if platform.system() == "Darwin":
-        return parse_sysctl_caches(_sysctl("hw.cachesize"), _sysctl("hw.cacheconfig"), psutil.cpu_count() or 1)
+        return parse_sysctl_caches(_sysctl("hw"))
     folders = Path("/sys/devices/system/cpu").glob("cpu[0-9]*/cache/index*")
     return parse_sysfs_caches(
         {name: (folder / name).read_text(encoding="ascii") for name in _SYSFS_FILES} for folder in folders
     )
 
 
-def _sysctl(name: str) -> str:
-    return subprocess.run(["/usr/sbin/sysctl", "-n", name], capture_output=True, text=True, check=True).stdout.strip()
+def _sysctl(*arguments: str) -> str:
+    return subprocess.run(["/usr/sbin/sysctl", *arguments], capture_output=True, text=True, check=True).stdout.strip()
