@@ -12,8 +12,9 @@ mount -t tmpfs tmpfs "$root/tmp"
 mount --rbind /dev "$root/dev"
 mount --rbind /sys "$root/sys"
 mount --bind "$PWD" "$root/w"
+# Windows speaks Russian here, so that DirectML's errors are not valid UTF-8, as in most languages.
 # Not exec: the X server cannot signal that it is ready to the first process of a namespace.
-chroot "$root" env -i -C /w HOME=/root PATH=/usr/bin:/bin LANG=C.UTF-8 XDG_RUNTIME_DIR=/tmp \
+chroot "$root" env -i -C /w HOME=/root PATH=/usr/bin:/bin LANG=C.UTF-8 LC_ALL=ru_RU.UTF-8 XDG_RUNTIME_DIR=/tmp \
     WINEDEBUG=-all VKD3D_DEBUG=err PYTHONUNBUFFERED=1 ROOFLIGHT_HOME=Z:/w/home \
     WINEDLLOVERRIDES="mscoree=;mshtml=;winedbg.exe=;ucrtbase,msvcp140,msvcp140_1,vcruntime140,vcruntime140_1=n,b" \
     xvfb-run sh -c 'wine /opt/py/python.exe "$@"; status=$?; wineserver -k; wineserver -w; exit $status' sh "$@"

@@ -19,7 +19,7 @@ import psutil
 from rooflight.records.run import Environment
 
 _SYSFS_FILES = ("type", "level", "size", "shared_cpu_list")
-# SYSTEM_LOGICAL_PROCESSOR_INFORMATION on 64-bit Windows: its CPUs, its relationship, and a cache's level, size and type.
+# SYSTEM_LOGICAL_PROCESSOR_INFORMATION on 64-bit Windows: CPUs, relationship, and a cache's level, size and type.
 _WINDOWS_ENTRY = struct.Struct("<QI4xB3xII4x")
 _WINDOWS_RELATION_CACHE = 2
 _WINDOWS_INSTRUCTION_CACHE = 1

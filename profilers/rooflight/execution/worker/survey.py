@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from rooflight.execution.worker.session import SessionInfo, trivial_session
 from rooflight.execution.worker.target import Target
-from rooflight.execution.worker.task import Job, ProviderAbsent, Task
+from rooflight.execution.worker.task import Job, ProviderAbsent, Task, message_of
 
 
 @dataclass(frozen=True)
@@ -29,5 +29,5 @@ def _try(target: Target) -> ProviderTrial:
         session = trivial_session(target)
         session.run()
     except Exception as error:
-        return ProviderTrial(error=str(error), absent=isinstance(error, ProviderAbsent | ModuleNotFoundError))
+        return ProviderTrial(error=message_of(error), absent=isinstance(error, ProviderAbsent | ModuleNotFoundError))
     return ProviderTrial(session.describe(), session.devices(), session.providers())

@@ -1,6 +1,7 @@
 """What a task is: a typed request that a worker turns into a typed result."""
 
 import json
+import locale
 import os
 import traceback
 from abc import ABC, abstractmethod
@@ -64,7 +65,19 @@ class Failure:
     @classmethod
     def of(cls, error: Exception) -> "Failure":
         name = type(error).__name__
-        return cls(name, str(error) or name, is_from_runtime(error), getattr(error, "diagnostic", None))
+        return cls(name, message_of(error) or name, is_from_runtime(error), getattr(error, "diagnostic", None))
+
+
+def message_of(error: Exception) -> str:
+    """Returns an error's text, even if it was lost on its way out of the runtime.
+
+    DirectML quotes Windows, in the system's language and code page. The binding fails to read that as UTF-8, and
+    raises a UnicodeDecodeError that holds the message's bytes.
+    """
+    for each in (error, error.__cause__):
+        if isinstance(each, UnicodeDecodeError) and is_from_runtime(each):
+            return each.object.decode(locale.getencoding(), errors="replace")
+    return str(error)
 
 
 def is_from_runtime(error: Exception) -> bool:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from rooflight.execution.worker.session import Session, SessionSpec, load_and_run, open_session
 from rooflight.execution.worker.target import Target
-from rooflight.execution.worker.task import Job, Task, is_from_runtime
+from rooflight.execution.worker.task import Job, Task, is_from_runtime, message_of
 from rooflight.execution.worker.values import Value, element_name, load_values, save_values
 from rooflight.models.metrics import RUN_TO_RUN_ERROR, Difference, measure_difference
 
@@ -186,4 +186,4 @@ def _runtime_message(error: Exception) -> str:
     """Returns what the runtime said. Any other error is a fault of ours, and is raised again."""
     if not is_from_runtime(error):
         raise error
-    return str(error)
+    return message_of(error)
