@@ -46,10 +46,10 @@ def test_an_npu_gets_no_precision_that_it_lacks():
 
 
 def test_options_go_to_the_provider_the_session_or_the_binding():
-    options = {"disable_metacommands": "true", "ep.dml.enable_graph_capture": "1", "io_binding": "true"}
+    options = {"disable_metacommands": "true", "ep.dml.enable_graph_capture": "0", "io_binding": "true"}
     made = target("directml", options=options)
     assert made.options == {"disable_metacommands": "true"}
-    assert made.config == {"ep.dml.enable_graph_capture": "1"}
+    assert made.config == {"ep.dml.enable_graph_capture": "0"}
     assert made.resident
 
 
@@ -63,7 +63,12 @@ def test_options_go_to_the_provider_the_session_or_the_binding():
         ("cuda", {"device": "first"}, "a device's number"),
         ("openvino-ep", {"options": {"load_config": "[1"}}, "must be JSON"),
         ("openvino-ep", {"options": {"load_config": "[1]"}}, "must be JSON"),
-        ("CoreMLExecutionProvider", {"device": "0"}, "an option of its own"),
+        ("MIGraphXExecutionProvider", {"device": "0"}, "an option of its own"),
+        ("coreml", {"device": "0"}, "one of: ALL, CPUAndNeuralEngine"),
+        ("cuda", {"options": {"enable_cuda_graph": "1"}}, "With enable_cuda_graph, later runs repeat"),
+        ("tensorrt", {"options": {"trt_cuda_graph_enable": "True"}}, "later runs repeat"),
+        ("directml", {"options": {"ep.dml.enable_graph_capture": "1"}}, "later runs repeat"),
+        ("webgpu", {"options": {"enableGraphCapture": "1"}}, "later runs repeat"),
     ],
 )
 def test_a_request_that_cannot_be_right_is_refused(provider, settings, words):
@@ -73,15 +78,50 @@ def test_a_request_that_cannot_be_right_is_refused(provider, settings, words):
 
 def test_onnx_runtime_s_names_find_our_providers_or_make_one():
     assert find_provider("DmlExecutionProvider").name == "directml"
-    assert target("CoreMLExecutionProvider", options={"ModelFormat": "MLProgram"}).options == {
-        "ModelFormat": "MLProgram"
-    }
+    assert [find_provider(f"{name}ExecutionProvider").name for name in ("Tensorrt", "CoreML", "QNN")] == [
+        "tensorrt",
+        "coreml",
+        "qnn",
+    ]
+    assert target("MIGraphXExecutionProvider", options={"device_id": "1"}).options == {"device_id": "1"}
 
 
-def test_providers_that_never_ran_on_their_hardware_say_so():
-    for name, device in [("cuda", None), ("cann", None), ("openvino", "GPU"), ("openvino-ep", "NPU")]:
-        assert find_provider(name).caveats(target(name, device=device)) == ("not yet run on hardware",)
-    assert find_provider("openvino").caveats(target("openvino")) == ()
+@pytest.mark.parametrize(
+    ("provider", "settings", "options"),
+    [
+        ("webgpu", {"device": "low-power"}, {"powerPreference": "low-power"}),
+        ("tensorrt", {"dtype": "fp16", "device": "1"}, {"device_id": "1", "trt_fp16_enable": "True"}),
+        ("TensorrtExecutionProvider", {"options": {"device_id": "1"}}, {"device_id": "1"}),
+        ("coreml", {"device": "cpuandgpu"}, {"ModelFormat": "MLProgram", "MLComputeUnits": "CPUAndGPU"}),
+        (
+            "CoreMLExecutionProvider",
+            {"options": {"ModelFormat": "NeuralNetwork"}},
+            {"ModelFormat": "NeuralNetwork", "MLComputeUnits": "ALL"},
+        ),
+        ("qnn", {}, {"backend_type": "htp"}),
+        ("qnn", {"device": "gpu"}, {"backend_type": "gpu"}),
+        ("QNNExecutionProvider", {"options": {"backend_path": "QnnGpu.dll"}}, {"backend_path": "QnnGpu.dll"}),
+    ],
+)
+def test_the_device_and_the_dtype_become_the_provider_s_options(provider, settings, options):
+    assert target(provider, **settings).options == options
+
+
+def test_qnn_s_device_follows_a_backend_of_the_user_s_and_only_its_npu_narrows_fp32():
+    on_gpu = target("qnn", options={"backend_path": "QnnGpu.dll"})
+    assert on_gpu.device == "GPU" and not find_provider("qnn").caveats(on_gpu)
+    assert find_provider("qnn").caveats(target("qnn")) == ("the NPU computes fp32 in fp16",)
+
+
+def test_a_run_on_hardware_gets_no_caveat_about_what_rooflight_was_tested_on():
+    for name, device in [
+        ("cuda", None),
+        ("cann", None),
+        ("directml", None),
+        ("openvino", "GPU"),
+        ("openvino-ep", "NPU"),
+    ]:
+        assert find_provider(name).caveats(target(name, device=device)) == ()
 
 
 def test_the_user_s_interpreter_goes_before_the_private_one(empty_home, tmp_path):

@@ -1,5 +1,6 @@
 """A provider that is absent or cannot start never becomes a CPU run."""
 
+import os
 import sys
 
 import pytest
@@ -15,6 +16,16 @@ from tests.backends.rigs import installed
 from tests.graphs import dense, saved
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="the wheels differ elsewhere")
+SYNTHETIC_ABSENCE = """
+import sys
+
+class NoOpenVino:
+    def find_spec(self, name, path, target=None):
+        if name == "openvino":
+            raise ModuleNotFoundError(f"No module named {name!r}")
+
+sys.meta_path.insert(0, NoOpenVino())
+"""
 
 
 @linux_only
@@ -23,6 +34,7 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="the wheels diff
     [
         ("cuda", None, "not installed. Get it with `rooflight providers install cuda`"),
         ("directml", None, "runs only on Windows"),
+        ("CoreMLExecutionProvider", None, "runs only on macOS"),
         ("MadeUpExecutionProvider", None, "MadeUpExecutionProvider is not in ONNX Runtime .* python="),
         ("openvino", "TPU", "no device 'TPU'"),
     ],
@@ -43,21 +55,34 @@ def test_a_real_wheel_without_its_hardware_is_refused_with_the_runtime_s_reason(
 @linux_only
 def test_the_survey_lists_what_runs_and_why_the_rest_does_not():
     statuses = {status.name: status for status in survey()}
-    assert list(statuses) == ["cpu", "openvino", "openvino-ep", "directml", "webgpu", "cuda", "cann"]
+    assert " ".join(statuses) == "cpu openvino openvino-ep directml webgpu cuda tensorrt cann coreml qnn"
     assert [name for name, status in statuses.items() if status.available] == ["cpu", "openvino"]
     assert statuses["cpu"].runtime.startswith("ONNX Runtime 1.") and statuses["openvino"].devices[0].id == "CPU"
     assert statuses["webgpu"].installable and "providers install webgpu" in statuses["webgpu"].reason
     assert not statuses["directml"].installable
 
 
+def test_without_openvino_the_rest_works_and_the_way_to_get_it_is_given(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(SYNTHETIC_ABSENCE)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    statuses = {status.name: status for status in survey()}
+    assert statuses["cpu"].available and statuses["openvino"].installable and not statuses["openvino"].installed
+    with pytest.raises(RooflightError, match=r"OpenVINO is not installed.*providers install openvino`"):
+        measure(RunSpec(str(saved(dense(), tmp_path)), "openvino"), Control())
+
+
 def test_the_survey_outlives_a_broken_interpreter(tmp_path):
     statuses = survey(python=str(tmp_path / "no-python"))
-    assert len(statuses) == 7 and all("Could not start" in status.reason for status in statuses)
+    assert len(statuses) == 10 and all("Could not start" in status.reason for status in statuses)
 
 
 @pytest.mark.parametrize(
     ("name", "wheel", "words"),
-    [("cpu", None, "built in"), ("QNNExecutionProvider", None, "python="), ("webgpu", "numpy", "no wheel 'numpy'")],
+    [
+        ("cpu", None, "built in"),
+        ("MIGraphXExecutionProvider", None, "python="),
+        ("webgpu", "numpy", "no wheel 'numpy'"),
+    ],
 )
 def test_only_a_provider_s_own_wheels_are_installed(name, wheel, words):
     with pytest.raises(RooflightError, match=words):
@@ -70,7 +95,7 @@ def test_a_failed_installation_leaves_the_one_before_it(empty_home, monkeypatch,
     monkeypatch.setenv("UV_NO_CACHE", "1")
     earlier = environment_folder("webgpu") / "earlier"
     earlier.mkdir(parents=True)
-    control = Control(lambda stage, _: cancelled and "Downloading" in stage and control.cancel.set())
+    control = Control(lambda stage, _: cancelled and "Making" in stage and control.cancel.set())
     with pytest.raises(Cancelled if cancelled else RooflightError, match=r"Cancelled|nothing was changed"):
         install("webgpu", control)
     assert earlier.is_dir() and not list((empty_home / "tmp").iterdir())

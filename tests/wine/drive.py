@@ -4,11 +4,14 @@ import json
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from rooflight.backends.registry import find_provider
 from rooflight.execution.control import Control
+from rooflight.execution.worker.session import open_session
 from rooflight.experiments.profile import measure
 from rooflight.records.spec import RunSpec
 from rooflight.store.runs import save
@@ -46,6 +49,17 @@ def synchronised_ms(path):
     return min(times_ms)
 
 
+def outputs_at_other_sizes():
+    """Feeds a session that was fixed at two rows with those, and then with three."""
+    target = find_provider("directml").configure(RunSpec("", "directml"))
+    session, outputs = open_session(replace(target, dim_sizes={"rows": 2}), Path("dynamic.onnx")), []
+    for rows in (2, 3):
+        session.bind({"x": np.ones((rows, 4), np.float32)}, {})
+        session.run()
+        outputs.append(session.outputs()["y"].tolist())
+    return outputs
+
+
 def main():
     for name, spec in SPECS.items():
         try:
@@ -54,6 +68,7 @@ def main():
             Path(f"{name}.error").write_text(repr(error), encoding="utf-8")
     found = {name: command(arguments) for name, arguments in COMMANDS.items()}
     found["synchronised_ms"] = {path.stem: synchronised_ms(str(path)) for path in Path().glob("product_*.onnx")}
+    found["other_sizes"] = outputs_at_other_sizes()
     Path("found.json").write_text(json.dumps(found), encoding="utf-8")
 
 

@@ -11,7 +11,7 @@ import pytest
 
 from rooflight.analysis.analyse import analyse
 from rooflight.store.runs import load
-from tests.graphs import model, node, saved, value, weight
+from tests.graphs import const, model, node, saved, value, weight
 from tests.needs import missing
 
 HERE = Path(__file__).parent
@@ -30,6 +30,9 @@ def write_models(folder):
     nodes += [node("Det", "y32", "det", "det")]  # DirectML has no Det
     inputs, outputs = [value(f"x{n}", [n, n]) for n in SIDES], [value(name) for name in ("det", "y128", "y512")]
     saved(model(nodes, inputs, outputs, [weight(f"w{n}", n, n) for n in SIDES]), folder, "products.onnx")
+
+    twos = [const("w", [[2]] * 4, "float32")]
+    saved(model([node("MatMul", "x w", "y")], [value("x", ["rows", 4])], [value("y")], twos), folder, "dynamic.onnx")
 
     # Wine cannot translate DirectML's shader for an fp32 sum of two tensors of one shape.
     operands = [value("a", [256, 256]), value("b", [256, 256])]
@@ -80,7 +83,20 @@ def test_fused_rotary_embedding_is_replayed_and_matches_the_cpu(folder):
     )
     assert rotary.time_ms > 0 and rotary.verdict.bound != "unknown"
     assert analysis.run.accuracy.relative_l2 < 1e-5
-    assert "under Wine" in analysis.run.provider.caveats
+    assert analysis.run.provider.caveats == ("under Wine",)
+
+
+@pytest.mark.parametrize("name", ["rope-fused", "rope-decomposed"])
+def test_a_sample_s_dynamic_dimensions_are_fixed_so_that_it_fuses(folder, name):
+    run = analysed(folder, name).run
+    work = [kernel for kernel in run.kernels if kernel.op in ("RotaryEmbedding", "Mul")]
+    assert work and all(kernel.partitions for kernel in work)
+    warnings = {warning.code: str(warning) for warning in run.warnings}
+    assert "sequence_length=32" in warnings["dimensions-fixed"] and "dynamic-dimensions-block-fusion" not in warnings
+
+
+def test_a_session_with_fixed_dimensions_still_takes_other_sizes(found):
+    assert found["other_sizes"] == [[[8]] * 2, [[8]] * 3]
 
 
 def test_decomposed_rotary_embedding_in_fp16_matches_the_cpu(folder):
@@ -121,7 +137,7 @@ def test_partitions_fallbacks_and_copies_are_shown_with_their_reasons(folder):
     assert copy.op == "MemcpyToHost" and copy.added == "copy" and copy.samples_ms
 
 
-def test_a_graph_that_wine_cannot_run_is_a_clear_error(found):
+def test_a_graph_that_wine_cannot_run_is_a_clear_error_in_any_language(found):
     rejected = found["rejected"]
     assert rejected["status"] == 2 and not rejected["out"]
-    assert "DirectML" in rejected["err"] and "Wine" in rejected["err"] and "Traceback" not in rejected["err"]
+    assert "80004005" in rejected["err"] and "Wine" in rejected["err"] and "Traceback" not in rejected["err"]

@@ -5,7 +5,7 @@ None is refused: a newer runtime may know it, and one request may name several p
 
 from collections.abc import Collection, Iterator
 
-from rooflight.backends.provider import IO_BINDING, SESSION_PREFIXES, Provider
+from rooflight.backends.provider import OWN_OPTIONS, SESSION_PREFIXES, Provider
 from rooflight.errors import suggest
 from rooflight.records.diagnostics import Diagnostic, diagnostic
 
@@ -16,7 +16,7 @@ def option_warnings(provider: Provider, keys: Collection[str]) -> Iterator[Diagn
     entries, options = provider.backend.session_entries, provider.option_names
     for key in keys:
         if not key.startswith(SESSION_PREFIXES):
-            if options is not None and key not in options and key != IO_BINDING:
+            if options is not None and key not in options and key not in OWN_OPTIONS:
                 yield _unknown(provider, key, [*options, *entries])
         elif not entries:
             yield diagnostic(

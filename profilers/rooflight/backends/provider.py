@@ -3,12 +3,13 @@
 import os
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rooflight.backends.environments import private_python
 from rooflight.errors import RooflightError
+from rooflight.execution.executor import Executor
 from rooflight.execution.worker.target import HOST, Target
 from rooflight.records.diagnostics import Diagnostic, diagnostic
 from rooflight.records.kernel import Timing
@@ -16,7 +17,17 @@ from rooflight.records.spec import RunSpec
 from rooflight.store.paths import user_path
 
 SESSION_PREFIXES = ("session.", "optimization.", "ep.", "mlas.")  # options that ONNX Runtime takes per session
-IO_BINDING = "io_binding"
+IO_BINDING, STATIC_DIMS = "io_binding", "static_dims"
+OWN_OPTIONS = (IO_BINDING, STATIC_DIMS)  # Rooflight's, which no runtime sees
+# The options, and the ends of the session entries, that make a provider record one run's commands and replay them.
+_GRAPH_CAPTURE = (
+    "enable_cuda_graph",
+    "cuda_graph_enable",
+    "enable_hip_graph",
+    "hip_graph_enable",
+    "enable_graph_capture",
+    "enableGraphCapture",
+)
 _DISABLED_OPTIMIZERS = "optimization.disable_specified_optimizers"
 _SYSTEMS = {"linux": "Linux", "win32": "Windows", "darwin": "macOS"}
 
@@ -49,12 +60,15 @@ class Provider:
     needs: str = ""  # the hardware and drivers, as part of a message's template
     systems: tuple[str, ...] = tuple(_SYSTEMS)  # that it has wheels for
     wheels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # with their requirements; the default first
+    choose_wheel: Callable[[Executor], str] | None = None  # if the default depends on the machine
+    devices: dict[str, str] = field(default_factory=dict)  # what --device takes, if the runtime does not list it
+    dtype_notes: dict[str, str] = field(default_factory=dict)  # what becomes of a conversion that it has no kernels for
     no_fusion_entries: dict[str, str] = field(default_factory=dict)  # session entries that stop it fusing the graph
     no_fallback_entries: dict[str, str] = field(default_factory=dict)  # session entries that forbid CPU fallback
     is_cpu: Callable[[str | None], bool] = lambda device: False  # whether this device is the machine's own cores
     compiles: Callable[[Target], bool] = lambda target: False  # whether it makes opaque partitions of a graph
     with_cache: Callable[[Target, Path], Target | None] | None = None  # turns on its compile cache, in this folder
-    caveats: Callable[[Target], tuple[str, ...]] = lambda target: ()
+    caveats: Callable[[Target], tuple[str, ...]] = lambda target: ()  # shown beside its name
 
     def configure(self, spec: RunSpec) -> Target:
         """Returns the request's target. Its interpreter is the user's, or else the provider's own, or else ours."""
@@ -65,11 +79,15 @@ class Provider:
                 "{provider} has no device memory to bind to. Leave io_binding out of {--option}.",
                 provider=self.name,
             )
+        on_cpu = self.is_cpu(target.device or spec.device)
+        if not on_cpu:
+            _refuse_graph_capture(spec)
         return replace(
             target,
             runtime=self.backend.name,
             python=target.python or private_python(self.name),
-            on_cpu=self.is_cpu(target.device or spec.device),
+            on_cpu=on_cpu,
+            static_dims=target.static_dims if is_on(spec.options.get(STATIC_DIMS, "1")) else "no",
         )
 
     def explain_unusable(self, said: str, absent: bool) -> Diagnostic:
@@ -78,13 +96,13 @@ class Provider:
         if not absent:
             template = "{title} did not start: {said}." + needs
             return diagnostic("provider-failed", template, title=self.title, said=said.rstrip("."))
-        if not self.wheels:
-            return diagnostic("provider-absent", "{said} Name an interpreter that has it with {--python}.", said=said)
         if sys.platform not in self.systems:
             systems = " and ".join(_SYSTEMS[system] for system in self.systems)
             return diagnostic(
                 "provider-wrong-system", "{title} runs only on {systems}.", title=self.title, systems=systems
             )
+        if not self.wheels:
+            return diagnostic("provider-absent", "{said} Name an interpreter that has it with {--python}.", said=said)
         return diagnostic(
             "provider-not-installed",
             "{title} is not installed. Get it with `rooflight providers install {name}`." + needs,
@@ -93,11 +111,24 @@ class Provider:
         )
 
 
+def _refuse_graph_capture(spec: RunSpec) -> None:
+    for key, value in spec.options.items():
+        if key.endswith(_GRAPH_CAPTURE) and is_on(value):
+            raise RooflightError(
+                "graph-capture",
+                "With {key}, later runs repeat the first one's commands on its buffers: they trace no ops, and "
+                "ignore new inputs. Leave it out of {--option}. Capture saves the cost of launching ops, and leaves "
+                "their own times as they are.",
+                key=key,
+            )
+
+
 def base_target(spec: RunSpec, name: str, **defaults: str) -> Target:
     """Makes a target with the request's common settings. The user's options override `defaults`."""
     python = spec.python and os.path.abspath(shutil.which(spec.python) or user_path(spec.python))  # noqa: PTH100
     options = {**defaults, **spec.options}
     resident = is_on(options.pop(IO_BINDING, "0"))
+    options.pop(STATIC_DIMS, None)
     config = {key: options.pop(key) for key in list(options) if key.startswith(SESSION_PREFIXES)}
     if _DISABLED_OPTIMIZERS in config:  # The runtime splits at semicolons, and would ignore a list with commas.
         config[_DISABLED_OPTIMIZERS] = ";".join(config[_DISABLED_OPTIMIZERS].replace(",", " ").split())
@@ -126,3 +157,17 @@ def device_number(spec: RunSpec) -> str:
             device=spec.device,
         )
     return spec.device or "0"
+
+
+def device_among(spec: RunSpec, devices: Collection[str]) -> str:
+    """Returns the device that the request names, in any case, or else the first."""
+    for device in devices:
+        if not spec.device or device.casefold() == spec.device.casefold():
+            return device
+    raise RooflightError(
+        "no-such-device",
+        "{provider} has no device '{device}'. Set {--device} to one of: {devices}.",
+        provider=spec.provider,
+        device=spec.device,
+        devices=", ".join(devices),
+    )

@@ -1,11 +1,22 @@
 """Finds a provider by name."""
 
-from rooflight.backends.onnxruntime.providers import cann, cpu, cuda, directml, openvino_ep, other, webgpu
+from rooflight.backends.onnxruntime.providers import (
+    cann,
+    coreml,
+    cpu,
+    cuda,
+    directml,
+    openvino_ep,
+    other,
+    qnn,
+    tensorrt,
+    webgpu,
+)
 from rooflight.backends.openvino import provider as openvino
 from rooflight.backends.provider import Provider
 from rooflight.errors import RooflightError, suggest
 
-_MODULES = (cpu, openvino, openvino_ep, directml, webgpu, cuda, cann)
+_MODULES = (cpu, openvino, openvino_ep, directml, webgpu, cuda, tensorrt, cann, coreml, qnn)
 PROVIDERS: dict[str, Provider] = {module.PROVIDER.name: module.PROVIDER for module in _MODULES}
 
 
@@ -16,7 +27,7 @@ def find_provider(name: str) -> Provider:
     raise RooflightError(
         "no-such-provider",
         "There is no provider '{name}'. {suggestion} "
-        "Any other goes by ONNX Runtime's name for it, such as CoreMLExecutionProvider.",
+        "Any other goes by ONNX Runtime's name for it, such as MIGraphXExecutionProvider.",
         name=name,
         suggestion=suggest(name, PROVIDERS),
     )

@@ -84,6 +84,8 @@ def _try_together(executor: Executor, targets: dict[str, Target]) -> dict[str, P
 
 def _status(provider: Provider, target: Target, trial: ProviderTrial) -> ProviderStatus:
     devices = [("CPU", machine.cpu_name())] if provider.is_fallback else trial.devices
+    if trial.info and provider.devices:
+        devices = list(provider.devices.items())
     return ProviderStatus(
         name=provider.name,
         title=provider.title,

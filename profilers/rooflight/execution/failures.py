@@ -22,6 +22,7 @@ class LimitReached(RooflightError):
 
 
 _NO_SPACE = re.compile(r"No space left on device|not enough space on the disk|Disk quota exceeded")
+_NO_OPENVINO = "No module named 'openvino'"  # It is optional on some systems.
 _DISK_FULL = "The disk is full. Free some space, for example with `rooflight cache --clear`, or move ROOFLIGHT_HOME."
 _MISSING_KERNEL = (
     "This provider has no kernel for {op} (opset version {opset}, node '{node}') {types}. "
@@ -101,7 +102,7 @@ def explain(stage: str, failure: Failure) -> RooflightError:
     if failure.diagnostic:
         return RooflightError(failure.diagnostic)
     said = shorten_message(failure.message)
-    if failure.exception == ProviderAbsent.__name__:
+    if failure.exception == ProviderAbsent.__name__ or failure.message == _NO_OPENVINO:
         return ProviderUnusable("provider-absent", "{said}", said=said)
     if failure.exception == ProviderFailed.__name__:
         return ProviderUnusable("provider-failed", "{said}", said=said)

@@ -141,12 +141,13 @@ def _with_conversion(
     prepared: PreparedModel, context: ExecutionContext, folder: Path, result: ConversionResult
 ) -> PreparedModel:
     path = folder / MODEL_FILE if result.converted_nodes else None
+    provider_note = context.provider.dtype_notes.get(context.spec.dtype) if path else None
     conversion = Conversion(
         requested=context.spec.dtype,
         stored=result.weight_dtype,
         converted_nodes=result.converted_nodes,
         label=result.label,
-        notes=result.notes,
+        notes=(provider_note, *result.notes) if provider_note else result.notes,
         path=str(path) if path else None,
     )
     feeds = _cast_feeds(prepared, context, result)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from rooflight.backends.onnxruntime.names import CPU, NO_FALLBACK, OPENVINO_EP
+from rooflight.backends.onnxruntime.names import CPU, NO_FALLBACK, OPENVINO_EP, QNN, SOFTWARE_DEVICE
 from rooflight.backends.tuning import Tweak
 from rooflight.execution.worker.target import Target
 
@@ -38,7 +38,11 @@ def tweaks(target: Target, ops: Collection[str]) -> list[Tweak]:
 
 
 def load_code(target: Target) -> str:
-    lines = ["import onnxruntime as ort", "", "options = ort.SessionOptions()"]
+    variables = [f"os.environ[{key!r}] = {value!r}" for key, value in target.environment.items()]
+    lines = ["import os", "", *variables, ""] if variables else []
+    lines += ["import onnxruntime as ort", "", "options = ort.SessionOptions()"]
+    if target.static_dims == "required":
+        lines.append("# Fix each dynamic dimension here, with options.add_free_dimension_override_by_name(name, size).")
     if target.optimization != "all":
         lines.append(f"options.graph_optimization_level = ort.GraphOptimizationLevel.{_LEVELS[target.optimization]}")
     if target.threads:
@@ -60,10 +64,16 @@ def load_code(target: Target) -> str:
             "",
             f"    ort.register_execution_provider_library({target.name!r}, plugin.get_library_path())",
             f"    devices = [device for device in ort.get_ep_devices() if device.ep_name == {target.name!r}]",
+            *(_only_of_type(target.device) if target.name == QNN else []),
             f"    options.add_provider_for_devices(devices[:1], {target.options!r})  # The first device.",
             "    session = ort.InferenceSession(model_path, options)",
         ]
     )
+
+
+def _only_of_type(device: str | None) -> list[str]:
+    kind = "CPU" if device == SOFTWARE_DEVICE else device
+    return [f"    devices = [each for each in devices if each.device.type.name == {kind!r}]"]
 
 
 def _providers(target: Target) -> list[object]:

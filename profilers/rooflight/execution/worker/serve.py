@@ -14,7 +14,7 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 
-from rooflight.execution.worker import codec
+from rooflight.execution.worker import codec, runtime_log
 from rooflight.execution.worker.memory import peak_memory_bytes
 from rooflight.execution.worker.task import (
     JOB_FOLDER_VARIABLE,
@@ -56,6 +56,7 @@ def serve(folder: Path) -> None:
     try:
         task_type = getattr(importlib.import_module(request["module"]), request["class"])
         reply = {"result": codec.convert(request["task"], task_type).run(Job(folder))}
+        runtime_log.refuse_fallback()  # A provider may compile as late as its first run on each shape.
     except Exception as error:
         traceback.print_exc()
         reply = {"failure": Failure.of(error)}

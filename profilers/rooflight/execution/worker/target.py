@@ -1,6 +1,7 @@
 """Where and how a model is to run: plain data that a backend makes and a worker obeys."""
 
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 HOST = "cpu"  # the host's memory, as ONNX Runtime's I/O binding spells it
 
@@ -24,6 +25,9 @@ class Target:
     plugin: str | None = None  # the module that brings the provider, where the wheel does not
     memory: str = HOST  # where the provider keeps tensors, as I/O binding spells it
     resident: bool = False  # whole inferences leave their inputs and outputs there
+    # With dynamic shapes, a provider that prefers static ones compiles less, and one that requires them takes no node.
+    static_dims: Literal["no", "preferred", "required"] = "no"
+    dim_sizes: dict[str, int] = field(default_factory=dict)  # the dynamic dimensions that the session fixes, by name
 
     def with_entries(self, entries: dict[str, str]) -> "Target":
         return replace(self, config=self.config | entries)

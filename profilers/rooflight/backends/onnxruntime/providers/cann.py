@@ -3,7 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-from rooflight.backends.caveats import UNTRIED
 from rooflight.backends.onnxruntime.backend import BACKEND
 from rooflight.backends.onnxruntime.names import NO_FALLBACK
 from rooflight.backends.provider import Provider, base_target, device_number, is_on
@@ -43,5 +42,4 @@ PROVIDER = Provider(
     wheels={"onnxruntime-cann": ("onnxruntime-cann>=1.24,<2", "numpy<2")},
     compiles=_compiles,
     with_cache=_with_cache,
-    caveats=lambda target: (UNTRIED,),
 )

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from rooflight.backends.caveats import UNTRIED
 from rooflight.backends.onnxruntime.backend import BACKEND
 from rooflight.backends.onnxruntime.names import NO_FALLBACK
 from rooflight.backends.provider import Provider, base_target
@@ -13,7 +12,8 @@ _NAME = "DmlExecutionProvider"
 
 
 def _target(spec: RunSpec) -> Target:
-    return replace(base_target(spec, _NAME), device=spec.device or spec.options.get("device_id"), memory="dml")
+    device = spec.device or spec.options.get("device_id")
+    return replace(base_target(spec, _NAME), device=device, memory="dml", static_dims="preferred")
 
 
 PROVIDER = Provider(
@@ -41,5 +41,4 @@ PROVIDER = Provider(
         "onnxruntime-windowsml": ("onnxruntime-windowsml>=1.24,<2",),
     },
     no_fusion_entries={"ep.dml.disable_graph_fusion": "1"},
-    caveats=lambda target: (UNTRIED,),
 )

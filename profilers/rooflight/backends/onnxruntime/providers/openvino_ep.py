@@ -60,5 +60,4 @@ PROVIDER = Provider(
     is_cpu=openvino.is_cpu,
     compiles=lambda target: True,
     with_cache=_with_cache,
-    caveats=openvino.caveats,
 )

@@ -2,7 +2,6 @@
 
 import re
 
-from rooflight.backends.caveats import UNTRIED
 from rooflight.backends.onnxruntime.backend import BACKEND
 from rooflight.backends.onnxruntime.names import NO_FALLBACK
 from rooflight.backends.provider import Provider, base_target
@@ -34,5 +33,4 @@ def by_name(name: str) -> Provider | None:
         "host",
         no_fallback_entries={NO_FALLBACK: "1"},
         compiles=lambda target: True,
-        caveats=lambda target: (UNTRIED,),
     )
