@@ -1,126 +1,206 @@
-"""Devices that cannot run here, as synthetic stand-ins that behave as their runtimes' sources say."""
+"""Devices that cannot run here, against synthetic stand-ins that behave as the runtimes' source says."""
 
+import ctypes
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import Mock
 
-import numpy as np
-import openvino as ov
+import onnxruntime as ort
 import pytest
 
-from rooflight.analysis.analyse import analyse
-from rooflight.backends.onnxruntime import devices
-from rooflight.backends.onnxruntime.session import OrtSession
+from rooflight.backends.install import install
+from rooflight.backends.onnxruntime import devices, drivers
+from rooflight.backends.onnxruntime.providers import cuda
+from rooflight.backends.registry import find_provider
+from rooflight.errors import RooflightError
+from rooflight.execution import failures
 from rooflight.execution.control import Control
-from rooflight.execution.executor import Reply
 from rooflight.execution.local import LocalExecutor
-from rooflight.execution.worker import timing
 from rooflight.execution.worker.target import Target
-from rooflight.execution.worker.task import Job
-from rooflight.measure import profile
-from rooflight.measure.prepare import open_context
+from rooflight.execution.worker.task import JOB_FOLDER_VARIABLE, LOG, Failure, ProviderFailed, RunFailed
+from rooflight.measure.ceilings.measure import conditions_key
+from rooflight.measure.prepare import open_context, prepare
+from rooflight.records.run import ProviderInfo
 from rooflight.records.spec import RunSpec
-from tests.graphs import model, node, saved, value, weight
+from tests.backends.synthetic_npu import SYNTHETIC_NPU_WARNING, FallBackWhileRunning
+from tests.graphs import dense, saved
+from tests.needs import missing
 
-OP_MS, LAUNCH_MS = 3.0, 0.01
-
-
-class SyntheticCann:
-    """A session and its binding. The provider has no Sync(), so only a run that may wait flushes its stream."""
-
-    def __init__(self):
-        self.now_ms = self.free_ms = 0.0
-        self.runs = 0
-
-    def run_with_iobinding(self, binding, options):
-        self.runs += 1
-        self.now_ms += LAUNCH_MS
-        self.free_ms = max(self.free_ms, self.now_ms) + OP_MS
-        if not options or options.get_run_config_entry("disable_synchronize_execution_providers") != "1":
-            self.now_ms = self.free_ms
-
-    def get_outputs(self):
-        return [SimpleNamespace(name="y")]
-
-    def io_binding(self):
-        methods = ("bind_ortvalue_input", "bind_output", "synchronize_inputs", "synchronize_outputs")
-        return SimpleNamespace(**dict.fromkeys(methods, lambda *arguments: None))
+HERE = Path(__file__).parent
 
 
-class TestCann:
-    @pytest.fixture
-    def pinned(self, monkeypatch):
-        device = SyntheticCann()
-        monkeypatch.setattr(devices, "create", lambda *arguments: device)
-        monkeypatch.setattr(timing.time, "perf_counter", lambda: device.now_ms / 1000)
-        session = OrtSession(Target(name="CANNExecutionProvider", memory="cann", on_cpu=False), Path("synthetic.onnx"))
-        session.pin({"x": np.ones(4, np.float32)})
-        return session, device
-
-    def test_a_replay_and_a_ceiling_time_the_work_and_not_its_queueing(self, pinned):
-        session, _ = pinned
-        assert timing.slopes_ms(session.run, session.wait, 0.1)[0] == pytest.approx(OP_MS)
-        assert OP_MS <= timing.best_queued_ms(session.run, session.wait, 0.1) <= OP_MS + LAUNCH_MS
-
-    def test_waiting_adds_no_run(self, pinned):
-        session, device = pinned
-        before = device.runs
-        timing.batch_ms(session.run, session.wait, 5)
-        session.wait()
-        assert device.runs - before == 5
+def target(provider, **settings):
+    return find_provider(provider).configure(RunSpec("", provider, **settings))
 
 
-class SyntheticNpu(ov.Core):
-    """Computes on the CPU. It refuses dynamic shapes, has no executed graph, and counts only the last run."""
+@pytest.fixture(scope="module")
+def synthetic_library(tmp_path_factory):
+    if sys.platform != "linux" or not shutil.which("cc"):
+        missing("the synthetic drivers need Linux and a C compiler")
+    library = tmp_path_factory.mktemp("drivers") / "libcuda.so.1"
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, HERE / "synthetic_drivers.c"], check=True)
+    return library
 
-    available_devices = ("CPU", "NPU")
-    counters = (("first?t_Convolution", "Convolution", "DPU", 70), ("soft", "SoftMax", "Shave", 30))
 
-    def get_property(self, device, name):
-        return "Synthetic NPU" if device == "NPU" else super().get_property(device, name)
+@pytest.fixture
+def plug_in(synthetic_library, monkeypatch):
+    """Gives a function that describes the machine's synthetic cards, to this process and to workers."""
+    library = ctypes.CDLL(str(synthetic_library))
+    monkeypatch.setattr(ctypes, "CDLL", {"libcuda.so.1": library, "libascendcl.so": library}.__getitem__)
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(synthetic_library.parent), prepend=os.pathsep)
 
-    def compile_model(self, source, device, properties):
-        if source.is_dynamic():
-            raise RuntimeError("Upper bounds are not specified")
-        compiled = super().compile_model(source, "CPU")
-        request = compiled.create_infer_request()
-        listed = [
-            SimpleNamespace(
-                node_name=name,
-                node_type=kind,
-                exec_type=unit,
-                real_time=SimpleNamespace(total_seconds=lambda us=us: us / 1e6),
-                status=SimpleNamespace(name="EXECUTED"),
-            )
-            for name, kind, unit, us in self.counters
-        ]
-        counted = SimpleNamespace(
-            infer=request.infer,
-            set_tensor=request.set_tensor,
-            get_tensor=request.get_tensor,
-            get_profiling_info=lambda: listed,
+    def describe(name="Synthetic card", cuda=13000, capability=86, cards=2):
+        for key, value in {"NAME": name, "CUDA": cuda, "CAPABILITY": capability, "CARDS": cards}.items():
+            monkeypatch.setenv(f"SYNTHETIC_{key}", str(value))
+
+    return describe
+
+
+@pytest.mark.parametrize("provider", ["cuda", "tensorrt", "cann"])
+def test_another_card_in_the_same_slot_gets_ceilings_of_its_own(plug_in, provider):
+    spec, keys = RunSpec("", provider, device="1"), set()
+    context = SimpleNamespace(spec=spec, provider=find_provider(provider))
+    for name in ("Synthetic A", "Synthetic B"):
+        plug_in(name)
+        info = devices.describe(target(provider, device="1"))
+        assert info.device == name
+        keys.add(conditions_key(context, ProviderInfo(provider, provider, info.device, info.runtime)))
+    assert len(keys) == 2
+
+
+def test_cuda_s_devices_are_listed_by_number(plug_in):
+    plug_in("Synthetic B")
+    assert devices.list_devices(target("cuda")) == [("0", "Synthetic first card"), ("1", "Synthetic B")]
+
+
+@pytest.mark.parametrize(
+    ("machine", "wheel"),
+    [
+        ({"cuda": 13010}, "onnxruntime-gpu"),
+        ({"cuda": 13000, "capability": 75}, "onnxruntime-gpu"),
+        ({"cuda": 12040}, "cuda12"),
+        ({"cuda": 12090, "cards": 0}, "cuda12"),
+        ({"cuda": 13000, "capability": 70}, "cuda12-pre-turing"),
+    ],
+)
+def test_the_cuda_wheel_suits_the_driver_and_the_oldest_card(plug_in, machine, wheel):
+    plug_in(**machine)
+    in_process = SimpleNamespace(run=lambda task: SimpleNamespace(result=task.run(None)))
+    assert cuda.choose_wheel(in_process) == wheel
+
+
+def test_installing_for_a_driver_older_than_every_wheel_is_refused(plug_in):
+    plug_in(cuda=11080)
+    with pytest.raises(RooflightError, match=r"runs CUDA 11 at most.* 525"):
+        install("cuda", Control())
+
+
+def test_without_a_driver_a_device_is_known_by_its_number(monkeypatch):
+    monkeypatch.setattr(ctypes, "CDLL", Mock(side_effect=OSError))
+    assert drivers.cuda_driver() is None and devices.describe(target("cann", device="2")).device == "cann device 2"
+
+
+@dataclass
+class SyntheticSession:
+    """It lists the provider that it was asked for, whatever then runs the nodes."""
+
+    provider: str
+
+    def get_providers(self):
+        return [self.provider, "CPUExecutionProvider"]
+
+
+@pytest.fixture
+def synthetic_runtime(monkeypatch, tmp_path):
+    """Gives a function that sets what ONNX Runtime logs as it makes a session."""
+    monkeypatch.setenv(JOB_FOLDER_VARIABLE, str(tmp_path))
+    monkeypatch.setattr(devices, "_prepare", lambda name, plugin: None)
+
+    def logging(text, encoding="utf-8"):
+        def session(model, options, providers, enable_fallback):
+            with (tmp_path / LOG).open("ab") as log:
+                log.write(text.encode(encoding))
+            return SyntheticSession(providers[0][0])
+
+        monkeypatch.setattr(ort, "InferenceSession", session)
+
+    return logging
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
+def test_a_model_that_openvino_moved_from_the_npu_to_the_cpu_is_refused(synthetic_runtime, encoding):
+    npu = target("openvino-ep", device="NPU")
+    synthetic_runtime(SYNTHETIC_NPU_WARNING, encoding)
+    with pytest.raises(RooflightError, match="did not compile for the NPU"):
+        devices.create(npu, b"", ort.SessionOptions())
+    synthetic_runtime("")  # The next model in the same worker is judged by itself.
+    assert isinstance(devices.create(npu, b"", ort.SessionOptions()), SyntheticSession)
+
+
+def test_a_move_to_the_cpu_at_the_first_run_is_refused_too(tmp_path):
+    importable = Target(environment={"PYTHONPATH": str(HERE.parents[1])})
+    with pytest.raises(RooflightError, match="did not compile for the NPU"):
+        LocalExecutor(tmp_path, Control(), 60).run(FallBackWhileRunning(), importable)
+
+
+def test_a_plug_in_that_starts_and_then_takes_no_nodes_is_refused(synthetic_runtime):
+    synthetic_runtime("[E:onnxruntime:, x.cc:1 GetCapabilityImpl] QNN SetupBackend failed Unable to load backend\n")
+    with pytest.raises(ProviderFailed, match="Unable to load backend"):
+        devices.create(target("qnn"), b"", ort.SessionOptions())
+
+
+def list_synthetic(monkeypatch, provider, *hardware):
+    """Makes ONNX Runtime list these devices, each a type and its metadata, for a provider's plug-in."""
+    listed = [
+        SimpleNamespace(
+            ep_name=provider,
+            ep_metadata={},
+            ep_options={},
+            device=SimpleNamespace(type=SimpleNamespace(name=kind), vendor="Acme", device_id=0x2A, metadata=metadata),
         )
-        return SimpleNamespace(
-            inputs=compiled.inputs,
-            outputs=compiled.outputs,
-            create_infer_request=lambda: counted,
-            get_property=lambda name: [],
-        )
+        for kind, metadata in hardware
+    ]
+    monkeypatch.setattr(devices, "_listed", lambda: listed)
+    monkeypatch.setattr(devices, "_PLUGINS", {provider})
+    monkeypatch.setenv("VK_DRIVER_FILES", "acme.json")
 
 
-def test_an_npu_s_layers_have_their_times_and_their_source_nodes_costs(tmp_path, monkeypatch):
-    monkeypatch.setattr(ov, "Core", SyntheticNpu)
-    monkeypatch.setattr(profile, "with_cached_start", lambda prepared, context, observation: observation)
-    monkeypatch.setattr(
-        LocalExecutor, "run", lambda executor, task, target=None: Reply(task.run(Job(executor.new_folder())), 0, 0)
-    )
-    nodes = [node("Conv", "x w", "a", "first"), node("Softmax", "a", "y", "soft", axis=1)]
-    source = saved(model(nodes, [value("x", ["batch", 4, 8, 8])], [value("y")], [weight("w", 16, 4, 3, 3)]), tmp_path)
-    with open_context(RunSpec(str(source), "openvino", device="NPU", dims={"batch": 2}, runs=2), Control()) as context:
-        analysis = analyse(profile.record_run(context, check_outputs=False)[1])
-    convolution, softmax = analysis.kernels
-    assert (convolution.time_ms, softmax.time_ms) == pytest.approx((0.07, 0.03))
-    assert convolution.flops == 2 * (2 * 16 * 6 * 6) * (4 * 9)
-    assert convolution.compute_dtype == "fp16"  # An NPU has no fp32.
-    assert convolution.bytes == 2 * (2 * 4 * 8 * 8 + 16 * 4 * 9 + 2 * 16 * 6 * 6)
-    assert softmax.bytes == 2 * 2 * (2 * 16 * 6 * 6)
-    assert "reshaped-to-inputs" in [warning.code for warning in analysis.run.warnings]
+def test_webgpu_names_its_adapter_only_where_there_is_no_other(monkeypatch):
+    list_synthetic(monkeypatch, "WebGpuExecutionProvider", ("GPU", {}))
+    assert devices.describe(target("webgpu", device="0")).device == "Acme GPU 0x002a"
+    list_synthetic(monkeypatch, "WebGpuExecutionProvider", ("GPU", {"Description": "A"}), ("GPU", {"Description": "B"}))
+    assert devices.describe(target("webgpu")).device == "high-performance adapter among A, B"
+    assert devices.describe(target("webgpu", device="low-power")).device == "low-power adapter among A, B"
+    with pytest.raises(ProviderFailed, match="takes only a preference"):
+        devices.describe(target("webgpu", device="1"))
+
+
+def test_qnn_runs_on_the_npu_but_not_on_one_that_is_listed_only_to_compile_for(monkeypatch):
+    list_synthetic(monkeypatch, "QNNExecutionProvider", ("GPU", {}), ("NPU", {"Description": "Synthetic Hexagon"}))
+    assert devices.describe(target("qnn")).device == "Synthetic Hexagon"
+    list_synthetic(monkeypatch, "QNNExecutionProvider", ("CPU", {}), ("NPU", {"is_virtual": "1"}))
+    with pytest.raises(ProviderFailed, match=r"no device 'NPU'. Choose from: software"):
+        devices.describe(target("qnn"))
+
+
+@pytest.mark.parametrize("while_running", [False, True])
+def test_directml_s_error_is_read_in_the_system_s_code_page(monkeypatch, while_running):
+    monkeypatch.setattr("locale.getencoding", lambda: "cp932")
+    message = "DmlExecutionProvider 80070057 パラメーターが間違っています。"
+    with pytest.raises(UnicodeDecodeError) as raised:  # The binding decodes it, under a frame of the runtime's.
+        exec("message.decode()", {"__name__": "onnxruntime.synthetic", "message": message.encode("cp932")})
+    error = RunFailed(str(raised.value)) if while_running else raised.value
+    error.__cause__ = raised.value if while_running else None
+    assert str(failures.explain("Loading", Failure.of(error))).endswith(message)
+
+
+@pytest.mark.usefixtures("in_process")
+def test_a_conversion_to_int8_says_that_cuda_has_no_kernels_for_it(tmp_path):
+    with open_context(RunSpec(str(saved(dense(), tmp_path)), dtype="int8-dynamic"), Control()) as context:
+        synthetic_cuda = replace(context, provider=find_provider("cuda"))  # The CPU provider runs it.
+        assert "CUDA has no kernels" in prepare(synthetic_cuda).conversion.notes[0]

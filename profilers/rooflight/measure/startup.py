@@ -14,6 +14,7 @@ from msgspec import structs
 
 from rooflight.backends.context import ExecutionContext
 from rooflight.backends.observation import Observation
+from rooflight.backends.static_dims import with_static_dims
 from rooflight.errors import RooflightError
 from rooflight.execution.failures import LimitReached
 from rooflight.execution.worker.compile_cache import StartWithCache
@@ -81,7 +82,7 @@ def _try_cache(prepared: PreparedModel, context: ExecutionContext) -> _CachedSta
     target = context.provider.with_cache(context.target, cache_dir) if context.provider.with_cache else None
     if target is None:
         return _CachedStart()
-    session = context.on(target).session_for(prepared)
+    session = with_static_dims(prepared, context.on(target)).session_for(prepared)
     try:
         cold = context.run(StartWithCache("Filling the compile cache (once)", session, cache_dir, runs=2)).result
         if not any(path.is_file() for path in cache_dir.rglob("*")):

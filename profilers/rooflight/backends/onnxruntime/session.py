@@ -33,6 +33,7 @@ class OrtSession:
     ) -> None:
         """With `trace`, runs are traced until `end_trace`. `executed` receives the optimised graph."""
         self._target = target
+        self._reopen = lambda resized: devices.create(resized, model, _options(resized))
         options = _options(target)
         if trace:
             options.enable_profiling = True
@@ -54,10 +55,12 @@ class OrtSession:
         self._fence: Session | None = None
 
     def compile_for(self, feeds: dict[str, Value]) -> None:
-        """Does nothing, because a session takes inputs of any size."""
+        self._session = devices.fit_to_inputs(self._session, self._target, feeds, self._reopen)
 
     def bind(self, feeds: dict[str, Value], shared: dict[str, str]) -> None:
         self._feeds, self._binding, self._queued, self._held_back = feeds, None, None, False
+        if not shared:
+            self.compile_for(feeds)
         ends = [*self._session.get_inputs(), *self._session.get_outputs()]
         if shared or self._target.resident or any(_element(end.type) in NARROW for end in ends):
             self._bind_inputs(feeds)  # a plain run can do none of these

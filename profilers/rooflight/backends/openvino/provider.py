@@ -3,7 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-from rooflight.backends.caveats import UNTRIED
 from rooflight.backends.openvino.backend import BACKEND
 from rooflight.backends.provider import Provider, base_target
 from rooflight.execution.worker.target import Target
@@ -19,10 +18,6 @@ def precision(device: str, dtype: str) -> dict[str, str]:
 
 def is_cpu(device: str | None) -> bool:
     return (device or "CPU").upper() == "CPU"
-
-
-def caveats(target: Target) -> tuple[str, ...]:
-    return () if target.on_cpu else (UNTRIED,)
 
 
 def _target(spec: RunSpec) -> Target:
@@ -41,7 +36,7 @@ PROVIDER = Provider(
     _target,
     partial_contrib_rotary=False,
     is_cpu=is_cpu,
-    needs="any CPU; an Intel GPU or NPU needs its driver",
+    needs="an x86-64 CPU, Apple silicon, or Arm Linux with glibc 2.35; an Intel GPU or NPU needs its driver",
+    wheels={"openvino": ("openvino>=2026.5,<2027",)},
     with_cache=_with_cache,
-    caveats=caveats,
 )

@@ -36,7 +36,7 @@ class SessionInfo:
 
 class Session(Protocol):
     def compile_for(self, feeds: dict[str, Value]) -> None:
-        """Compiles the model for these inputs' shapes, on a device that needs that. `bind` and `pin` do it too."""
+        """Compiles the model for these inputs' shapes, on a device that needs that. `bind` does it too."""
 
     def bind(self, feeds: dict[str, Value], shared: dict[str, str]) -> None:
         """Sets the inputs of later runs. `shared` pairs inputs with the outputs that reuse their buffers."""

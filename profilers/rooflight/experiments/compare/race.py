@@ -8,6 +8,7 @@ from string import ascii_uppercase
 from rooflight import units
 from rooflight.analysis.analyse import analyse
 from rooflight.backends.registry import find_provider
+from rooflight.backends.static_dims import with_static_dims
 from rooflight.errors import Cancelled, RooflightError
 from rooflight.execution.control import Control
 from rooflight.execution.lock import exclusive
@@ -53,7 +54,8 @@ def race(specs: Sequence[RunSpec], control: Control, fail_over: float | None = N
         sessions = []
         for spec in specs:
             context = stack.enter_context(open_context(spec, control))
-            sessions.append(context.session_for(prepare(context)))
+            prepared = prepare(context)
+            sessions.append(with_static_dims(prepared, context).session_for(prepared))
         return ab_benchmark(sessions, context.executor, fail_over=fail_over)
 
 
