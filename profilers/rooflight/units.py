@@ -36,6 +36,13 @@ def gbps(rate: float | None) -> str:
     return UNKNOWN if rate is None else f"{number(rate)} GB/s"
 
 
+def cores(busy: float | None) -> str:
+    """Formats CPU time over wall time."""
+    if busy is None:
+        return UNKNOWN
+    return "<0.01 cores" if busy < 0.01 else f"{busy:.2f} cores"
+
+
 def percent(share: float | None) -> str:
     if share is None:
         return UNKNOWN

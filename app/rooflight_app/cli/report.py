@@ -9,6 +9,7 @@ from rich.text import Text
 from rooflight import units
 from rooflight.api.runs import NotSaved, OpenedRun
 from rooflight.records.ceilings import MemoryLevel
+from rooflight.reporting import calls
 from rooflight.reporting.blocks import Block, View
 from rooflight.reporting.facts import kernel_shapes, line_notes, lines_hint, shape
 from rooflight.reporting.findings import locations
@@ -51,12 +52,18 @@ def print_run(opened: OpenedRun, as_json: bool, by: "Grouping" = "op", top: int 
     say()
     for label, fact in _facts(analysis):
         say(f"{label:<9}{fact}")
+    if analysis.run.pacing:
+        say()
+        say(calls.PACED_VERDICTS, "dim")
     if by == "line":
         _print_lines(opened, top)
     elif by != "kernel":
         _print_groups(opened, by, top, depth)
     _print_groups(opened, "kernel", top)
     _print_patterns(analysis.patterns)
+    _print_sizes(analysis)
+    trials = (tuple(row.values()) for row in calls.trial_rows(analysis.run))
+    print_table(calls.TRIALS_TITLE, ("", "latency>", "CPU>", "calls>", "option"), trials)
     _print_findings(analysis, findings)
     print_warnings(analysis.warnings)
 
@@ -84,7 +91,12 @@ def _facts(analysis: "Analysis") -> Iterator[tuple[str, str]]:
         )
     interval = f" (95%: {units.ms(latency.low)} to {units.ms(latency.high)})" if latency.low is not None else ""
     runs = f", over {len(run.latencies_ms)} untraced runs" if run.latencies_ms else ": the trace has no untraced runs"
-    yield "Latency", f"{units.ms(latency.median)}{interval}{runs}"
+    tail = f", p99 {units.ms(latency.p99)}" if latency.p99 is not None else ""
+    yield "Latency", f"{units.ms(latency.median)}{interval}{tail}{runs}"
+    how_called = {"Pace": calls.pace(analysis), "State": calls.state(run)}
+    if run.cpu_cores is not None:
+        yield "CPU", calls.cpu_use(run)
+    yield from ((label, text) for label, text in how_called.items() if text)
     timings = " and ".join(sorted({result.kernel.timing for result in analysis.kernels}))
     total = f"{len(analysis.kernels):,}, with {timings} timing, sum to {units.ms(analysis.kernel_ms)}"
     rest = "" if analysis.unattributed_ms is None else f", which leaves {units.ms(analysis.unattributed_ms)}"
@@ -125,6 +137,14 @@ def _print_patterns(patterns: Sequence["PatternResult"]) -> None:
         for each in patterns
     )
     print_table("Patterns", ("", "count>", *_HEADINGS, "bytes if fused>", "its kernels"), rows)
+
+
+def _print_sizes(analysis: "Analysis") -> None:
+    if rows := calls.size_rows(analysis.run):
+        print_table(
+            "Latency by size", ("", "samples>", "latency>", "first call>", ""), (tuple(row.values()) for row in rows)
+        )
+        say(calls.size_summary(analysis.run), "dim")
 
 
 def _print_lines(opened: OpenedRun, top: int) -> None:
@@ -179,7 +199,7 @@ def _print_findings(analysis: "Analysis", findings: Sequence["Finding"]) -> None
         gain = (
             f": up to {units.ms(finding.recoverable_ms)} ({units.percent(finding.share)})"
             if finding.recoverable_ms
-            else ""
+            else finding.saving and f": saves {finding.saving}"
         )
         say()
         say(f"{number}. {finding.title}{gain}", "bold")

@@ -17,9 +17,11 @@ from rooflight.analysis.pattern_totals import pattern_totals
 from rooflight.analysis.results import CATEGORIES, Analysis, KernelResult, Verdict
 from rooflight.analysis.roofline import Roofline, Transfer, billions_per_second
 from rooflight.analysis.times import latency_of, time_of
-from rooflight.analysis.verdict import judge
+from rooflight.analysis.verdict import judge, judge_paced
 from rooflight.analysis.warnings import warnings_of
 from rooflight.analysis.workload import Workload, workload_of
+from rooflight.records.calls import KernelSamples, Pacing
+from rooflight.records.kernel import Kernel
 from rooflight.records.run import Run
 
 _MAX_CALLS = 1e12  # a count beyond it is damage, not a measurement
@@ -27,9 +29,26 @@ _MAX_CALLS = 1e12  # a count beyond it is damage, not a measurement
 
 def analyse(stored: Run) -> Analysis:
     workload = workload_of(stored)
+    back_to_back = _analyse_back_to_back(stored, stored.pacing, workload) if stored.pacing else None
+    return _analyse(stored, workload, back_to_back)
+
+
+def _analyse_back_to_back(paced: Run, pacing: Pacing, workload: Workload) -> Analysis:
+    """Reads a paced run as if it had made no pauses. Its kernels keep their places, so an index serves both."""
+
+    def retimed(kernel: Kernel) -> Kernel:
+        samples = pacing.back_to_back_kernels.get(kernel.name, KernelSamples(()))
+        return structs.replace(kernel, samples_ms=samples.samples_ms, tracer_ms=samples.tracer_ms)
+
+    kernels = tuple(map(retimed, paced.kernels))
+    run = structs.replace(paced, kernels=kernels, latencies_ms=pacing.back_to_back_ms, cpu_cores=None, pacing=None)
+    return _analyse(run, replace(workload, kernels=tuple(map(retimed, workload.kernels))), None)
+
+
+def _analyse(stored: Run, workload: Workload, back_to_back: Analysis | None) -> Analysis:
     run = structs.replace(stored, kernels=workload.kernels)
     context = Context(run)
-    results = _kernel_results(run, workload, context)
+    results = _kernel_results(run, workload, context, back_to_back)
     counted = [result for result in results if result.counted]
     kernel_ms = _time_ms(counted, lambda _: True)
     latency = latency_of(run.latencies_ms)
@@ -56,12 +75,15 @@ def analyse(stored: Run) -> Analysis:
         headline="",
         dtype_truth=None,
         warnings=(),
+        back_to_back=back_to_back,
     )
     truth = dtype_truth(figures) if timed else None
     return replace(figures, headline=headline(figures), dtype_truth=truth, warnings=warnings_of(figures))
 
 
-def _kernel_results(run: Run, workload: Workload, context: Context) -> tuple[KernelResult, ...]:
+def _kernel_results(
+    run: Run, workload: Workload, context: Context, back_to_back: Analysis | None
+) -> tuple[KernelResult, ...]:
     roofline = Roofline(run.ceilings)
     experiments = {name: experiment for experiment in run.experiments for name in experiment.kernels}
     timed_alone = (kernel for kernel in run.kernels if kernel.samples_ms and kernel.timing not in ("partition", "host"))
@@ -76,7 +98,10 @@ def _kernel_results(run: Run, workload: Workload, context: Context) -> tuple[Ker
         verdict = Verdict()
         if kernel.timing != "host" and 0 <= kernel.calls < _MAX_CALLS:
             limits = roofline.limits(_transfers(cost, operand_levels), flops_per_call, dtype, kernel.calls)
-            verdict = judge(limits, time_ms, not unresolved, experiment)
+            if back_to_back:
+                verdict = judge_paced(limits, time_ms, not unresolved, back_to_back.kernels[index])
+            else:
+                verdict = judge(limits, time_ms, not unresolved, experiment)
         nbytes, flops = _per_inference(cost.bytes, kernel.calls), _per_inference(flops_per_call, kernel.calls)
         work_ms = None if unresolved or kernel.timing == "host" else time_ms
         return KernelResult(

@@ -1,10 +1,15 @@
 """Verdicts in plain words. A verdict is never given without its share of the time."""
 
+import math
+import re
+
 from rooflight import units
 from rooflight.analysis.groups import group_by
 from rooflight.analysis.results import Analysis, Category, Group, KernelResult
 from rooflight.records.diagnostics import setting_name
 
+_COLD_RATIO = 1.5  # The two latencies are timed seconds apart, so drift could explain less than this.
+_OPENING_WORD = re.compile(r"^(Memory|Compute|Slow|Per-kernel|No|What)\b")  # An op's name keeps its capital.
 # For each category: its subject in a sentence, the verb to go with it, and what is said of its kernels' time.
 _WORDS: dict[Category, tuple[str, str, str]] = {
     "bandwidth": ("Memory bandwidth", "limits", "is bandwidth-bound"),
@@ -15,7 +20,10 @@ _WORDS: dict[Category, tuple[str, str, str]] = {
 
 
 def headline(analysis: Analysis) -> str:
-    """Says in one sentence what limits the model."""
+    """Says in one sentence what limits the model. For a paced run, a sentence on what a call costs comes first."""
+    if steady := analysis.back_to_back:
+        limit = _OPENING_WORD.sub(lambda word: word[0].lower(), steady.headline)
+        return f"{_cost_of_pacing(analysis, steady)} Back to back, {limit}"
     if not analysis.kernel_ms:
         return "No kernel has a measurable time, so what limits this model is unknown."
     shares = analysis.category_shares
@@ -41,7 +49,27 @@ def describe(group: Group) -> str:
     label = "a slow kernel" if verdict.slow_kernel else f"{verdict.bound}-bound"
     if len(group.time_by_category) > 1:
         label = f"mostly {'slow kernels' if verdict.slow_kernel else label}"
+    if verdict.back_to_back_ms is not None:
+        unpaced = f"takes {units.ms(verdict.back_to_back_ms)}" if verdict.back_to_back_ms else "is too short to time"
+        return f"{taken}. Back to back it {unpaced}, and is {label} ({verdict.evidence})."
     return f"{taken}, and is {label} ({verdict.evidence}){_standing(group)}."
+
+
+def _cost_of_pacing(paced: Analysis, back_to_back: Analysis) -> str:
+    run, paced_ms, steady_ms = paced.run, paced.latency.median, back_to_back.latency.median
+    interval, cost = (
+        units.ms(run.spec.interval_ms),
+        f"{units.ms(paced_ms)} a call, with {units.cores(run.cpu_cores)} busy",
+    )
+    if (paced_ms or 0) > (run.spec.interval_ms or math.inf):
+        return f"It cannot keep up with one call every {interval}: it takes {cost}."
+    text = f"Called every {interval}, it takes {cost}."
+    if paced_ms and steady_ms and paced_ms >= _COLD_RATIO * steady_ms:
+        text += (
+            f" That is {units.number(paced_ms / steady_ms, 2)} times its {units.ms(steady_ms)} back to back, as after "
+            "a pause caches are cold, and threads and cores asleep."
+        )
+    return text
 
 
 def _standing(group: Group) -> str:

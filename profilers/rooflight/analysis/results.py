@@ -25,6 +25,7 @@ class Latency:
     low: float | None  # the 95% interval of the median; unknown under 6 runs
     high: float | None
     p90: float | None
+    p99: float | None = None  # unknown under 100 runs
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,8 @@ class Verdict:
     limits: Limits = Limits()
     slow_kernel: bool = False  # far under every peak, held back by its own code; its bound is "compute"
     evidence: Evidence = "modelled"  # "measured" if an experiment settled it
+    # A paced kernel is judged on this, its time with no pause between calls. Its efficiency is of its paced time.
+    back_to_back_ms: float | None = None
 
     @property
     def category(self) -> Category:
@@ -134,6 +137,7 @@ class Analysis:
     headline: str  # one plain sentence on what limits the model
     dtype_truth: str | None  # one plain sentence on what the dtype really did, where there is something to tell
     warnings: tuple[Diagnostic, ...]  # the run's own, and those of the analysis
+    back_to_back: "Analysis | None" = None  # of a paced run: the same kernels, timed with no pause between calls
 
     def share(self, time_ms: float | None) -> float | None:
         """Gives a time as a share of the kernel time."""

@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from rooflight.analysis.results import Latency
 from rooflight.records.kernel import Kernel
+from rooflight.records.run import Run
 
+MIN_RUNS_FOR_P99 = 100  # Of fewer runs, not even the slowest is one in a hundred.
 _TAIL = 0.025  # of a 95% interval
 _MAX_MS = 1e15  # A larger sample comes from a damaged file.
 
@@ -25,7 +27,13 @@ def latency_of(samples_ms: Sequence[float]) -> Latency:
         return Latency(None, None, None, None)
     rank = _interval_rank(len(ordered))
     low, high = (ordered[rank - 1], ordered[-rank]) if rank else (None, None)
-    return Latency(statistics.median(ordered), low, high, _quantile(ordered, 0.9))
+    p99 = _quantile(ordered, 0.99) if len(ordered) >= MIN_RUNS_FOR_P99 else None
+    return Latency(statistics.median(ordered), low, high, _quantile(ordered, 0.9), p99)
+
+
+def overrun_count(run: Run) -> int:
+    """Returns how many timed calls had not ended when the next was due."""
+    return sum(time_ms > (run.spec.interval_ms or math.inf) for time_ms in run.latencies_ms)
 
 
 def time_of(kernel: Kernel) -> KernelTime:

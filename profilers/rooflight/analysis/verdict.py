@@ -6,7 +6,7 @@ docs/verdicts.md gives the rules in words.
 from collections.abc import Sequence
 from dataclasses import replace
 
-from rooflight.analysis.results import Bound, Limits, Verdict
+from rooflight.analysis.results import Bound, KernelResult, Limits, Verdict
 from rooflight.records.ceilings import DRAM
 from rooflight.records.experiment import OpExperiment, Timings
 
@@ -42,6 +42,18 @@ def judge(
     if experiment and (is_bandwidth := shows_bandwidth_bound(experiment, limits)) is not None:
         return replace(verdict, bound="bandwidth" if is_bandwidth else "compute", evidence="measured")
     return replace(verdict, bound=_modelled_bound(limits, time_ms))
+
+
+def judge_paced(limits: Limits, time_ms: float | None, resolved: bool, back_to_back: KernelResult) -> Verdict:
+    """Gives a paced kernel the verdict that it has back to back.
+
+    After a pause it also waits for cold caches, sleeping threads and idle cores, which is no fault of its code.
+    """
+    verdict = back_to_back.verdict
+    efficiency = limits.best_ms / time_ms if time_ms and resolved and verdict.bound != "unknown" else None
+    if time_ms and back_to_back.time_ms == 0 and limits.complete:  # Back to back, it is too short for any verdict.
+        verdict = Verdict("overhead")
+    return replace(verdict, limits=limits, efficiency=efficiency, back_to_back_ms=back_to_back.time_ms)
 
 
 def is_near_flop_peak(limits: Limits, time_ms: float) -> bool:
@@ -102,6 +114,7 @@ def combine(members: Sequence[tuple[Verdict, float]], time_ms: float | None, res
     by_bound: dict[Bound, float] = {}
     for verdict, member_ms in members:
         by_bound[verdict.bound] = by_bound.get(verdict.bound, 0) + member_ms
+    unpaced_ms = [verdict.back_to_back_ms for verdict, _ in members if verdict.back_to_back_ms is not None]
     if not time_ms or not any(by_bound.values()):
         return Verdict(limits=limits)
     bound = max(by_bound, key=lambda each: by_bound[each])
@@ -114,6 +127,7 @@ def combine(members: Sequence[tuple[Verdict, float]], time_ms: float | None, res
         limits=limits,
         slow_kernel=2 * slow_ms > by_bound[bound],
         evidence="measured" if 2 * measured_ms > by_bound[bound] else "modelled",
+        back_to_back_ms=sum(unpaced_ms) if unpaced_ms else None,
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from rooflight import units
 from rooflight.analysis.results import ABOVE_PEAK, Analysis, KernelResult
-from rooflight.analysis.times import latency_of
+from rooflight.analysis.times import latency_of, overrun_count
 from rooflight.backends.registry import is_fallback_provider
 from rooflight.records.diagnostics import Diagnostic, diagnostic
 
@@ -13,6 +13,7 @@ from rooflight.records.diagnostics import Diagnostic, diagnostic
 _WIDE_INTERVAL = 0.1
 _DRIFT = 0.1
 _LARGE_REMAINDER = 0.15
+_LATE = 1.05  # times the interval
 # These two are shares of the kernel time.
 _ABOVE_PEAK_SHARE = 0.02
 _GAP_SHARE = 0.05
@@ -21,7 +22,13 @@ _STEADY_IT = " Close other programs, or ask for more runs with {--runs}."
 
 def warnings_of(analysis: Analysis) -> tuple[Diagnostic, ...]:
     """Gives the run's own warnings, then those that its figures call for."""
-    found = (*analysis.run.warnings, *_instability(analysis), *_remainder(analysis), *_kernel_warnings(analysis))
+    found = (
+        *analysis.run.warnings,
+        *_pacing(analysis),
+        *_instability(analysis),
+        *_remainder(analysis),
+        *_kernel_warnings(analysis),
+    )
     return tuple({str(warning): warning for warning in found}.values())
 
 
@@ -38,6 +45,34 @@ def above_peak(analysis: Analysis) -> list[KernelResult]:
 
 def _is_above_peak(result: KernelResult) -> bool:
     return (result.verdict.efficiency or 0) > ABOVE_PEAK
+
+
+def _pacing(analysis: Analysis) -> Iterator[Diagnostic]:
+    run = analysis.run
+    if not run.pacing or not (interval_ms := run.spec.interval_ms):
+        return
+    if overruns := overrun_count(run):
+        yield diagnostic(
+            "calls-overran",
+            "{overruns:count} of {calls:count} calls took longer than the interval of {interval:ms}, and the slowest "
+            "{slowest:ms}. The next call then began at once. The latencies leave out the time that a caller would "
+            "have queued. Raise {--interval}, or make the model faster.",
+            overruns=overruns,
+            calls=len(run.latencies_ms),
+            interval=interval_ms,
+            slowest=max(run.latencies_ms),
+        )
+    elif run.pacing.actual_interval_ms > _LATE * interval_ms:
+        yield diagnostic(
+            "interval-not-kept",
+            "Calls came every {actual:ms}, not every {interval:ms}, as the system did not wake the worker in time. "
+            "Close other programs, or raise {--interval}.",
+            actual=run.pacing.actual_interval_ms,
+            interval=interval_ms,
+        )
+    if any(kernel.timing == "isolated" for kernel in run.kernels):
+        template = "Ops that were replayed alone ran back to back, so their times leave out what the pauses cost."
+        yield diagnostic("replays-not-paced", template)
 
 
 def _instability(analysis: Analysis) -> Iterator[Diagnostic]:
@@ -60,6 +95,8 @@ def _remainder(analysis: Analysis) -> Iterator[Diagnostic]:
         return
     if "isolated" in timings:
         cause = "Ops replayed alone miss the fusion, overlap and cache state of the whole model."
+    elif left_ms > 0 and analysis.run.pacing:
+        cause = "The rest is spent between kernels, and in waking the runtime after each pause."
     elif left_ms > 0:
         cause = "The rest is spent between kernels, in copies and allocation, or was lost to other programs."
     else:

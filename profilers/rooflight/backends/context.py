@@ -34,7 +34,9 @@ class ExecutionContext:
         return self.executor.run(task, self.target)
 
     def session_for(self, prepared: PreparedModel) -> SessionSpec:
-        return SessionSpec(self.target, prepared.path, prepared.feeds, prepared.shared_buffers)
+        return SessionSpec(
+            self.target, prepared.path, prepared.feeds, prepared.shared_buffers, prepared.states, self.spec.interval_ms
+        )
 
     def outputs(self, prepared: PreparedModel, runs: int = 1) -> list[dict[str, Value]]:
         """Returns each run's outputs. With `runs=0`, it only checks that the model runs."""

@@ -6,9 +6,11 @@ from pathlib import Path
 
 from rooflight.backends.context import ExecutionContext
 from rooflight.execution.executor import Reply
+from rooflight.execution.worker.calls import TimedCalls
 from rooflight.execution.worker.memory_use import FirstRun
 from rooflight.execution.worker.session import SessionInfo
 from rooflight.models.prepared import PreparedModel
+from rooflight.records.calls import Pacing
 from rooflight.records.diagnostics import Diagnostic, diagnostic
 from rooflight.records.kernel import Kernel
 from rooflight.records.memory import Arena, Memory
@@ -18,13 +20,18 @@ from rooflight.records.run import ProviderInfo, Startup
 @dataclass(frozen=True)
 class Observation:
     provider: ProviderInfo
-    latencies_ms: tuple[float, ...]
+    calls: TimedCalls
     kernels: tuple[Kernel, ...]
     startup: Startup
     peak_memory_bytes: int
     memory: Memory
     outputs: Path | None  # only if they were asked for
     warnings: tuple[Diagnostic, ...] = ()
+    pacing: Pacing | None = None
+
+    @property
+    def latencies_ms(self) -> tuple[float, ...]:
+        return tuple(self.calls.latencies_ms)
 
 
 def observe(prepared: PreparedModel, context: ExecutionContext, keep_outputs: bool = False) -> Observation:

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from rooflight.execution.worker.target import Target
-from rooflight.records.spec import Optimization
+from rooflight.records.spec import Optimization, RunSpec
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,14 @@ class Tweak:
     threads: int | None = None
     optimization: Optimization | None = None
     options: dict[str, str] = field(default_factory=dict)
+
+    def applied_to(self, spec: RunSpec) -> RunSpec:
+        return replace(
+            spec,
+            threads=self.threads or spec.threads,
+            optimization=self.optimization or spec.optimization,
+            options=spec.options | self.options,
+        )
 
 
 class Tuning(Protocol):

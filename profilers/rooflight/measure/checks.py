@@ -3,8 +3,10 @@
 import math
 from typing import get_args
 
+from rooflight import limits
 from rooflight.backends.provider import Provider
 from rooflight.errors import RooflightError, suggest
+from rooflight.execution.worker.timing import FEWEST_RUNS
 from rooflight.models.file import ModelFile
 from rooflight.records.spec import DTYPES, MetricName, Optimization, Phase, RunSpec
 from rooflight.store.paths import user_path
@@ -18,6 +20,7 @@ _CHOICES = {
 _POSITIVE = ("threads", "runs", "interval_ms", "timeout_s", "memory_limit_gb", "dram_gbps", "gflops")
 _SHARES_CACHE = ("GroupQueryAttention", "SparseAttention")
 _MAX_THREADS = 1024
+_OTHER_PACED_CALLS = 5  # A paced profile makes at least these too, to warm up and to time the kernels.
 
 
 def check_spec(spec: RunSpec) -> None:
@@ -40,6 +43,7 @@ def check_spec(spec: RunSpec) -> None:
                 setting=field,
                 value=str(figure),
             )
+    _check_pauses_fit(spec)
     if (spec.threads or 0) > _MAX_THREADS:
         raise RooflightError(
             "too-many-threads",
@@ -51,6 +55,19 @@ def check_spec(spec: RunSpec) -> None:
             raise RooflightError(
                 "no-such-library", "There is no custom-op library at {path}. Check the path.", path=library
             )
+
+
+def _check_pauses_fit(spec: RunSpec) -> None:
+    calls, limit_s = (spec.runs or FEWEST_RUNS) + _OTHER_PACED_CALLS, spec.timeout_s or limits.TIME_S
+    if spec.interval_ms and calls * spec.interval_ms / 1000 > limit_s:
+        raise RooflightError(
+            "interval-too-long",
+            "At one call every {interval:ms}, {calls:count} calls would not end within the time limit of {seconds} s. "
+            "Lower {--interval}, which is in milliseconds, or {--runs}, or raise {--timeout}.",
+            interval=spec.interval_ms,
+            calls=calls,
+            seconds=f"{limit_s:g}",
+        )
 
 
 def check_kv_sharing(model: ModelFile, provider: Provider, cache_pairs: dict[str, str]) -> None:

@@ -7,7 +7,9 @@ from rooflight.backends.observation import Observation, observe
 from rooflight.execution import machine
 from rooflight.execution.worker.target import Target
 from rooflight.measure.accuracy.results import MetricFunction
+from rooflight.measure.pacing import with_pacing, without_pauses
 from rooflight.measure.prepare import find_inputs
+from rooflight.measure.sizes import with_sizes
 from rooflight.measure.startup import with_cached_start
 from rooflight.models.fingerprint import model_info
 from rooflight.models.inputs.files import absolute_entries
@@ -26,14 +28,14 @@ def record_run(
     dtype, metric = context.spec.dtype, metric_function or context.spec.metric
     if dtype == "as-is" and not check_outputs and metric == "l2":
         prepared, observation = find_inputs(context, lambda prepared: _observe(prepared, context))
-        return prepared, _as_run(prepared, context, observation, None)
+        return prepared, with_sizes(_as_run(prepared, context, observation, None), prepared, context)
     from rooflight.measure.accuracy.run_accuracy import RunAccuracy  # A plain profile needs neither.
     from rooflight.measure.convert import convert
 
     given, reference = find_inputs(context, lambda prepared: RunAccuracy(prepared, context, metric))
     prepared = given if dtype == "as-is" else convert(given, context, dtype)
     accuracy = reference.measure(prepared)
-    return prepared, _as_run(prepared, context, _observe(prepared, context), accuracy)
+    return prepared, with_sizes(_as_run(prepared, context, _observe(prepared, context), accuracy), prepared, context)
 
 
 def with_absolute_paths(spec: RunSpec, graph: Graph, target: Target) -> RunSpec:
@@ -48,11 +50,19 @@ def with_absolute_paths(spec: RunSpec, graph: Graph, target: Target) -> RunSpec:
 
 
 def _observe(prepared: PreparedModel, context: ExecutionContext) -> Observation:
+    if not context.spec.interval_ms:
+        return with_cached_start(prepared, context, _profile(prepared, context))
+    back_to_back = _profile(prepared, without_pauses(context))
+    paced = with_pacing(prepared, context, _profile(prepared, context), back_to_back)
+    return with_cached_start(prepared, context, paced)
+
+
+def _profile(prepared: PreparedModel, context: ExecutionContext) -> Observation:
     if context.provider.timing == "kernel":
-        return with_cached_start(prepared, context, observe(prepared, context))
+        return observe(prepared, context)
     from rooflight.measure.device import observe_by_replay  # only this path needs to edit graphs
 
-    return with_cached_start(prepared, context, observe_by_replay(prepared, context, keep_outputs=False))
+    return observe_by_replay(prepared, context, keep_outputs=False)
 
 
 def _as_run(
@@ -75,5 +85,8 @@ def _as_run(
         startup=observation.startup,
         peak_memory_bytes=observation.peak_memory_bytes,
         memory=observation.memory,
+        cpu_cores=observation.calls.cpu_cores,
+        states=observation.calls.states,
+        pacing=observation.pacing,
         warnings=(*prepared.plan.warnings, *observation.warnings),
     )

@@ -1,10 +1,12 @@
 """A model that is ready to run."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from rooflight.models.file import ModelFile
 from rooflight.models.inputs.plan import InputPlan
+from rooflight.models.inputs.states import find_states
 from rooflight.records.run import Conversion
 
 
@@ -20,3 +22,9 @@ class PreparedModel:
         default_factory=dict
     )  # past inputs, with the outputs that reuse their memory
     conversion: Conversion = field(default_factory=Conversion)
+
+    @cached_property
+    def states(self) -> dict[str, str]:
+        """The inputs that a streaming model hands back, with their outputs. A decoder's phase sets its own cache."""
+        shapes = {info.name: info.shape for info in self.plan.infos}
+        return {} if self.plan.cache_pairs else find_states(self.model.graph, shapes)

@@ -18,6 +18,7 @@ _PYTHON_ARGUMENTS = {
     "--dim": "dims",
     "--shape": "shapes",
     "--option": "options",
+    "--interval": "interval_ms",
     "--timeout": "timeout_s",
     "--memory-limit": "memory_limit_gb",
 }

@@ -7,6 +7,7 @@ from typing import Literal
 import msgspec
 
 from rooflight.records.base import Record
+from rooflight.records.calls import Pacing, Sizes
 from rooflight.records.ceilings import Ceilings
 from rooflight.records.diagnostics import Diagnostic
 from rooflight.records.experiment import OpExperiment
@@ -144,6 +145,10 @@ class Run(Record, frozen=True):
     denormal_weights: dict[str, float] = msgspec.field(default_factory=dict)  # the share of each that is denormal
     peak_memory_bytes: int | None = None  # of the worker
     memory: Memory = Memory()
+    cpu_cores: float | None = None  # the worker's CPU time over the wall time, during the timed runs
+    states: dict[str, str] = msgspec.field(default_factory=dict)  # inputs, with the outputs that were fed back to them
+    pacing: Pacing | None = None
+    sizes: Sizes | None = None
     warnings: tuple[Diagnostic, ...] = ()
 
     @property

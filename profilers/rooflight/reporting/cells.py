@@ -10,6 +10,9 @@ from rooflight.experiments.compare.significance import DRIFT
 from rooflight.reporting.facts import Row, without_empty_columns
 from rooflight.reporting.output_error import error_basis
 
+# One cell uses clearly more CPU than another from this many times as much a call, and this many more cores.
+_MUCH_MORE_CPU, _MIN_CORES_APART = 1.5, 0.1
+
 
 def sizes(cell: Cell) -> dict[str, int]:
     return cell.spec.dims | ({} if cell.spec.tokens is None else {"tokens": cell.spec.tokens})
@@ -66,6 +69,8 @@ def best(sweep: Sweep) -> Cell | None:
 def headline(sweep: Sweep) -> str:
     measured = [cell for cell in sweep.cells if cell.latency_ms]
     text = f"{len(measured)} of {units.count(len(sweep.cells) + sweep.skipped, 'cell')} measured"
+    if interval_ms := next((cell.spec.interval_ms for cell in measured), None):
+        text += f" at one call every {units.ms(interval_ms)}"
     if sweep.skipped:
         text += " before the sweep was cancelled"
     if resumed := sum(cell.resumed for cell in measured):
@@ -87,9 +92,44 @@ def _describe_best(sweep: Sweep) -> Iterator[str]:
         yield f"The fastest per {_item(sweep)} is {cell.name}: {figures}."
     else:
         yield f"The fastest is {cell.name}: {figures}."
-    times_ms = (time_per_item_ms(sweep, other) for other in sweep.cells if other is not cell)
-    if close := sum(time_ms <= (1 + DRIFT) * best_ms for time_ms in times_ms if time_ms):
-        yield f"Drift alone could explain its lead over {units.count(close, 'other cell')}."
+    close = [
+        other
+        for other in sweep.cells
+        if other is not cell and 0 < (time_per_item_ms(sweep, other) or 0) <= (1 + DRIFT) * best_ms
+    ]
+    if ties := [other for other in close if not _uses_less_cpu(other, cell) and not _uses_less_cpu(cell, other)]:
+        yield f"Drift alone could explain its lead over {units.count(len(ties), 'other cell')}."
+    yield from _describe_cpu_use(sweep, cell, close)
+
+
+def _describe_cpu_use(sweep: Sweep, fastest: Cell, close: list[Cell]) -> Iterator[str]:
+    """Cells that are about as fast are no tie if one of them takes far more of the CPU."""
+    own = units.cores(_cpu_cores(fastest))
+    if cheaper := [other for other in sweep.cells if _uses_less_cpu(other, fastest)]:
+        other = min([each for each in cheaper if each in close] or cheaper, key=_cpu_ms_per_call)
+        speed = "is as fast, within drift" if other in close else f"takes {units.ms(other.latency_ms)}"
+        yield f"But it keeps {own} busy, while {other.name} {speed}, with {units.cores(_cpu_cores(other))}."
+    elif dearer := [other for other in close if _uses_less_cpu(fastest, other)]:
+        other = max(dearer, key=_cpu_ms_per_call)
+        yield f"It keeps {own} busy, while {other.name} is no faster, with {units.cores(_cpu_cores(other))}."
+
+
+def _cpu_cores(cell: Cell) -> float | None:
+    return cell.analysis.run.cpu_cores if cell.analysis else None
+
+
+def _cpu_ms_per_call(cell: Cell) -> float:
+    """Gives 0 if it is unknown. A paced call is charged with the pause that follows it."""
+    return (_cpu_cores(cell) or 0) * max(cell.latency_ms or 0, cell.spec.interval_ms or 0)
+
+
+def _uses_less_cpu(cell: Cell, than: Cell) -> bool:
+    is_clear = (_cpu_cores(than) or 0) - (_cpu_cores(cell) or 0) >= _MIN_CORES_APART
+    return (
+        is_clear
+        and sizes(cell) == sizes(than)
+        and 0 < _MUCH_MORE_CPU * _cpu_ms_per_call(cell) <= _cpu_ms_per_call(than)
+    )
 
 
 def _item(sweep: Sweep) -> str:
@@ -101,6 +141,8 @@ def _item(sweep: Sweep) -> str:
 def rows(sweep: Sweep) -> list[Row]:
     """Lists the measured cells. A column that says nothing of this model, or of this sweep, is left out."""
     per_item, rivals = f"Per {_item(sweep)}" if swept_sizes(sweep) else "", has_rivals(sweep)
+    has_p99 = any(cell.analysis and cell.analysis.latency.p99 for cell in sweep.cells)
+    has_cpu = any(_cpu_cores(cell) is not None for cell in sweep.cells)
     found = []
     for cell in sweep.cells:
         if (analysis := cell.analysis) is None:
@@ -113,6 +155,8 @@ def rows(sweep: Sweep) -> list[Row]:
                 "Cell": cell.name,
                 "Latency": units.ms(cell.latency_ms),
                 **({per_item: units.ms(time_per_item_ms(sweep, cell))} if per_item else {}),
+                "p99": units.ms(analysis.latency.p99) if has_p99 else "",
+                "CPU": units.cores(analysis.run.cpu_cores) if has_cpu else "",
                 "Output error": units.number(cell.output_error, 2),
                 "Peak memory": units.size(analysis.run.peak_memory_bytes),
                 "Mostly limited by": f"{category} ({units.percent(share)})",

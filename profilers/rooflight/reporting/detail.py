@@ -21,7 +21,7 @@ _TIMING_DESCRIPTIONS = {
 }
 _MAX_SOURCE_NODES = 12
 HOW_TO_READ_LIMITS = (
-    f"Each bar below the first is the shortest time that its limit allows. A kernel within {BANDWIDTH_RATIO:g}× of "
+    f"Each coloured bar is the shortest time that its limit allows. A kernel within {BANDWIDTH_RATIO:g}× of "
     f"a streaming kernel is bandwidth-bound, and one beyond {SLOW_RATIO:g}× of every limit is a slow kernel. "
     "In between, the FLOP peak, the dispatch overhead or an experiment decides."
 )
@@ -45,8 +45,10 @@ def tiles(block: Block) -> list[Tile]:
 def limits(block: Block) -> list[Bar]:
     """Returns bars for the measured time and for the minimum time that each hardware limit allows."""
     verdict = block.group.verdict
+    unpaced = [] if verdict.back_to_back_ms is None else [Bar("Back to back", verdict.back_to_back_ms, NEUTRAL)]
     return [
-        Bar("Measured", block.group.time_ms, NEUTRAL),
+        Bar("Measured, paced" if unpaced else "Measured", block.group.time_ms, NEUTRAL),
+        *unpaced,
         Bar("Bytes ÷ bandwidth", verdict.limits.bandwidth_ms, COLOURS["bandwidth"]),
         Bar("A streaming kernel", verdict.limits.memory_ms, faded(COLOURS["bandwidth"], 0.7)),
         Bar("The same from DRAM", verdict.limits.dram_ms, faded(COLOURS["bandwidth"], 0.45)),

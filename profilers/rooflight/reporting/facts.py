@@ -11,6 +11,7 @@ from rooflight.records.ceilings import Ceilings, MemoryLevel
 from rooflight.records.diagnostics import setting_name
 from rooflight.records.kernel import Kernel, Tensor
 from rooflight.records.run import Decoding, InputInfo, Run
+from rooflight.reporting import calls
 from rooflight.reporting.output_error import describe_error
 from rooflight.reporting.verdicts import time_split, verdict_label
 
@@ -32,6 +33,8 @@ def chips(run: Run) -> list[str]:
         found.append(phase(run.decoding))
     elif run.inputs:
         found.append(f"{run.inputs[0].name} {shape(run.inputs[0].shape)}")
+    if run.pacing:
+        found.append(f"every {units.ms(run.spec.interval_ms)}")
     if run.imported_from:
         found.append(f"imported from {run.imported_from}")
     return list(filter(None, found))
@@ -102,6 +105,13 @@ def sections(analysis: Analysis) -> dict[str, Row]:
     run, startup = analysis.run, analysis.run.startup
     found = {
         "Provider and machine": _machine(run),
+        "Calls": {
+            "Pace": calls.pace(analysis) or ("back to back" if run.latencies_ms else units.UNKNOWN),
+            "Verdicts": calls.PACED_VERDICTS if run.pacing else "",
+            "CPU use": calls.cpu_use(run),
+            "State": calls.state(run),
+            "Sizes": calls.size_summary(run),
+        },
         "Ceilings": ceilings(run.ceilings),
         "Dtype": _dtype(analysis),
         "Start-up": {

@@ -89,7 +89,8 @@ class Report(Displayable):
         """Draws one chart of the run.
 
         Args:
-            name: "time", "bandwidth", "roofline", "modules", "timeline", "latency" or "memory".
+            name: "time", "bandwidth", "roofline", "modules", "timeline", "latency", "memory" or, for samples of
+                several sizes, "sizes".
             by: How the first three charts group kernels: "pattern", "op", "module", "line" or "kernel".
             rows: How many bars to show before the rest are summed. The other charts show more detail as it grows.
             depth: With `by="module"`, sums everything beneath the modules at this depth. The outermost is 1.
@@ -100,7 +101,7 @@ class Report(Displayable):
         Raises:
             RooflightError: There is no chart or grouping of that name.
         """
-        from rooflight.reporting.charts.catalogue import RUN_CHARTS
+        from rooflight.reporting.charts.catalogue import RUN_CHARTS, SIZE_CHARTS
 
         rows, depth = as_value("rows", rows, int), as_optional("depth", depth, int)
         if as_value("by", by, str) not in get_args(Grouping):
@@ -111,7 +112,7 @@ class Report(Displayable):
                 suggestion=suggest(by, get_args(Grouping)),
             )
         display_options = DisplayOptions(by=by, rows=max(1, rows), depth=None if depth is None else max(1, depth))
-        return find_chart(RUN_CHARTS, name).draw(View(self._analysis, display_options))
+        return find_chart(RUN_CHARTS | SIZE_CHARTS, name).draw(View(self._analysis, display_options))
 
     def save(self, path: str | Path) -> None:
         """Writes the run to a file that `rooflight.load` opens on any machine.
@@ -140,6 +141,9 @@ class Report(Displayable):
 
         export(self._analysis, Path(as_path("path", path)), Writer(self._files_read))
 
+    def _notebook_charts(self) -> tuple[str, ...]:
+        return (*self._NOTEBOOK_CHARTS, "sizes") if self._analysis.run.sizes else self._NOTEBOOK_CHARTS
+
     @cached_property
     def _findings(self) -> tuple[Finding, ...]:
         return advise(self._analysis)
@@ -149,9 +153,15 @@ class Report(Displayable):
         return f"<Report of {run.model.name} on {run.provider.used}, {run.spec.dtype}: {latency}>"
 
     def _repr_html_(self) -> str:
-        from rooflight.reporting import panels, source_view
+        from rooflight.reporting import calls, panels, source_view
 
         parts = [panels.overview(self._analysis, self._findings)]
+        if self._analysis.run.pacing:
+            parts.append(panels.panel("soft", calls.PACED_VERDICTS))
+        if state := calls.state(self._analysis.run):
+            parts.append(panels.panel("soft", f"State is {state}."))
+        if sizes := calls.size_summary(self._analysis.run):
+            parts.append(panels.panel("soft", sizes))
         if self._analysis.run.graph.stacks:
             parts.append(panels.panel("disclosure", "Time by source line", source_view.source_panel(self._analysis)))
         return panels.styled(*parts)

@@ -17,6 +17,7 @@ _FLAGS = {
     "dims": "dim",
     "shapes": "shape",
     "options": "option",
+    "interval_ms": "interval",
     "timeout_s": "timeout",
     "memory_limit_gb": "memory-limit",
 }

@@ -13,7 +13,7 @@ from rooflight.analysis.advice.finding import Finding
 from rooflight.analysis.line_profile import LineResult, line_profile
 from rooflight.analysis.results import Analysis, PatternResult
 from rooflight.experiments.compare.results import Cell, Change, Comparison, Sweep
-from rooflight.reporting import cells
+from rooflight.reporting import calls, cells
 from rooflight.reporting.findings import lines_of
 from rooflight.reporting.kernel_rows import kernel_rows, partition_rows, source_line
 from rooflight.reporting.reproduce import suggested_command
@@ -39,6 +39,10 @@ def summarise(analysis: Analysis, findings: Sequence[Finding]) -> Json:
         "decoding": run.decoding and _fields(run.decoding),
         "runs": len(run.latencies_ms),
         "latency_ms": asdict(analysis.latency),
+        "cpu_cores": run.cpu_cores,
+        "pacing": calls.pacing_json(analysis),
+        "states": [{"input": name, "output": output} for name, output in run.states.items()],
+        "sizes": calls.sizes_json(run),
         "unattributed_ms": analysis.unattributed_ms,
         "costed_share": analysis.costed_share,
         "traced_share": analysis.traced_share,
@@ -69,7 +73,7 @@ def summarise_comparison(comparison: Comparison) -> Json:
         "headline": comparison.headline,
         "interleaved": comparison.interleaved,
         "runs": [
-            {"id": side.run.id, "name": name, "latency_ms": asdict(side.latency)}
+            {"id": side.run.id, "name": name, "latency_ms": asdict(side.latency), "cpu_cores": side.run.cpu_cores}
             for name, side in zip(comparison.names, comparison.analyses, strict=True)
         ],
         "changes": [_change(change) for change in comparison.changes],
@@ -198,6 +202,7 @@ def cell_row(sweep: Sweep, cell: Cell) -> Json:
         "run": analysis and analysis.run.id,
         "resumed": cell.resumed,
         "latency_ms": analysis and asdict(analysis.latency),
+        "cpu_cores": analysis and analysis.run.cpu_cores,
         "output_error": cell.output_error,
         "dtype_truth": analysis and analysis.dtype_truth,
         "peak_memory_bytes": analysis and analysis.run.peak_memory_bytes,

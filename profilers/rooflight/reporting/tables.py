@@ -84,6 +84,8 @@ _CELL_COLUMNS = {
     "disturbed": "bool",
     "run": _STR,
     "error": _STR,
+    "p99_ms": _FLOAT,
+    "cpu_cores": _FLOAT,
 }
 
 
@@ -105,7 +107,11 @@ def findings(analysis: Analysis, found: Iterable[Finding]) -> pd.DataFrame:
 
 
 def cells(sweep: Sweep) -> pd.DataFrame:
-    rows = (cell_row(sweep, cell) | {"name": cell.name, "latency_ms": cell.latency_ms} for cell in sweep.cells)
+    rows = (
+        cell_row(sweep, cell)
+        | {"name": cell.name, "latency_ms": cell.latency_ms, "p99_ms": cell.analysis and cell.analysis.latency.p99}
+        for cell in sweep.cells
+    )
     return _from_records(rows, _CELL_COLUMNS)
 
 

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from rooflight import units
 from rooflight.analysis.results import Analysis, KernelResult
+from rooflight.analysis.times import MIN_RUNS_FOR_P99
 from rooflight.records.ceilings import Ceilings
-from rooflight.records.run import Accuracy
+from rooflight.records.run import Accuracy, Run
 from rooflight.reporting.output_error import error_basis
 
 
@@ -26,6 +27,8 @@ def headline(analysis: Analysis) -> list[Tile]:
     kernel_count = sum(kernel.counted for kernel in analysis.kernels)
     return [
         _latency_tile(analysis),
+        *([] if analysis.latency.p99 is None else [_p99_tile(analysis)]),
+        *([] if run.cpu_cores is None else [_cpu_tile(run)]),
         Tile("Kernel time", units.ms(analysis.kernel_ms or None), f"in {units.count(kernel_count, 'kernel')}"),
         _total_tile(analysis, "Memory traffic", lambda kernel: kernel.bytes, units.size),
         _error_tile(run.accuracy)
@@ -50,6 +53,18 @@ def _latency_tile(analysis: Analysis) -> Tile:
     return Tile("Latency", units.ms(timed.median), note)
 
 
+def _p99_tile(analysis: Analysis) -> Tile:
+    p99_ms, runs = analysis.latency.p99, units.count(len(analysis.run.latencies_ms), "run")
+    return Tile("99th percentile", units.ms(p99_ms), f"of {runs}" if p99_ms else f"needs {MIN_RUNS_FOR_P99} runs")
+
+
+def _cpu_tile(run: Run) -> Tile:
+    if run.cpu_cores is None:
+        return Tile("CPU use", units.UNKNOWN, "not recorded")
+    note = f"at one call every {units.ms(run.spec.interval_ms)}" if run.pacing else "with calls back to back"
+    return Tile("CPU use", units.cores(run.cpu_cores), note)
+
+
 def _error_tile(accuracy: Accuracy) -> Tile:
     if accuracy.non_finite:
         return Tile("Output error", "NaN or Inf", f"in {units.count(accuracy.non_finite, 'value')}")
@@ -63,13 +78,16 @@ def phase(analysis: Analysis) -> list[Tile]:
 
 
 def latency(analysis: Analysis) -> list[Tile]:
-    times = analysis.run.latencies_ms
+    times, steady = analysis.run.latencies_ms, analysis.back_to_back
     return [
         _latency_tile(analysis),
+        *([Tile("Back to back", units.ms(steady.latency.median), "with no pauses")] if steady else []),
         Tile("90th percentile", units.ms(analysis.latency.p90), f"of {units.count(len(times), 'run')}"),
+        _p99_tile(analysis),
         Tile("Fastest", units.ms(min(times, default=None))),
         Tile("Slowest", units.ms(max(times, default=None))),
         Tile("First run", units.ms(analysis.run.startup.first_run_ms), "warm-up, not counted"),
+        _cpu_tile(analysis.run),
     ]
 
 

@@ -87,5 +87,5 @@ def test_a_side_ends_its_turn_only_once_its_threads_rest(tmp_path, monkeypatch):
     steps_done = []
     monkeypatch.setattr(worker, "load_and_run", lambda *_: SimpleNamespace(run=lambda: None))
     monkeypatch.setattr(worker.timing, "let_threads_rest", lambda: steps_done.append(len(list(turn_dir.iterdir()))))
-    worker.TakeTurns(None, 0, [0, 0], turn_dir).run(Job(tmp_path))
+    worker.TakeTurns(SessionSpec(Target(), Path(), Path()), 0, [0, 0], turn_dir).run(Job(tmp_path))
     assert steps_done == [0, 1, 2]

@@ -7,9 +7,9 @@ import streamlit as st
 
 from rooflight import units
 from rooflight.api.runs import OpenedRun
-from rooflight.reporting import facts, reproduce, source_view, tiles
+from rooflight.reporting import calls, facts, reproduce, source_view, tiles
 from rooflight.reporting.blocks import Block, DisplayOptions, View
-from rooflight.reporting.charts import bandwidth, latency, memory, outline, roofline, time, timeline, treemap
+from rooflight.reporting.charts import bandwidth, latency, memory, outline, roofline, sizes, time, timeline, treemap
 from rooflight.reporting.charts.catalogue import Chart
 from rooflight.reporting.memory_view import memory_panel
 from rooflight_app.workbench import routes, selection
@@ -79,6 +79,8 @@ def _ops(view: View) -> None:
     for kind, column in zip((time, bandwidth), st.columns(2, gap="medium"), strict=True):
         with column:
             _chart(kind, view, find)
+    if view.analysis.run.pacing:
+        ui.panel("message", calls.PACED_VERDICTS)
     for estimate in facts.estimates(view.analysis):
         ui.panel("message", estimate)
     _chart(roofline, view, find)
@@ -129,6 +131,14 @@ def _timeline(view: View) -> None:
 def _latency(view: View) -> None:
     ui.panel("tiles", tiles.latency(view.analysis))
     ui.chart(latency, latency.draw(view), "latency")
+    run = view.analysis.run
+    if trials := calls.trial_rows(run):
+        ui.panel("section", calls.TRIALS_TITLE, calls.HOW_TO_READ_TRIALS)
+        st.dataframe(facts.without_empty_columns(trials), hide_index=True)
+    if rows := calls.size_rows(run):
+        ui.chart(sizes, sizes.draw(view), "sizes")
+        ui.panel("message", calls.size_summary(run))
+        st.dataframe(rows, hide_index=True)
 
 
 def _memory(view: View) -> None:

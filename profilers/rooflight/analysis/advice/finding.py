@@ -22,6 +22,7 @@ class Finding:
     shapes: tuple[str, ...] = ()  # their distinct ops and operand shapes
     fix: str | None = None  # the id of the fix that tries the remedy, if there is one that applies
     settings: Mapping[str, object] = field(default_factory=dict)  # or the fields of the request to change
+    saving: str = ""  # what it saves, where that is not time: "1.00 cores"
 
 
 def finding(
@@ -34,17 +35,16 @@ def finding(
     fix: str | None = None,
     settings: Mapping[str, object] | None = None,
 ) -> Finding:
-    """Where kernel times add up to more than the latency, or there is none, shares are of their sum."""
     members = sorted(members, key=lambda result: -(result.time_ms or 0))
-    whole_ms = max(analysis.latency.median or 0, analysis.kernel_ms)
+    total_ms = whole_ms(analysis)
     at_stake_ms = time_ms(members) if recoverable_ms is None else recoverable_ms
-    weight = at_stake_ms / whole_ms if whole_ms else 0
+    weight = at_stake_ms / total_ms if total_ms else 0
     return Finding(
         id=id,
         title=title,
         text=text,
         recoverable_ms=recoverable_ms,
-        share=weight if recoverable_ms is not None and whole_ms else None,
+        share=weight if recoverable_ms is not None and total_ms else None,
         weight=weight,
         kernels=tuple(result.index for result in members),
         nodes=tuple(dict.fromkeys(name for result in members for name in result.kernel.source_nodes)),
@@ -52,6 +52,11 @@ def finding(
         fix=fix,
         settings=settings or {},
     )
+
+
+def whole_ms(analysis: Analysis) -> float:
+    """Gives what shares are of: the latency or, where kernel times add up to more or there is none, their sum."""
+    return max(analysis.latency.median or 0, analysis.kernel_ms)
 
 
 def timed_kernels(analysis: Analysis) -> list[KernelResult]:

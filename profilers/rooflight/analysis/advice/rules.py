@@ -1,6 +1,7 @@
 """Runs every advice rule, and ranks what they find."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from rooflight.analysis.advice import (
     conversions,
@@ -17,11 +18,12 @@ from rooflight.analysis.advice import (
     single_thread,
     slow_fusion,
     slow_kernels,
+    spinning,
     threads,
     unfused,
     weight_traffic,
 )
-from rooflight.analysis.advice.finding import Finding
+from rooflight.analysis.advice.finding import Finding, whole_ms
 from rooflight.analysis.results import Analysis
 
 Rule = Callable[[Analysis], Iterable[Finding]]
@@ -54,12 +56,33 @@ _MIN_UNEXPLAINED_SHARE = 0.05
 
 def advise(analysis: Analysis) -> tuple[Finding, ...]:
     """Gives the findings, largest first. They can overlap, so their times do not add up."""
-    findings: list[Finding] = []
+    findings = [*spinning.find(analysis)]
     explained: set[int] = set()
     for rule, min_share in RULES.items():
-        for each in rule(analysis):
+        for each in _apply(rule, analysis):
             if each.weight >= min_share:
                 findings.append(each)
                 explained.update(each.kernels if rule in CAUSES else ())
-    findings += [each for each in slow_kernels.find(analysis, explained) if each.weight >= _MIN_UNEXPLAINED_SHARE]
+    unexplained = _apply(lambda each: slow_kernels.find(each, explained), analysis)
+    findings += [each for each in unexplained if each.weight >= _MIN_UNEXPLAINED_SHARE]
     return tuple(sorted(findings, key=lambda each: -each.weight))
+
+
+def _apply(rule: Rule, analysis: Analysis) -> Iterable[Finding]:
+    """A rule reads a paced run's back-to-back times, as its remedy does not remove what the pauses cost.
+
+    The shares are still of the paced latency.
+    """
+    steady = analysis.back_to_back
+    if steady is None:
+        return rule(analysis)
+    scale = whole_ms(steady) / whole_ms(analysis) if whole_ms(analysis) else 0
+    return [
+        replace(
+            each,
+            text=f"{each.text} These times are for calls back to back." if each.kernels else each.text,
+            share=each.share and each.share * scale,
+            weight=each.weight * scale,
+        )
+        for each in rule(steady)
+    ]

@@ -137,7 +137,7 @@ def _as_observation(traced: _Traced, context: ExecutionContext, plain: PlainMemo
         first, peak_bytes = plain.first_run, plain.peak_bytes
     return Observation(
         provider_info(context, result.info),
-        tuple(result.latencies_ms),
+        result.calls,
         traced.kernels,
         Startup(trace.load_ms, trace.compile_ms, result.first_run.time_ms),
         peak_bytes or reply.peak_memory_bytes,

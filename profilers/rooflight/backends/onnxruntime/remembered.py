@@ -78,5 +78,7 @@ def tracer_cost_is_small(kernels: Sequence[Kernel]) -> bool:
 def _key(prepared: PreparedModel, context: ExecutionContext) -> str:
     model = [prepared.model.stamp, context.spec.dtype, prepared.conversion.path]
     with zipfile.ZipFile(prepared.feeds) as feeds:  # Its directory has a checksum of each input, which costs nothing.
-        inputs = [[member.CRC for member in feeds.infolist()], prepared.shared_buffers]
+        inputs: list[object] = [[member.CRC for member in feeds.infolist()], prepared.shared_buffers]
+    if context.spec.interval_ms:  # Cold kernels make the tracer's cost look small, which it may not be back to back.
+        inputs.append(context.spec.interval_ms)
     return json.dumps([_VERSION, model, inputs, repr(context.target), platform.node(), repr(machine.environment())])

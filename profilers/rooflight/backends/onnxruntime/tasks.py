@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from rooflight.execution.worker import timing
+from rooflight.execution.worker.calls import TimedCalls, time_calls
 from rooflight.execution.worker.memory import peak_memory_bytes
 from rooflight.execution.worker.memory_use import FirstRun, measure_first_run
 from rooflight.execution.worker.outputs import save_outputs
@@ -39,7 +40,7 @@ class Profiled:
     executed: Path | None  # the optimised graph
     assignment: list[tuple[str, list[str]]]  # each group of nodes that a provider took
     first_run: FirstRun
-    latencies_ms: list[float]
+    calls: TimedCalls
     outputs: Path | None
     plain_peak_bytes: int | None  # the peak memory of an untraced session, if one was opened first
 
@@ -50,7 +51,7 @@ class _Plain:
 
     first_run: FirstRun
     peak_bytes: int
-    latencies_ms: list[float]
+    calls: TimedCalls | None
     session: "OrtSession | None"  # still open if it is yet to be timed
 
 
@@ -82,10 +83,10 @@ class Profile(Task[Profiled]):
         if self.executed == "structure":  # delete the weights before the system writes them out during our timing
             (job.folder / WEIGHTS).unlink(missing_ok=True)
         first = measure_first_run(job, session, self.session)
-        latencies_ms = self._trace(tracing, session, first, plain)
+        calls = self._trace(tracing, session, first, plain)
         calibration, trace = tracing.time_trivial_chain(), session.end_trace()
-        if self.timed and not latencies_ms:
-            latencies_ms = timing.time_inferences(session.run, self.runs, job.report)
+        if self.timed and not calls:
+            calls = time_calls(session, self.session, self.runs, job.report)
         return Profiled(
             info=session.describe(),
             trace=trace,
@@ -94,12 +95,14 @@ class Profile(Task[Profiled]):
             executed=executed,
             assignment=session.assignment(),
             first_run=plain.first_run if plain else first,
-            latencies_ms=latencies_ms,
+            calls=calls or TimedCalls(),
             outputs=save_outputs(job, session, 1)[0] if self.keep_outputs else None,
             plain_peak_bytes=plain.peak_bytes if plain else None,
         )
 
-    def _trace(self, tracing: "Tracing", session: "OrtSession", first: FirstRun, plain: _Plain | None) -> list[float]:
+    def _trace(
+        self, tracing: "Tracing", session: "OrtSession", first: FirstRun, plain: _Plain | None
+    ) -> TimedCalls | None:
         """Makes the traced runs. Gives the latencies, if an untraced session has measured them."""
         from rooflight.backends.onnxruntime.session import OrtSession
 
@@ -112,7 +115,7 @@ class Profile(Task[Profiled]):
                 first_run(untraced, self.session)
                 return tracing.trace_interleaved(session, untraced, run_s)
         tracing.trace_at_once(session, first.time_ms / 1000)
-        return plain.latencies_ms if plain else []
+        return plain.calls if plain else None
 
     def _start_plain(self, job: Job) -> _Plain:
         """Opens an untraced session. It is timed at once and closed, unless it should take turns with the tracer."""
@@ -121,12 +124,13 @@ class Profile(Task[Profiled]):
         session = OrtSession(self.session.target, self.session.model)
         first = measure_first_run(job, session, self.session)
         if self._may_take_turns(first) and self._turns_pay(timing.time_ms(session.run) / 1000):
-            return _Plain(first, peak_memory_bytes(), [], session)
-        latencies_ms = timing.time_inferences(session.run, self.runs, job.report)
-        return _Plain(first, peak_memory_bytes(), latencies_ms, None)
+            return _Plain(first, peak_memory_bytes(), None, session)
+        calls = time_calls(session, self.session, self.runs, job.report)
+        return _Plain(first, peak_memory_bytes(), calls, None)
 
     def _may_take_turns(self, first: FirstRun) -> bool:
-        return self.nodes is not None and first.time_ms < 1000
+        """Paced calls take no turns, as the other session's would fill their pauses."""
+        return self.nodes is not None and first.time_ms < 1000 and not self.session.interval_ms
 
     def _turns_pay(self, run_s: float) -> bool:
         return _DRIFTS_IN_S / (self.runs or _USUAL_RUNS) < run_s < _SLOWEST_TURN_S

@@ -10,6 +10,7 @@ import numpy as np
 from rooflight.backends.onnxruntime.session import OrtSession
 from rooflight.backends.onnxruntime.tasks import Calibration, Profile
 from rooflight.execution.worker import timing
+from rooflight.execution.worker.calls import Caller, TimedCalls, time_calls
 from rooflight.execution.worker.target import Target
 from rooflight.execution.worker.task import Job
 
@@ -27,6 +28,7 @@ class Tracing:
         self._job, self._task = job, task
         self._wanted = min(task.runs or _MAX_RUNS, _MAX_RUNS)
         self._counts: list[bool] = []  # for each traced run, whether it is past the warm-up
+        self._caller: Caller | None = None  # of the traced session
         self._chain = _open_chain(task.chain, task.session.target, job) if task.chain else None
 
     def trace_at_once(self, session: OrtSession, first_run_s: float) -> None:
@@ -37,7 +39,8 @@ class Tracing:
             self._job.report("Tracing each op", made / (_WARM_UP_RUNS + self._wanted))
             self._run(session)
             spent_s = time.perf_counter() - began
-            events_per_run = task.nodes or spent_s / (made + 1) / _MIN_EVENT_S
+            running_s = spent_s - self._caller_of(session).pauses.wall_s
+            events_per_run = task.nodes or running_s / (made + 1) / _MIN_EVENT_S
             if (made + 2) * events_per_run > task.event_budget or (made >= 4 and spent_s > _BUDGET_S):
                 break
         warm_up = min(_WARM_UP_RUNS, len(self._counts) // 3)
@@ -47,7 +50,7 @@ class Tracing:
         """Makes one run that does not count, and gives its time."""
         return timing.time_ms(lambda: self._run(session, counts=False)) / 1000
 
-    def trace_interleaved(self, session: OrtSession, untraced: OrtSession, run_s: float) -> list[float]:
+    def trace_interleaved(self, session: OrtSession, untraced: OrtSession, run_s: float) -> TimedCalls:
         """Spreads the traced runs among another session's timed ones, so that drift falls on both alike."""
         task = self._task
         affordable = min(task.event_budget // (task.nodes or 1) - _MAX_TURNS, int(_BUDGET_S / run_s))
@@ -68,9 +71,9 @@ class Tracing:
                 untraced.run()
                 next_turn = time.perf_counter() + _TURN_S
 
-        latencies_ms = timing.time_inferences(untraced.run, task.runs, between_runs)
+        calls = time_calls(untraced, task.session, task.runs, between_runs)
         trace_up_to(1)
-        return latencies_ms
+        return calls
 
     def time_trivial_chain(self) -> Calibration | None:
         if not self._chain:
@@ -96,8 +99,12 @@ class Tracing:
                 break
             session.run()
 
+    def _caller_of(self, session: OrtSession) -> Caller:
+        self._caller = self._caller or Caller(session, self._task.session)
+        return self._caller
+
     def _run(self, session: OrtSession, counts: bool = True) -> None:
-        session.run()
+        self._caller_of(session).call()
         if self._chain:
             self._chain.run()  # in turn with the model, as the tracer's cost drifts with the machine
         self._counts.append(counts)

@@ -7,8 +7,9 @@ import time
 from collections.abc import Callable
 
 Call = Callable[[], object]
-_MIN_RUNS, _MAX_RUNS = 10, 2000
-_MIN_SECONDS, _BUDGET_S, _SLOW_BUDGET_S = 0.3, 3.0, 20.0
+MIN_RUNS, MAX_RUNS = 10, 2000
+FEWEST_RUNS, SLOW_BUDGET_S = 3, 20.0  # for a model too slow to reach MIN_RUNS in that time
+_MIN_SECONDS, _BUDGET_S = 0.3, 3.0
 _MANY_RUNS, _MANY_RUNS_BUDGET_S = 200, 0.6  # past these, what keeps the interval wide is drift, which runs do not cure
 _TARGET_PRECISION = 0.02  # the width of the median's interval, as a share of the median
 _REPORT_EVERY_S = 0.2
@@ -31,41 +32,46 @@ def repeat(call: Call, min_calls: int, seconds: float) -> list[float]:
     return times_ms
 
 
-def latencies_ms(call: Call, runs: int | None, report: Callable[[float], None]) -> list[float]:
-    """Exactly `runs` times or, without it, as many as make the median tight within the budget."""
+def latencies_ms(
+    call: Call,
+    runs: int | None,
+    report: Callable[[float], None],
+    before_each: Call = lambda: None,
+    is_enough: Callable[[list[float], float], bool] | None = None,
+) -> list[float]:
+    """Exactly `runs` times or, without it, as many as make the median tight within the budget.
+
+    `before_each` is not timed. `is_enough` replaces that rule, and is given the times and their sum in seconds.
+    """
+    is_enough = is_enough or _is_precise_enough
     times_ms: list[float] = []
     spent_s, reported = 0.0, time.perf_counter()  # whatever `report` does is not charged to the budget
     gc.disable()
     try:
         while len(times_ms) != runs:
+            before_each()
             times_ms.append(time_ms(call))
             spent_s, now = spent_s + times_ms[-1] / 1000, time.perf_counter()
-            if runs is None and _is_enough(times_ms, spent_s):
+            if runs is None and is_enough(times_ms, spent_s):
                 break
             if now - reported > _REPORT_EVERY_S:
                 reported = now
-                report(len(times_ms) / runs if runs else min(spent_s / _BUDGET_S, len(times_ms) / _MIN_RUNS))
+                report(len(times_ms) / runs if runs else min(spent_s / _BUDGET_S, len(times_ms) / MIN_RUNS))
     finally:
         gc.enable()
     return times_ms
 
 
-def _is_enough(times_ms: list[float], spent_s: float) -> bool:
+def _is_precise_enough(times_ms: list[float], spent_s: float) -> bool:
     count = len(times_ms)
-    if count < _MIN_RUNS:
-        return count >= 3 and spent_s > _SLOW_BUDGET_S
-    if count >= _MAX_RUNS or spent_s > (_MANY_RUNS_BUDGET_S if count >= _MANY_RUNS else _BUDGET_S):
+    if count < MIN_RUNS:
+        return count >= FEWEST_RUNS and spent_s > SLOW_BUDGET_S
+    if count >= MAX_RUNS or spent_s > (_MANY_RUNS_BUDGET_S if count >= _MANY_RUNS else _BUDGET_S):
         return True
     if spent_s < _MIN_SECONDS or count % 10:
         return False
     ordered, rank = sorted(times_ms), max(0, math.floor(count / 2 - math.sqrt(count)) - 1)
     return ordered[-1 - rank] - ordered[rank] < _TARGET_PRECISION * statistics.median(ordered)
-
-
-def time_inferences(call: Call, runs: int | None, report: Callable[[str, float], None]) -> list[float]:
-    """Gives the latencies, in ms, after a warm-up."""
-    repeat(call, 1, 0.05)
-    return latencies_ms(call, runs, lambda done: report("Timing the model", min(done, 1)))
 
 
 def let_threads_rest() -> None:

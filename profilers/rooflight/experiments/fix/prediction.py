@@ -12,6 +12,7 @@ def predict_ms(analysis: Analysis, fix: str, before: Graph, after: Graph) -> flo
     A rewrite that replaces nodes gets credit only for the findings whose nodes it mostly replaced. Returns None if
     there is no such finding, or if one of them has no figure.
     """
+    analysis = analysis.back_to_back or analysis  # A rewrite does not remove what a pause costs.
     present = {node.name for node in before.nodes}
     removed = present - {node.name for node in after.nodes}
     findings = [each for rule in RULES for each in rule(analysis) if each.fix == fix]

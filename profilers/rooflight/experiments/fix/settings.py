@@ -44,12 +44,8 @@ def combine(best_first: Sequence[Tweak]) -> Tweak:
 
 
 def apply(tweak: Tweak, setup: Setup) -> Setup:
-    spec = setup.context.spec
-    return setup.with_settings(
-        threads=tweak.threads or spec.threads,
-        optimization=tweak.optimization or spec.optimization,
-        options=spec.options | tweak.options,
-    )
+    spec = tweak.applied_to(setup.context.spec)
+    return setup.with_settings(threads=spec.threads, optimization=spec.optimization, options=spec.options)
 
 
 def describe(setup: Setup) -> Settings:

@@ -40,6 +40,10 @@ DTYPE_TO_TRY = (
     "Speed and error are against the model as given, not one converted to {dtype}. In a search for lower precision, "
     "{--dtype} only names the dtype to try."
 )
+PACED = (
+    "Every race made one call every {interval:ms}, and was judged on latency alone. Profile with {--interval} to see "
+    "which settings save CPU. Predictions, and the times of single layers, are for calls back to back."
+)
 
 
 def try_fixes(spec: RunSpec, out: Path, request: FixRequest, control: Control) -> FixReport:
@@ -59,6 +63,8 @@ def try_fixes(spec: RunSpec, out: Path, request: FixRequest, control: Control) -
         baseline = Baseline(load(context), request)
         if start_spec != spec:
             baseline.warnings.append(diagnostic("dtype-to-try", DTYPE_TO_TRY, dtype=spec.dtype))
+        if spec.interval_ms:
+            baseline.warnings.append(diagnostic("paced-races", PACED, interval=spec.interval_ms))
         spec = with_absolute_paths(spec, baseline.setup.prepared.model.graph, context.target)
         trial = _Trial(spec, request, baseline, progress, began)
         try:

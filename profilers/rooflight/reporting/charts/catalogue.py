@@ -6,6 +6,7 @@ import plotly.graph_objects as go
 
 from rooflight.experiments.compare.results import Comparison, Sweep
 from rooflight.experiments.fix.results import FixReport
+from rooflight.records.run import Run
 from rooflight.reporting.blocks import View
 from rooflight.reporting.charts import (
     bandwidth,
@@ -17,6 +18,7 @@ from rooflight.reporting.charts import (
     matrix,
     memory,
     roofline,
+    sizes,
     standings,
     time,
     timeline,
@@ -47,7 +49,12 @@ RUN_CHARTS: dict[str, Chart[View]] = {
     "latency": latency,
     "memory": memory,
 }
+SIZE_CHARTS: dict[str, Chart[View]] = {"sizes": sizes}  # for a run whose samples have several sizes
 COMPARISON_CHARTS: dict[str, Chart[Comparison]] = {"standings": standings, "waterfall": waterfall}
 SWEEP_CHARTS: dict[str, Chart[Sweep]] = {"matrix": matrix, "front": front, "curves": curves}
 FIX_CHARTS: dict[str, Chart[FixReport]] = {"curve": fix_curve, "layers": fix_layers}
-CHARTS: dict[str, Titled] = {**RUN_CHARTS, **COMPARISON_CHARTS, **SWEEP_CHARTS, **FIX_CHARTS}
+CHARTS: dict[str, Titled] = {**RUN_CHARTS, **SIZE_CHARTS, **COMPARISON_CHARTS, **SWEEP_CHARTS, **FIX_CHARTS}
+
+
+def charts_of(run: Run) -> dict[str, Chart[View]]:
+    return RUN_CHARTS | SIZE_CHARTS if run.sizes else RUN_CHARTS

@@ -3,6 +3,7 @@
 import plotly.graph_objects as go
 
 from rooflight import units
+from rooflight.analysis.times import overrun_count
 from rooflight.reporting.blocks import View
 from rooflight.reporting.charts import frame
 from rooflight.reporting.palette import ACCENT, NEUTRAL, faded
@@ -14,7 +15,8 @@ HOW_TO_READ = (
 
 
 def draw(view: View) -> go.Figure:
-    times, latency = view.analysis.run.latencies_ms, view.analysis.latency
+    run, latency = view.analysis.run, view.analysis.latency
+    times = run.latencies_ms
     if not times:
         return frame.empty("Latency is unknown: this run holds no untraced timings.")
     runs = {
@@ -48,7 +50,11 @@ def draw(view: View) -> go.Figure:
         chart.add_shape(
             full_width, type="rect", y0=latency.low, y1=latency.high, fillcolor=faded(ACCENT, 0.15), line_width=0
         )
-    for name, value, dash, side in (("median", latency.median, "solid", "top"), ("p90", latency.p90, "dot", "bottom")):
+    tail = ("p90", latency.p90) if latency.p99 is None else ("p99", latency.p99)
+    lines = [("median", latency.median, "solid", "top"), (*tail, "dot", "bottom")]
+    if overrun_count(run) and min(times) < (run.spec.interval_ms or 0):
+        lines.append(("interval", run.spec.interval_ms, "dash", "middle"))
+    for name, value, dash, side in lines:
         if value is not None:
             chart.add_shape(
                 full_width, type="line", y0=value, y1=value, line={"color": NEUTRAL, "width": 1, "dash": dash}
