@@ -133,6 +133,7 @@ def test_a_sweep_calls_no_tie_between_spinning_and_one_thread():
         ("0.600 ms", "1.02 cores"),
     ]
     assert SweepReport(sweep).cells[["p99_ms", "cpu_cores"]].to_numpy().tolist() == [[0.62, 0.02], [0.6, 1.02]]
+    assert [row["Notes"] for row in cells.rows(sweep)] == ["less CPU", "best, Pareto-optimal"]
     reversed_lead = cells.headline(sweep_with((1, 0.6, 0.02), (2, 0.62, 1.02)))
     assert reversed_lead.endswith("threads=2 is no faster, with 1.02 cores.")
     assert "lead over" not in cells.headline(sweep) + reversed_lead
@@ -162,6 +163,11 @@ def test_the_sessions_first_call_is_not_taken_for_a_new_sizes_cost():
     later, first = Report(run).figure("sizes").data
     assert (later.x, later.y, first.x, first.y) == ((8, 16, 64), (1, 2, 8), (8, 64), (4, 13))
     assert Report(run)._notebook_charts()[-1] == "sizes" and "sizes" not in Report(run_of([add()]))._notebook_charts()
+
+
+def test_a_first_call_within_the_noise_is_not_called_slower():
+    timed = tuple(SizeTiming({"v0": (size,)}, 1, 1.05 * size, (float(size),)) for size in (2, 1, 3))
+    assert "not clearly slower" in calls.size_summary(run_of([add()], sizes=Sizes(timed, 3)))
 
 
 def test_an_inputs_name_stays_text_beside_its_sizes():

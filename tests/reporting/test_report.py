@@ -22,7 +22,8 @@ from tests.reporting.synthetic import HOSTILE, add, hostile_run, matmul, rope, r
 CONTRACT = "name op source_nodes provider compute_dtype timing time_ms bytes flops gbps bound efficiency pattern"
 EVERY_OPTION = RunSpec(
     "my model's $(x).onnx", "openvino", "int8", {"a b": 2}, {"x;y": (1, 3)}, ("in 1.npz", "x=-2.npy"), "decode", 0,
-    True, 7, "kl", "GPU.1", {"k": "v w"}, "basic", "/my env/python", ("-lib.so",), 2, 5, 1.5, 2.5, 40.0, 200.0,
+    True, 7, "kl", "GPU.1", {"k": "v w"}, "basic", "/my env/python", ("-lib.so",), 2, "bench", 5, 32.5,
+    1.5, 2.5, 40.0, 200.0,
 )  # fmt: skip
 
 

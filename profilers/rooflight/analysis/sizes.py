@@ -9,6 +9,7 @@ from rooflight.analysis.times import latency_of
 from rooflight.records.calls import SizeTiming
 from rooflight.records.run import Run
 
+_NOISE = 0.1  # of a call's latency
 ELEMENTS = "elements"  # what sizes count, unless they differ in one named dimension
 
 
@@ -34,8 +35,10 @@ class BySize:
 
     @property
     def first_call_extra_ms(self) -> float | None:
-        extras_ms = [each.first_call_extra_ms for each in self.results if each.first_call_extra_ms is not None]
-        return statistics.median(extras_ms) if extras_ms else None
+        """What a new size typically costs. It is None if that is within the noise of a single call."""
+        new = [(extra_ms, each.latency.median or 0) for each in self.results if (extra_ms := each.first_call_extra_ms)]
+        is_clear = 2 * sum(extra_ms > _NOISE * median_ms for extra_ms, median_ms in new) > len(new)
+        return statistics.median(extra_ms for extra_ms, _ in new) if is_clear else None
 
 
 def by_size(run: Run) -> BySize | None:

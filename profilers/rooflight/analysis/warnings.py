@@ -96,7 +96,7 @@ def _remainder(analysis: Analysis) -> Iterator[Diagnostic]:
     if "isolated" in timings:
         cause = "Ops replayed alone miss the fusion, overlap and cache state of the whole model."
     elif left_ms > 0 and analysis.run.pacing:
-        cause = "The rest is spent between kernels, and in waking the runtime after each pause."
+        cause = "The rest is spent in starting each call and between kernels, or was lost to other programs."
     elif left_ms > 0:
         cause = "The rest is spent between kernels, in copies and allocation, or was lost to other programs."
     else:

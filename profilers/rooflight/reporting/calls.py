@@ -89,9 +89,8 @@ def size_summary(run: Run) -> str:
         f"{units.ms(largest.latency.median)} at {size_label(sizes, largest)}."
     )
     if (extra_ms := sizes.first_call_extra_ms) is None:
-        return text
-    cost = f"takes {units.ms(extra_ms)} longer" if extra_ms > 0 else "takes no longer"
-    return f"{text} A new size's first call typically {cost} than its later ones."
+        return f"{text} A new size's first call is not clearly slower than its later ones."
+    return f"{text} A new size's first call typically takes {units.ms(extra_ms)} longer than its later ones."
 
 
 def pacing_json(analysis: Analysis) -> dict[str, Any] | None:

@@ -150,6 +150,7 @@ def rows(sweep: Sweep) -> list[Row]:
         category, share = max(analysis.category_shares.items(), key=lambda item: item[1], default=("unknown", None))
         rotary = [pattern.total for pattern in analysis.patterns if pattern.kind == "rotary_embedding"]
         notes = {"best": cell is best(sweep), "Pareto-optimal": rivals and cell in sweep.front, "busy": cell.disturbed}
+        notes["less CPU"] = (fastest := best(sweep)) is not None and _uses_less_cpu(cell, fastest)
         found.append(
             {
                 "Cell": cell.name,
@@ -169,9 +170,12 @@ def rows(sweep: Sweep) -> list[Row]:
 
 def legend(sweep: Sweep) -> list[str]:
     """Explains the notes in `rows`."""
+    notes = []
     if sweep.front and has_rivals(sweep):
-        return ["Pareto-optimal: no cell of the same size is both faster and more accurate."]
-    return []
+        notes.append("Pareto-optimal: no cell of the same size is both faster and more accurate.")
+    if (fastest := best(sweep)) and any(_uses_less_cpu(cell, fastest) for cell in sweep.cells):
+        notes.append("Less CPU: a call takes at most two thirds of the CPU time that it takes in the best cell.")
+    return notes
 
 
 def effective_dtypes(sweep: Sweep) -> list[str]:
