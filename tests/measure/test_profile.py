@@ -12,6 +12,7 @@ from rooflight.backends.onnxruntime import profile as ort_profile
 from rooflight.backends.onnxruntime.tracing import Tracing
 from rooflight.execution.control import Control
 from rooflight.execution.worker import timing
+from rooflight.execution.worker.session import SessionSpec
 from rooflight.execution.worker.target import Target
 from rooflight.execution.worker.task import Job
 from rooflight.experiments.profile import measure
@@ -102,11 +103,12 @@ def test_traced_runs_are_spread_among_the_timed_ones_and_the_first_of_each_turn_
     order = []
     traced, untraced = (SimpleNamespace(run=lambda mark=mark: order.append(mark)) for mark in "Tu")
     chain = ort_profile._write_calibration_chain(tmp_path)
-    task = SimpleNamespace(runs=16, nodes=1, event_budget=1000, chain=chain, session=SimpleNamespace(target=Target()))
+    session = SessionSpec(Target(), tmp_path, tmp_path)
+    task = SimpleNamespace(runs=16, nodes=1, event_budget=1000, chain=chain, session=session)
     tracing = Tracing(Job(tmp_path), task)
     monkeypatch.setattr(timing.time, "perf_counter", lambda: len(order) / 8)
     monkeypatch.setattr(timing, "let_threads_rest", lambda: None)
-    assert len(tracing.trace_interleaved(traced, untraced, run_s=1 / 8)) == 16
+    assert len(tracing.trace_interleaved(traced, untraced, run_s=1 / 8).latencies_ms) == 16
     turns = re.findall("T+", "".join(order))
     assert len(turns) >= 4
     counts = [index > 0 for turn in turns for index in range(len(turn))]
