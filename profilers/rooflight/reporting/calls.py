@@ -13,7 +13,7 @@ Row = dict[str, str]
 TRIALS_TITLE = "Settings that spin less"
 HOW_TO_READ_TRIALS = "Threads used the CPU between calls, so these settings were timed in turn, at the same pace."
 PACED_VERDICTS = (
-    "Kernel times are of paced calls. Verdicts are of the same kernels back to back, so that cold caches and sleeping "
+    "The calls were paced, but each verdict rests on the kernel's time back to back, so that cold caches and sleeping "
     "threads are not blamed on an op."
 )
 _MAX_STATES = 3
