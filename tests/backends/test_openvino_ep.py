@@ -55,6 +55,7 @@ def test_minilm_shows_a_time_for_each_op_inside_its_partition(minilm):
     }
     assert all(r.time_ms is not None and r.bytes and r.kernel.source_nodes for r in products)
     assert analysis.run.startup.cached_compile_ms > 0
+    assert analysis.run.memory.untraced  # A session that was never traced gave the latency too.
 
 
 def test_each_op_is_put_in_its_own_partition_or_on_the_cpu(tmp_path):

@@ -52,6 +52,7 @@ class Provider:
     ort_name: str | None = None  # as ONNX Runtime's traces spell it
     timing: Timing = "kernel"  # what its own trace measures
     is_fallback: bool = False  # it takes the nodes that other providers leave, and widens 16-bit floats to compute
+    tracing_outlasts_trace: bool = False  # a traced session keeps its counters on, so another must give the latency
     max_opset: int | None = None  # the newest that it has kernels for
     int8_per_tensor: bool = False  # its int8 kernels want one scale a tensor, not one a channel
     partial_contrib_rotary: bool = True  # its com.microsoft.RotaryEmbedding can rotate only part of each head

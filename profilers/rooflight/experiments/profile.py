@@ -42,7 +42,7 @@ def measure(
         if any(kernel.attributes.get("do_rotary") for kernel in run.kernels):
             run = replace(run, rotary_probes=rotary_probes(prepared, context, attribute_kernels(run)))
         analysis = _with_ceilings(replace(run, denormal_weights=denormal_shares(prepared.model)), context)
-        experiments = run_experiments(analysis, context)
+        experiments = run_experiments(analysis.back_to_back or analysis, context)
     ceilings = analysis.run.ceilings.overridden(spec.dram_gbps, spec.gflops)
     return replace(analysis.run, experiments=experiments, ceilings=ceilings)
 

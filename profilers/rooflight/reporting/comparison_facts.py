@@ -33,6 +33,8 @@ def side_rows(comparison: Comparison) -> list[Row]:
                 "Dtype": run.spec.dtype,
                 "Inputs": facts.phase(run.decoding) if run.decoding else facts.sizes(run.inputs),
                 "Latency": units.ms(latency_ms),
+                "Called every": units.ms(run.spec.interval_ms) if run.pacing else "",
+                "CPU": "" if run.cpu_cores is None else units.cores(run.cpu_cores),
                 "Tokens a second": units.number(rate) if rate else "",
                 "Kernel time": units.ms(analysis.kernel_ms or None),
                 "Peak memory": units.size(run.peak_memory_bytes),

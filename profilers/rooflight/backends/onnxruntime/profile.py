@@ -107,7 +107,7 @@ def _trace(
         timed=timed,
         executed=executed,
         nodes=None if has_loops else max(1, len(nodes)),
-        load_twice=timed and _is_cheap_to_load(prepared, context),
+        load_twice=timed and (context.provider.tracing_outlasts_trace or _is_cheap_to_load(prepared, context)),
         # Without the plain session, the first run is a traced one, which will do only if the tracer's cost is small.
         measure_memory=not (known.memory and known.tracer),
         event_budget=_EVENT_BUDGET,
@@ -137,7 +137,7 @@ def _as_observation(traced: _Traced, context: ExecutionContext, plain: PlainMemo
         first, peak_bytes = plain.first_run, plain.peak_bytes
     return Observation(
         provider_info(context, result.info),
-        tuple(result.latencies_ms),
+        result.calls,
         traced.kernels,
         Startup(trace.load_ms, trace.compile_ms, result.first_run.time_ms),
         peak_bytes or reply.peak_memory_bytes,

@@ -107,6 +107,9 @@ class OrtSession:
             self._fence = self._fence or trivial_session(replace(self._target, resident=False))
             self._fence.run()
 
+    def call(self) -> None:
+        self.run()
+
     def outputs(self) -> dict[str, Value]:
         if self._binding is None:
             results = self._results

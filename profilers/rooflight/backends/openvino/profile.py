@@ -25,7 +25,7 @@ def observe(prepared: PreparedModel, context: ExecutionContext, keep_outputs: bo
     timed, counted = reply.result
     return Observation(
         provider_info(context, timed.info),
-        tuple(timed.latencies_ms),
+        timed.calls,
         tuple(_kernels(counted, context)),
         Startup(timed.load_ms, timed.compile_ms, timed.first_run.time_ms),
         timed.peak_bytes or reply.peak_memory_bytes,

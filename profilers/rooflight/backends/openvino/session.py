@@ -60,6 +60,9 @@ class OpenVinoSession:
         self.compile_for(feeds)
         for port in self._compiled.inputs:
             self._request.set_tensor(port, _to_tensor(_feed_for(port, feeds), port))
+        arrays = {port.any_name: _feed_for(port, feeds) for port in self._compiled.inputs}
+        # `infer` takes these as they are, and leaves the other inputs as they were set.
+        self._arrays = {name: array for name, array in arrays.items() if array.dtype.kind in "fiub"}
 
     def pin(self, feeds: dict[str, Value], on_host: Collection[str] = ()) -> None:
         """Any device but the CPU would copy a tensor of ours in each run."""
@@ -80,6 +83,9 @@ class OpenVinoSession:
             self._request.wait()
         else:
             self._request.infer(share_outputs=True)
+
+    def call(self) -> None:
+        self._request.infer(self._arrays)
 
     def wait(self) -> None:
         """Does nothing, because `run` is synchronous."""

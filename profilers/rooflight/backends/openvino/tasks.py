@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rooflight.backends.openvino.layers import Counted, Reading
-from rooflight.execution.worker import timing
+from rooflight.execution.worker.calls import Caller, TimedCalls, time_calls
 from rooflight.execution.worker.memory import peak_memory_bytes
 from rooflight.execution.worker.memory_use import FirstRun, measure_first_run
 from rooflight.execution.worker.outputs import save_outputs
@@ -22,7 +22,7 @@ class Timed:
     load_ms: float
     compile_ms: float
     first_run: FirstRun
-    latencies_ms: list[float]
+    calls: TimedCalls
     peak_bytes: int  # before the model is compiled again, with counters
     outputs: Path | None
     reshaped: bool  # to the inputs, before it was compiled
@@ -43,13 +43,11 @@ class Profile(Task[tuple[Timed, Counted]]):
         job.report("Compiling the model")
         session = OpenVinoSession(self.session.target, self.session.model)
         first = measure_first_run(job, session, self.session)
-        latencies_ms = timing.time_inferences(session.run, self.runs, job.report)
+        calls = time_calls(session, self.session, self.runs, job.report)
         peak_bytes = peak_memory_bytes()
         outputs = save_outputs(job, session, 1)[0] if self.keep_outputs else None
         load_ms, compile_ms = session.load_ms, session.compile_ms
-        return Timed(
-            session.describe(), load_ms, compile_ms, first, latencies_ms, peak_bytes, outputs, session.reshapes
-        )
+        return Timed(session.describe(), load_ms, compile_ms, first, calls, peak_bytes, outputs, session.reshapes)
 
     def _count(self, job: Job) -> Counted:
         """Reads the counters after 2, 4, 8... runs.
@@ -63,13 +61,13 @@ class Profile(Task[tuple[Timed, Counted]]):
         session = OpenVinoSession(self.session.target, self.session.model, counted=True)
         first_run(session, self.session)
         job.report("Timing each layer")
-        runs, began = 1, time.perf_counter()
+        caller, runs, began = Caller(session, self.session), 1, time.perf_counter()
         readings: list[Reading] = []
         while runs < _MAX_RUNS:
             budget_s = _FEW_RUNS_BUDGET_S if runs < _FEW_RUNS else _BUDGET_S
             if len(readings) >= 2 and time.perf_counter() - began > budget_s:
                 break
-            timing.repeat(session.run, runs, 0)
+            caller.repeat(runs, 0)
             runs *= 2
             graph = session.layers() if session.is_gpu else []
             graph_means_us: dict[str, float] = {str(each.order): each.mean_us or 0 for each in graph}

@@ -22,6 +22,8 @@ class SessionSpec:
     model: Path
     feeds: Path  # written by `save_values`
     shared_buffers: dict[str, str] = field(default_factory=dict)  # inputs, with the outputs that reuse their memory
+    states: dict[str, str] = field(default_factory=dict)  # inputs, with the outputs that they take in the next call
+    interval_ms: float | None = None  # from the start of one call to the start of the next
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,9 @@ class Session(Protocol):
 
     def run(self) -> None:
         """Makes one whole inference."""
+
+    def call(self) -> None:
+        """Like `run`, but hands over the bound arrays again and takes the outputs, as a service does in each call."""
 
     def outputs(self) -> dict[str, Value]:
         """Gives the outputs of the last run."""

@@ -35,6 +35,7 @@ _CONDITIONS: dict[str, Callable[[Run], object]] = {
     "devices": lambda run: run.provider.device,
     "runtimes": lambda run: None if run.imported_from else run.provider.runtime,
     "thread counts": lambda run: None if run.imported_from else run.spec.threads or "default",
+    "intervals": lambda run: None if run.imported_from else f"{run.spec.interval_ms:g} ms" if run.pacing else "none",
     "input shapes": _shapes,
     "optimisation levels": lambda run: None if run.imported_from else run.spec.optimization,
     "provider options": lambda run: None if run.imported_from else run.spec.options or "none",

@@ -43,7 +43,7 @@ def _signs(before: Analysis, after: Analysis) -> Iterator[Drift]:
 
 
 def _settings(run: Run) -> object:
-    return run.provider, run.spec.threads, run.spec.options, run.spec.optimization
+    return run.provider, run.spec.threads, run.spec.options, run.spec.optimization, run.spec.interval_ms
 
 
 def unchanged_kernels_ratio(before: Analysis, after: Analysis) -> float | None:

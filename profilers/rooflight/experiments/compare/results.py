@@ -147,7 +147,9 @@ class Comparison:
     def method(self) -> str:
         """Says how the sides were timed, and what follows from that."""
         if self.interleaved:
-            return "The sides took turns on the same machine, so that its drift fell on all alike."
+            interval_ms, *others = {analysis.run.spec.interval_ms for analysis in self.analyses}
+            pace = f", at one call every {units.ms(interval_ms)}" if interval_ms and not others else ""
+            return f"The sides took turns on the same machine{pace}, so that its drift fell on all alike."
         if self.changes[0].basis == "kernel time":
             return (
                 "An imported trace has no latency, so the sums of the kernel times are compared. They were recorded at "

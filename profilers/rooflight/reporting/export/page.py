@@ -11,7 +11,7 @@ from rooflight.analysis.advice.rules import advise
 from rooflight.analysis.results import Analysis
 from rooflight.reporting import facts, graph_view, panels, reproduce, source_view, tables
 from rooflight.reporting.blocks import DisplayOptions, View
-from rooflight.reporting.charts.catalogue import RUN_CHARTS
+from rooflight.reporting.charts.catalogue import charts_of
 from rooflight.reporting.charts.frame import CONFIG
 from rooflight.reporting.export.document import Document
 from rooflight.reporting.memory_view import memory_panel
@@ -22,9 +22,9 @@ def encode(analysis: Analysis) -> bytes:
     return _render(
         "report.html",
         facts.title(run),
-        [chart.draw(view) for chart in RUN_CHARTS.values()],
+        [chart.draw(view) for chart in charts_of(run).values()],
         overview=panels.overview(analysis, advise(analysis)),
-        charts=RUN_CHARTS.values(),
+        charts=charts_of(run).values(),
         memory=memory_panel(analysis),
         views=[
             (source_view.TITLE, source_view.HOW_TO_READ, source_view.source_panel(analysis)),

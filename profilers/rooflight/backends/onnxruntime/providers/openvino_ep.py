@@ -56,6 +56,7 @@ PROVIDER = Provider(
         "onnxruntime-openvino": ("onnxruntime-openvino==1.24.1", "openvino==2025.4.1; sys_platform == 'win32'"),
         "onnxruntime-ep-openvino": ("onnxruntime-ep-openvino>=1.8,<2", "onnxruntime>=1.24,<2"),
     },
+    tracing_outlasts_trace=True,  # The plug-in compiles the model with counters if the session is traced.
     partial_contrib_rotary=False,
     is_cpu=openvino.is_cpu,
     compiles=lambda target: True,
