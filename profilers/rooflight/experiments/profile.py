@@ -17,6 +17,7 @@ from rooflight.analysis.warnings import above_peak
 from rooflight.backends.context import ExecutionContext
 from rooflight.execution.control import Control
 from rooflight.execution.lock import exclusive
+from rooflight.experiments.doctor.checkups import failure_warnings
 from rooflight.experiments.verdicts import run_experiments
 from rooflight.measure.accuracy.results import MetricFunction
 from rooflight.measure.ceilings.measure import MEMORY, cached_since, ceilings_for, forget_ceilings
@@ -38,12 +39,22 @@ def measure(
     """A converted model's outputs are always checked against those of the model as given; others only on request."""
     deadline = time.monotonic() + (spec.timeout_s or math.inf)
     with open_context(spec, control, deadline) as context, exclusive(control, spec.timeout_s):
-        prepared, run = record_run(context, check_outputs, metric_function)
-        if any(kernel.attributes.get("do_rotary") for kernel in run.kernels):
-            run = replace(run, rotary_probes=rotary_probes(prepared, context, attribute_kernels(run)))
-        analysis = _with_ceilings(replace(run, denormal_weights=denormal_shares(prepared.model)), context)
-        experiments = run_experiments(analysis, context)
-    ceilings = analysis.run.ceilings.overridden(spec.dram_gbps, spec.gflops)
+        run = measure_in(context, check_outputs, metric_function)
+    if spec.on:  # This machine's checkups say nothing of another's device.
+        return run
+    return replace(run, warnings=(*failure_warnings(run.provider), *run.warnings))
+
+
+def measure_in(
+    context: ExecutionContext, check_outputs: bool = False, metric_function: MetricFunction | None = None
+) -> Run:
+    """Does the work of `measure`, for a caller that holds the measuring lock."""
+    prepared, run = record_run(context, check_outputs, metric_function)
+    if any(kernel.attributes.get("do_rotary") for kernel in run.kernels):
+        run = replace(run, rotary_probes=rotary_probes(prepared, context, attribute_kernels(run)))
+    analysis = _with_ceilings(replace(run, denormal_weights=denormal_shares(prepared.model)), context)
+    experiments = run_experiments(analysis, context)
+    ceilings = analysis.run.ceilings.overridden(context.spec.dram_gbps, context.spec.gflops)
     return replace(analysis.run, experiments=experiments, ceilings=ceilings)
 
 
