@@ -28,7 +28,7 @@ from rooflight.models.subgraphs import Subgraph
 from rooflight.records.kernel import Kernel, Tensor
 from rooflight.records.run import ProviderInfo
 
-_MIN_SIDE, _MAX_SIDE = 256, 4096
+_MIN_SIDE, _MAX_SIDE = 512, 4096
 _MIN_PRODUCT_MS = 4.0  # far above the cost of a call, even at half the side
 _EXTRA_PRODUCTS = 3
 _LOOP_S = 0.4

@@ -38,12 +38,13 @@ def failure_warnings(provider: ProviderInfo) -> tuple[Diagnostic, ...]:
     checkup = _read(_path(provider.used, provider.device))
     if not checkup or not checkup.failures:
         return ()
+    failed_at = max(check.failed_at or checkup.created for check in checkup.failures)
     warning = diagnostic(
         "doctor-failed",
         "This device failed `rooflight doctor` ({checks}; {conditions}). Do not trust {distrust}. "
         "A later pass clears this warning.",
         checks=", ".join(check.name for check in checkup.failures),
-        conditions=", ".join([checkup.created[:10], *filter(None, [checkup.runtime]), *checkup.settings]),
+        conditions=", ".join([failed_at[:10], *filter(None, [checkup.runtime]), *checkup.settings]),
         distrust="; ".join(dict.fromkeys(check.distrust for check in checkup.failures)),
     )
     return (warning,)

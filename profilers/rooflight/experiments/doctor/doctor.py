@@ -137,9 +137,12 @@ def _explain(error: RooflightError) -> str:
 
 
 def _deciding_try(tries: Sequence[Try]) -> Try | None:
-    """Returns the try that settles a check, if one does. Tries on an idle machine overrule those on a busy one."""
+    """Returns the try that settles a check, if one does.
+
+    Tries on an idle machine overrule the others. On a busy one times scatter, so only the latest try can pass.
+    """
     undisturbed = [each for each in tries if not each.was_disturbed]
-    passes = [each for each in undisturbed or tries if each.outcome.ok]
+    passes = [each for each in undisturbed or tries[-1:] if each.outcome.ok]
     certain_failures = [each for each in tries if each.outcome.is_certain and not each.outcome.ok]
     if certain_failures or passes:
         return (certain_failures or passes)[-1]

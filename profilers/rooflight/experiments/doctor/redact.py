@@ -26,7 +26,7 @@ def redact(text: str, given_paths: Iterable[str] = ()) -> str:
     `given_paths` are any that the user named. Like this machine's own folders, they go whole, whatever is in them.
     """
     known = sorted({*given_paths, *_own_folders()}, key=len, reverse=True)
-    starts = [_spellings(path) for path in known if len(re.findall(_SEPARATOR, path.rstrip("/\\"))) > 1]
+    starts = [_spellings(path) for path in known if re.search(_SEPARATOR, path.strip("/\\"))]
     text = re.sub(f"(?:{'|'.join([*starts, _ROOT])}){_REST_OF_PATH}", _without_folders, text, flags=re.IGNORECASE)
     for name, placeholder in sorted(_own_names().items(), key=lambda item: -len(item[0])):
         text = re.sub(rf"(?<![^\W_]|<){re.escape(name)}(?![^\W_])", placeholder, text, flags=re.IGNORECASE)
