@@ -72,9 +72,7 @@ def conditions(checkup: Checkup) -> str:
 
 
 def explanation(check: Check) -> str:
-    earlier = (
-        f"The machine was too busy to judge it, and it failed on {check.failed_at[:10]}. " if check.failed_at else ""
-    )
+    earlier = f"It could not be judged this time, and it failed on {check.failed_at[:10]}. " if check.failed_at else ""
     advice = f" Do not trust {check.distrust}." if check.distrust else ""
     return f"{earlier}{check.detail}{advice}"
 

@@ -67,7 +67,7 @@ def add_simulated_provider(patch, waits):
         def bind(self, *arguments):
             pass
 
-        pin = bind
+        pin = compile_for = bind
 
         def run(self):
             clock.now_ms += CALL_MS

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from rooflight.analysis.analyse import analyse
 from rooflight.execution.control import Control
 from rooflight.experiments.doctor import checks, models
+from rooflight.experiments.doctor.checks import Reference
 from rooflight.measure.prepare import open_context
 from rooflight.measure.profile import record_run
 from rooflight.records.ceilings import DRAM, Ceilings, MemoryLevel
@@ -47,7 +48,7 @@ def timed(run, times_ms, **changes):
 def failed(analysis):
     outcomes = {
         "growth": checks.time_grows(analysis, SIDE),
-        "product-time": checks.time_matches_loop(analysis, SIDE, 3.2),
+        "product-time": checks.time_matches_loop(analysis, SIDE, Reference(3.2)),
         "verdicts": checks.known_verdicts(analysis),
         "roof": checks.under_the_roof(analysis),
     }
@@ -79,11 +80,17 @@ def test_ceilings_that_are_too_high_or_unknown_fail(known):
 
 @pytest.mark.parametrize(("latency_ms", "ok"), [(4.6, True), (9.0, False), (2.0, False)])
 def test_times_must_add_up_to_the_latency(known, latency_ms, ok):
-    assert checks.adds_up(timed(known, {}).run.kernels, latency_ms, "Timed").ok is ok
+    assert checks.adds_up(timed(known, {}).run.kernels, Reference(latency_ms), "Timed").ok is ok
+
+
+def test_a_miss_is_put_down_to_noise_only_if_the_reference_scatters_as_much():
+    steady, unsteady = Reference.of(10, [10, 10.1, 10.2] * 5), Reference.of(10, [10, 10, 20] * 5)
+    outcomes = [checks.waits(SIDE, 20, steady), checks.waits(SIDE, 20, unsteady), checks.waits(SIDE, 2, unsteady)]
+    assert [(each.ok, each.is_within_noise) for each in outcomes] == [(False, False), (False, True), (False, False)]
 
 
 def test_an_op_with_no_time_is_not_counted_as_zero(known):
-    assert not checks.adds_up(timed(known, {"tiny_3": None}).run.kernels, 4.4, "Timed").ok
+    assert not checks.adds_up(timed(known, {"tiny_3": None}).run.kernels, Reference(4.4), "Timed").ok
 
 
 @pytest.mark.parametrize(

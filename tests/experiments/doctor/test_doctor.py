@@ -12,7 +12,7 @@ from rooflight.api.checkups import latest_checkup
 from rooflight.errors import RooflightError
 from rooflight.execution import failures
 from rooflight.execution.control import Control
-from rooflight.execution.worker import timing
+from rooflight.execution.worker import replay, timing, waited_loop
 from rooflight.experiments.doctor import bench, checkups, doctor, steps
 from rooflight.experiments.doctor.checks import Outcome
 from rooflight.experiments.profile import measure
@@ -51,6 +51,9 @@ def brief(monkeypatch):
     monkeypatch.setattr(steps, "_STREAM_BYTES", 8 << 20)
     monkeypatch.setattr(doctor, "_FAILURES_TO_COUNT", 1)
     monkeypatch.setattr(timing, "repeat", lambda call, calls, seconds: [timing.time_ms(call) for _ in range(calls)])
+    monkeypatch.setattr(doctor, "_MAX_TRIES", 1)
+    monkeypatch.setattr(waited_loop, "_MIN_CALLS", 25)
+    monkeypatch.setattr(replay, "_SAMPLING_S", 0)
     monkeypatch.setattr(timing, "_is_enough", lambda times_ms, *rest: len(times_ms) >= 5)
     monkeypatch.setattr("rooflight.experiments.profile.run_experiments", lambda *arguments: ())
 
@@ -98,7 +101,10 @@ def test_openvino_gives_the_right_outputs_also_from_its_compile_cache():
 
 
 def scripted(script):
-    """Runs a step whose tries are: p or f, a pass or a failure on an idle machine; P or F, on a busy one."""
+    """Runs a step whose tries are: p or f, a pass or a failure on an idle machine; P or F, on a busy one.
+
+    A failure that is within the noise of its reference is n.
+    """
     left = list(script)
     stand_in = SimpleNamespace(provider=GPU, begin=lambda title: None, was_disturbed=False)
 
@@ -107,7 +113,7 @@ def scripted(script):
         if isinstance(letter, Exception):
             raise letter
         stand_in.was_disturbed = letter.isupper()
-        return [Outcome(letter in "pP", "Figures.")]
+        return [Outcome(letter in "pP", "Figures.", is_within_noise=letter == "n")]
 
     (check,) = doctor.run_step(steps.Step("Step", run, {"name": "times"}), stand_in)
     assert not left
@@ -117,17 +123,12 @@ def scripted(script):
 @pytest.mark.parametrize(
     ("script", "ok"),
     [
-        ("p", True),
-        ("P", True),
-        ("fp", True),
-        ("FFP", True),
-        ("ff", False),
-        ("fFf", False),
-        ("FFF", None),
-        ("FfF", None),
+        *((script, True) for script in ("p", "P", "ffp", "FFFFFP", "fPp", "nnnp")),
+        *((script, False) for script in ("fff", "fFfnf")),
+        *((script, None) for script in ("FFFFFF", "nnnnnn", "fPFFfF")),
     ],
 )
-def test_only_two_failures_on_an_idle_machine_count(script, ok):
+def test_only_three_failures_on_an_idle_machine_count(script, ok):
     check = scripted(script)
     assert check.ok is ok and bool(check.distrust) == (ok is False)
 

@@ -17,6 +17,7 @@ from rooflight.backends.caveats import EMULATED
 from rooflight.backends.context import ExecutionContext
 from rooflight.execution.worker.waited_loop import LoopTimes, TimeLoops
 from rooflight.experiments.doctor import models
+from rooflight.experiments.doctor.checks import Reference
 from rooflight.experiments.profile import measure_in
 from rooflight.measure.ceilings.measure import forget_ceilings
 from rooflight.measure.prepare import find_inputs
@@ -37,8 +38,8 @@ _LOOP_S = 0.4
 class ProductTime(NamedTuple):
     """What one more product adds to a call that returns its outputs. The copies and the call's own cost cancel."""
 
-    median_ms: float
-    best_ms: float
+    median: Reference
+    best: Reference
     queued_ms: float | None  # the best time of the same product, pinned and queued
 
 
@@ -76,8 +77,8 @@ class Bench:
         times = self._time_loops(chains, models.product(self.side) if queued else None, _LOOP_S)
         short_ms, long_ms = times.waited_ms
         return ProductTime(
-            (statistics.median(long_ms) - statistics.median(short_ms)) / _EXTRA_PRODUCTS,
-            (min(long_ms) - min(short_ms)) / _EXTRA_PRODUCTS,
+            Reference.of((statistics.median(long_ms) - statistics.median(short_ms)) / _EXTRA_PRODUCTS, long_ms),
+            Reference.of((min(long_ms) - min(short_ms)) / _EXTRA_PRODUCTS, long_ms),
             times.queued_ms,
         )
 

@@ -1,5 +1,6 @@
 """Judges measurements against what is known in advance. Nothing here measures."""
 
+import statistics
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -31,6 +32,19 @@ class Outcome(NamedTuple):
     ok: bool
     detail: str
     is_certain: bool = False  # other programs cannot have caused this failure
+    is_within_noise: bool = False  # the reference's own samples scatter enough to explain this failure
+
+
+class Reference(NamedTuple):
+    """A time that another way of timing should find too."""
+
+    time_ms: float
+    spread: float = 1  # the 90th percentile of its samples over the 10th
+
+    @classmethod
+    def of(cls, time_ms: float, samples_ms: Sequence[float]) -> "Reference":
+        deciles = statistics.quantiles(samples_ms, n=10, method="inclusive")
+        return cls(time_ms, deciles[-1] / deciles[0])
 
 
 def outputs_match(reference: Mapping[str, Value], outputs: Mapping[str, Value]) -> Outcome:
@@ -67,13 +81,15 @@ def second_start_matches(run: Run, first: Sequence[Mapping[str, Value]], second:
     return Outcome(True, f"A second process gives the same outputs, also from the compile cache (in {cached}).")
 
 
-def waits(side: int, queued_ms: float, waited_ms: float) -> Outcome:
+def waits(side: int, queued_ms: float, waited: Reference) -> Outcome:
     """Both are best times. Queued runs that seem faster than the device can work were not waited for."""
     detail = (
         f"A {side}×{side} product takes {units.ms(queued_ms)} when queued and waited for, "
-        f"and {units.ms(waited_ms)} in a loop that reads its outputs."
+        f"and {units.ms(waited.time_ms)} in a loop that reads its outputs."
     )
-    return Outcome(_agree(queued_ms, waited_ms), detail, is_certain=waited_ms > _BEYOND_NOISE_RATIO * queued_ms)
+    if waited.time_ms > _BEYOND_NOISE_RATIO * queued_ms:
+        return _certain_failure(detail)
+    return _compare(queued_ms, waited, detail)
 
 
 def time_grows(analysis: Analysis, side: int) -> Outcome:
@@ -87,15 +103,15 @@ def time_grows(analysis: Analysis, side: int) -> Outcome:
     return Outcome(0 < MIN_GROWTH * small_ms <= large_ms, detail)
 
 
-def time_matches_loop(analysis: Analysis, side: int, waited_ms: float) -> Outcome:
+def time_matches_loop(analysis: Analysis, side: int, waited: Reference) -> Outcome:
     if reason := _why_untimed(analysis, LARGE_PRODUCT):
         return _certain_failure(reason)
     time_ms = _time_ms(analysis, LARGE_PRODUCT)
     detail = (
         f"A {side}×{side} product takes {units.ms(time_ms)} in a profile, "
-        f"and {units.ms(waited_ms)} in a loop that reads its outputs."
+        f"and {units.ms(waited.time_ms)} in a loop that reads its outputs."
     )
-    return Outcome(_agree(time_ms, waited_ms), detail)
+    return _compare(time_ms, waited, detail)
 
 
 def known_verdicts(analysis: Analysis) -> Outcome:
@@ -146,24 +162,30 @@ def under_the_roof(analysis: Analysis) -> Outcome:
     return Outcome(max(large, small or 0, add) <= ABOVE_PEAK, detail)
 
 
-def adds_up(kernels: Sequence[Kernel], latency_ms: float, how: str) -> Outcome:
+def adds_up(kernels: Sequence[Kernel], latency: Reference, how: str) -> Outcome:
     """`how` says where the kernels' times come from."""
     if untimed := [kernel for kernel in kernels if not kernel.samples_ms]:
         return _certain_failure(f"{untimed[0].op} has no time. {untimed[0].note or ''}".strip())
     total_ms = sum(time_of(kernel).time_ms or 0 for kernel in kernels)
     detail = (
         f"{how}, the ops of an unfused chain add up to {units.ms(total_ms)}, "
-        f"{units.percent(total_ms / latency_ms)} of its {units.ms(latency_ms)} latency."
+        f"{units.percent(total_ms / latency.time_ms)} of its {units.ms(latency.time_ms)} latency."
     )
-    return Outcome(_agree(total_ms, latency_ms), detail)
+    return _compare(total_ms, latency, detail)
 
 
 def _certain_failure(detail: str) -> Outcome:
     return Outcome(False, detail, is_certain=True)
 
 
-def _agree(first_ms: float, second_ms: float) -> bool:
-    return 0 < max(first_ms, second_ms) <= MAX_TIME_RATIO * min(first_ms, second_ms)
+def _compare(time_ms: float, reference: Reference, detail: str) -> Outcome:
+    """A virtual machine's speed can halve for seconds, with no program to be seen. The reference shows that too."""
+    if reference.time_ms <= 0:  # It is a difference of two loops, and noise has swamped it.
+        return Outcome(False, detail, is_within_noise=True)
+    shorter_ms, longer_ms = sorted((time_ms, reference.time_ms))
+    if longer_ms <= MAX_TIME_RATIO * shorter_ms:
+        return Outcome(True, detail)
+    return Outcome(False, detail, is_within_noise=longer_ms <= MAX_TIME_RATIO * reference.spread * shorter_ms)
 
 
 def _kernels_of(analysis: Analysis, node: str) -> list[KernelResult]:

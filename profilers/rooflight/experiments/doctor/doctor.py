@@ -29,8 +29,8 @@ from rooflight.records.spec import RunSpec
 logger = logging.getLogger(__name__)
 
 _START = "start"
-_MAX_TRIES = 3
-_FAILURES_TO_COUNT = 2  # on an idle machine; one alone may be a slow moment that no other program explains
+_FAILURES_TO_COUNT = 3  # on an idle machine; fewer may be one slow spell that no other program explains
+_MAX_TRIES, _EXTRA_TRIES_S = 6, 30.0  # A step gets more tries than that only while it has taken less than this.
 _WORKER_S = 180.0
 
 
@@ -67,12 +67,14 @@ def examine(spec: RunSpec, control: Control) -> Checkup:
 def run_step(step: Step, bench: Bench) -> list[Check]:
     """Runs the step until each of its checks is decided, or it has had all its tries."""
     tries: dict[str, list[Try]] = {name: [] for name in step.distrust}
-    for number in range(_MAX_TRIES):
-        bench.begin(f"{step.title}, again" if number else step.title)
+    began = time.monotonic()
+    for number in range(1, _MAX_TRIES + 1):
+        bench.begin(step.title if number == 1 else f"{step.title}, try {number}")
         for name, outcome in zip(tries, _outcomes(step, bench), strict=True):
             logger.debug("%s%s: %s", name, " (on a busy machine)" if bench.was_disturbed else "", outcome)
-            tries[name].append(Try(outcome, bench.was_disturbed))
-        if all(map(_deciding_try, tries.values())):
+            tries[name].append(Try(outcome, bench.was_disturbed or outcome.is_within_noise))
+        is_late = number >= _FAILURES_TO_COUNT and time.monotonic() - began > _EXTRA_TRIES_S
+        if is_late or all(map(_deciding_try, tries.values())):
             break
     return [_as_check(bench.provider.used, name, tries[name], step.distrust[name]) for name in tries]
 
@@ -153,7 +155,9 @@ def _as_check(provider: str, name: str, tries: Sequence[Try], distrust: str) -> 
     deciding = _deciding_try(tries)
     if deciding is None:
         last_failure = [each.outcome for each in tries if not each.outcome.ok][-1]
-        return Check(provider, name, None, f"The machine was busy, so this does not count. {last_failure.detail}")
+        return Check(
+            provider, name, None, f"The machine was busy or unsteady, so this does not count. {last_failure.detail}"
+        )
     if not deciding.outcome.ok:
         return Check(provider, name, False, deciding.outcome.detail, distrust)
     missed = sum(not each.outcome.ok for each in tries)

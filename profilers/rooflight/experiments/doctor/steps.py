@@ -11,11 +11,11 @@ from rooflight.analysis.analyse import analyse
 from rooflight.execution.worker.values import load_values
 from rooflight.experiments.doctor import checks, models
 from rooflight.experiments.doctor.bench import Bench
-from rooflight.experiments.doctor.checks import Outcome
+from rooflight.experiments.doctor.checks import Outcome, Reference
 from rooflight.measure.profile import record_run
 
 _STREAM_BYTES, _EMULATED_STREAM_BYTES = 96 << 20, 16 << 20  # WebGPU may refuse a buffer over 128 MiB
-_CHAIN_OPS = ("MatMul", "Softmax") * 3
+_CHAIN_OPS = ("MatMul", "Softmax", "Softmax") * 3  # With one Softmax between products, OpenVINO fuses attention.
 _OP_TIMES = "the time, GB/s and verdict of any op"
 
 
@@ -41,7 +41,7 @@ def _layers(bench: Bench) -> list[Outcome]:
 def _waiting(bench: Bench) -> list[Outcome]:
     product = bench.time_product(queued=True)
     assert product.queued_ms is not None
-    return [checks.waits(bench.side, product.queued_ms, product.best_ms)]
+    return [checks.waits(bench.side, product.queued_ms, product.best)]
 
 
 def _known_ops(bench: Bench) -> list[Outcome]:
@@ -51,7 +51,7 @@ def _known_ops(bench: Bench) -> list[Outcome]:
     analysis = bench.profile(models.known_ops(bench.side, rows))
     return [
         checks.time_grows(analysis, bench.side),
-        checks.time_matches_loop(analysis, bench.side, bench.time_product().median_ms),
+        checks.time_matches_loop(analysis, bench.side, bench.time_product().median),
         checks.known_verdicts(analysis),
         checks.under_the_roof(analysis),
     ]
@@ -60,10 +60,11 @@ def _known_ops(bench: Bench) -> list[Outcome]:
 def _chain(bench: Bench) -> list[Outcome]:
     prepared, analysis = bench.record(models.chain(bench.side, _CHAIN_OPS))
     assert analysis.latency.median
+    latency = Reference.of(analysis.latency.median, analysis.run.latencies_ms)
     profiled = [result.kernel for result in analysis.kernels if result.counted]
     return [
-        checks.adds_up(profiled, analysis.latency.median, "As a profile times them"),
-        checks.adds_up(bench.replay_nodes(prepared), analysis.latency.median, "Replayed one by one"),
+        checks.adds_up(profiled, latency, "As a profile times them"),
+        checks.adds_up(bench.replay_nodes(prepared), latency, "Replayed one by one"),
     ]
 
 
