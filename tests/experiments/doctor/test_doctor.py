@@ -12,7 +12,7 @@ from rooflight.api.checkups import latest_checkup
 from rooflight.errors import RooflightError
 from rooflight.execution import failures
 from rooflight.execution.control import Control
-from rooflight.execution.worker import replay, timing, waited_loop
+from rooflight.execution.worker import replay, timing
 from rooflight.experiments.doctor import bench, checkups, doctor, steps
 from rooflight.experiments.doctor.checks import Outcome
 from rooflight.experiments.profile import measure
@@ -52,7 +52,7 @@ def brief(monkeypatch):
     monkeypatch.setattr(doctor, "_FAILURES_TO_COUNT", 1)
     monkeypatch.setattr(timing, "repeat", lambda call, calls, seconds: [timing.time_ms(call) for _ in range(calls)])
     monkeypatch.setattr(doctor, "_MAX_TRIES", 1)
-    monkeypatch.setattr(waited_loop, "_MIN_CALLS", 25)
+    monkeypatch.setattr("rooflight.execution.worker.doctor._MIN_CALLS", 25)
     monkeypatch.setattr(replay, "_SAMPLING_S", 0)
     monkeypatch.setattr(timing, "_is_enough", lambda times_ms, *rest: len(times_ms) >= 5)
     monkeypatch.setattr("rooflight.experiments.profile.run_experiments", lambda *arguments: ())

@@ -34,8 +34,11 @@ def show_checkup(checkup: Checkup) -> None:
     """Shows the outcome and each failure, with every check and the text for a bug report one click away."""
     all_passed = all(check.ok for check in checkup.checks)
     kind = "failure" if checkup.failures else "success" if all_passed else "warning"
-    distrust = [f"{check.name}: do not trust {check.distrust}." for check in checkup.failures]
-    ui.panel("message", "\n".join([f"Doctor: {doctor_report.headline(checkup)}", *distrust]), kind)
+    failures = [
+        f"{check.name}: do not trust {check.distrust}." if check.distrust else check.detail
+        for check in checkup.failures
+    ]
+    ui.panel("message", "\n".join([doctor_report.headline(checkup), *failures]), kind, "Doctor")
     with st.expander("Each check"):
         when = datetime.fromisoformat(checkup.created).astimezone()
         ui.panel("soft", f"Checked on {when:%Y-%m-%d at %H:%M}. {doctor_report.conditions(checkup)}")

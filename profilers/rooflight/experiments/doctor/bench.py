@@ -15,7 +15,7 @@ from rooflight.analysis.analyse import analyse
 from rooflight.analysis.results import Analysis
 from rooflight.backends.caveats import EMULATED
 from rooflight.backends.context import ExecutionContext
-from rooflight.execution.worker.waited_loop import LoopTimes, TimeLoops
+from rooflight.execution.worker.doctor import LoopTimes, TimeLoops
 from rooflight.experiments.doctor import models
 from rooflight.experiments.doctor.checks import Reference
 from rooflight.experiments.profile import measure_in

@@ -14,9 +14,9 @@ from rooflight.backends.options import option_warnings
 from rooflight.errors import RooflightError
 from rooflight.execution import machine
 from rooflight.execution.control import Control
-from rooflight.execution.failures import LimitReached, shorten_message
+from rooflight.execution.failures import LimitReached, ProviderUnusable
 from rooflight.execution.lock import exclusive
-from rooflight.execution.worker.survey import ProviderTrial, TryProviders
+from rooflight.execution.worker.doctor import StartProvider
 from rooflight.experiments.doctor import checkups
 from rooflight.experiments.doctor.bench import Bench
 from rooflight.experiments.doctor.checks import Outcome
@@ -91,34 +91,29 @@ def _examine(context: ExecutionContext) -> Checkup:
         notes=tuple(map(str, option_warnings(context.provider, context.spec.options))),
         environment=machine.environment(),
     )
-    trial = _start(context)
-    if not trial.info:
-        why = context.provider.explain_unusable(shorten_message(trial.error), trial.absent)
-        return replace(checkup, checks=(Check(name, _START, False, str(why), "anything: no model can run on it"),))
-    provider = provider_info(context, trial.info)
+    try:
+        started = context.run(StartProvider(context.target)).result
+    except ProviderUnusable as error:
+        why = context.provider.explain_unusable(str(error), absent=error.code == "provider-absent")
+        return replace(checkup, checks=(Check(name, _START, False, str(why)),))
+    except RooflightError as error:
+        return replace(checkup, checks=(Check(name, _START, False, _explain(error)),))
+    provider = provider_info(context, started.info)
     device = provider.device or machine.cpu_name()  # as in a run, which is how a profile finds this checkup
     bench = Bench(context, replace(provider, device=device))
     checks = [Check(name, _START, True, "A trivial model loads and runs.")]
     for step in STEPS:
         checks += run_step(step, bench)
-    ids = _device_ids(context.spec, device, trial.devices)
+    ids = _device_ids(context.spec, device, started.devices)
     return replace(
         checkup,
         device=device,
         runtime=provider.runtime,
         checks=tuple(checks),
         device_ids=ids,
-        other_devices=tuple(each for each, _ in trial.devices if each not in ids),
+        other_devices=tuple(each for each, _ in started.devices if each not in ids),
         caveats=provider.caveats,
     )
-
-
-def _start(context: ExecutionContext) -> ProviderTrial:
-    context.control.report("Starting the provider")
-    try:
-        return context.run(TryProviders({_START: context.target})).result[_START]
-    except RooflightError as error:
-        return ProviderTrial(error=_explain(error))
 
 
 def _outcomes(step: Step, bench: Bench) -> list[Outcome]:

@@ -1,14 +1,33 @@
-"""Times models in two ways that must agree: reading every output back, and queueing runs as replays and probes do."""
+"""The worker's side of `rooflight doctor`."""
 
 from dataclasses import dataclass
 
 from rooflight.execution.worker import timing
-from rooflight.execution.worker.session import SessionSpec, first_run, open_session
+from rooflight.execution.worker.session import SessionInfo, SessionSpec, first_run, open_session, trivial_session
 from rooflight.execution.worker.subgraph import SavedSubgraph
 from rooflight.execution.worker.target import Target
 from rooflight.execution.worker.task import Job, Task
 
 _MIN_CALLS = 5
+
+
+@dataclass(frozen=True)
+class Started:
+    info: SessionInfo
+    devices: list[tuple[str, str]]  # the id and the name of each that the provider has
+
+
+@dataclass(frozen=True)
+class StartProvider(Task[Started]):
+    """Runs a trivial model. Unlike a survey, it lets a failure through, to be explained like any other."""
+
+    target: Target
+
+    def run(self, job: Job) -> Started:
+        job.report("Starting the provider")
+        session = trivial_session(self.target)
+        session.run()
+        return Started(session.describe(), session.devices())
 
 
 @dataclass(frozen=True)
@@ -19,6 +38,8 @@ class LoopTimes:
 
 @dataclass(frozen=True)
 class TimeLoops(Task[LoopTimes]):
+    """Times in two ways that must agree: reading every output back, and queueing runs as replays and probes do."""
+
     waited: list[SessionSpec]
     queued: SavedSubgraph | None
     target: Target
