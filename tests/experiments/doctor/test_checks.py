@@ -16,9 +16,9 @@ from rooflight.records.diagnostics import diagnostic
 from rooflight.records.spec import RunSpec
 
 SIDE, ROWS = 512, 1024
-# At 100 GFLOP/s, the products' 268 and 33.6 MFLOP need 2.68 and 0.336 ms. At 10 GB/s, the add's 8.4 MB need 0.84 ms.
+# At 100 GFLOP/s, the products' 268 and 33.6 MFLOP need 2.68 and 0.336 ms. At 10 GB/s, the Relu's 8.4 MB need 0.84 ms.
 CEILINGS = Ceilings((MemoryLevel(DRAM, 10),), {"fp32": 100}, dispatch_ms=0.001)
-HEALTHY_MS = {"large_product": 3.0, "small_product": 0.4, "bias_add": 1.0} | dict.fromkeys(models.TINY_OPS, 0.002)
+HEALTHY_MS = {"large_product": 3.0, "small_product": 0.4, "large_relu": 1.0} | dict.fromkeys(models.TINY_OPS, 0.002)
 ONES = {"y": np.ones(100, np.float32)}
 
 
@@ -63,8 +63,8 @@ def failed(analysis):
         ({"small_product": 2.0}, {"growth"}),
         ({"large_product": 6.0}, {"product-time"}),
         ({"large_product": 2.3}, {"roof"}),
-        ({"bias_add": 0.5}, {"roof"}),
-        ({"bias_add": 5.0}, {"verdicts"}),
+        ({"large_relu": 0.5}, {"roof"}),
+        ({"large_relu": 5.0}, {"verdicts"}),
         (dict.fromkeys(models.TINY_OPS, 0.5), {"verdicts"}),
         ({"large_product": None}, {"growth", "product-time", "verdicts", "roof"}),
     ],

@@ -9,7 +9,7 @@ from rooflight.analysis.results import ABOVE_PEAK, Analysis, Category, KernelRes
 from rooflight.analysis.times import time_of
 from rooflight.analysis.warnings import fell_back
 from rooflight.execution.worker.values import Value
-from rooflight.experiments.doctor.models import BIAS_ADD, LARGE_PRODUCT, LAYER_OPS, SMALL_PRODUCT, TINY_OPS
+from rooflight.experiments.doctor.models import LARGE_PRODUCT, LARGE_RELU, LAYER_OPS, SMALL_PRODUCT, TINY_OPS
 from rooflight.measure.startup import describe_change
 from rooflight.models.metrics import measure_difference
 from rooflight.records.kernel import Kernel
@@ -115,14 +115,14 @@ def time_matches_loop(analysis: Analysis, side: int, waited: Reference) -> Outco
 
 
 def known_verdicts(analysis: Analysis) -> Outcome:
-    if reason := _why_untimed(analysis, LARGE_PRODUCT) or _why_untimed(analysis, BIAS_ADD):
+    if reason := _why_untimed(analysis, LARGE_PRODUCT) or _why_untimed(analysis, LARGE_RELU):
         return _certain_failure(reason)
     if unknown := _unknown_ceilings(analysis):
         return _certain_failure(unknown)
-    large, add = _main_kernel(analysis, LARGE_PRODUCT), _main_kernel(analysis, BIAS_ADD)
+    large, relu = _main_kernel(analysis, LARGE_PRODUCT), _main_kernel(analysis, LARGE_RELU)
     cases: list[tuple[str, KernelResult, Category]] = [
         ("The large product", large, "compute"),
-        (f"A bias add that moves {units.size(add.bytes)}", add, "bandwidth"),
+        (f"A Relu that moves {units.size(relu.bytes)}", relu, "bandwidth"),
     ]
     # The first tiny op finds the caches cold, and some may be too short to time.
     tiny = [result for name in TINY_OPS for result in _kernels_of(analysis, name) if result.time_ms]
@@ -146,20 +146,20 @@ def known_verdicts(analysis: Analysis) -> Outcome:
 def under_the_roof(analysis: Analysis) -> Outcome:
     if unknown := _unknown_ceilings(analysis):
         return _certain_failure(unknown)
-    names = (LARGE_PRODUCT, SMALL_PRODUCT, BIAS_ADD)
+    names = (LARGE_PRODUCT, SMALL_PRODUCT, LARGE_RELU)
     if reason := next(filter(None, (_why_untimed(analysis, name) for name in names)), None):
         return _certain_failure(reason)
-    large, small, add = (_main_kernel(analysis, name).verdict.efficiency for name in names)
+    large, small, relu = (_main_kernel(analysis, name).verdict.efficiency for name in names)
     ceilings, dtype = analysis.run.ceilings, _main_kernel(analysis, LARGE_PRODUCT).compute_dtype
     peak = f"{units.number(ceilings.gflops.get(dtype))} GFLOP/s in {dtype}"
     detail = (
-        f"The products reach {units.percent(small)} and {units.percent(large)} of their roofs, and the bias add "
-        f"{units.percent(add)} (limit {units.percent(ABOVE_PEAK)}). The ceilings are "
+        f"The products reach {units.percent(small)} and {units.percent(large)} of their roofs, and the Relu "
+        f"{units.percent(relu)} (limit {units.percent(ABOVE_PEAK)}). The ceilings are "
         f"{peak}, and {units.gbps(ceilings.dram_gbps)} from DRAM."
     )
-    if large is None or add is None:
+    if large is None or relu is None:
         return Outcome(False, detail)
-    return Outcome(max(large, small or 0, add) <= ABOVE_PEAK, detail)
+    return Outcome(max(large, small or 0, relu) <= ABOVE_PEAK, detail)
 
 
 def adds_up(kernels: Sequence[Kernel], latency: Reference, how: str) -> Outcome:

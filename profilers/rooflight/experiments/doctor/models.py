@@ -12,7 +12,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper, shape_inference
 
 LAYER_OPS = ("Conv", "MaxPool", "MatMul", "Softmax")  # those of `layers` that no optimiser removes
-LARGE_PRODUCT, SMALL_PRODUCT, BIAS_ADD = "large_product", "small_product", "bias_add"
+LARGE_PRODUCT, SMALL_PRODUCT, LARGE_RELU = "large_product", "small_product", "large_relu"
 TINY_OPS = tuple(f"tiny_{index}" for index in range(9))
 ROW_LENGTH = 1024
 _NARROW = 16  # the width of a chain's input and output
@@ -33,17 +33,20 @@ def layers() -> onnx.ModelProto:
 
 
 def known_ops(side: int, rows: int) -> onnx.ModelProto:
-    """Square products of `side` and of half that, a bias added to so many rows, and ops that do next to nothing."""
+    """Square products of `side` and of half that, a Relu of so many rows, and ops that do next to nothing.
+
+    An Add would not do for the Relu: with broadcasting it can be a slow kernel, and without, Wine cannot compile it.
+    """
     half = side // 2
     nodes = [
         _node("MatMul", ["large", "large_w"], LARGE_PRODUCT),
         _node("MatMul", ["small", "small_w"], SMALL_PRODUCT),
-        _node("Add", ["rows", "bias"], BIAS_ADD),
+        _node("Relu", ["rows"], LARGE_RELU),
         *(_node("Softmax", [source], name) for source, name in zip(("pair", *TINY_OPS), TINY_OPS, strict=False)),
     ]
     inputs = {"large": [side, side], "small": [half, half], "rows": [rows, ROW_LENGTH], "pair": [1, 2]}
-    weights = {"large_w": [side, side], "small_w": [half, half], "bias": [ROW_LENGTH]}
-    return _model(nodes, inputs, weights, [LARGE_PRODUCT, SMALL_PRODUCT, BIAS_ADD, TINY_OPS[-1]])
+    weights = {"large_w": [side, side], "small_w": [half, half]}
+    return _model(nodes, inputs, weights, [LARGE_PRODUCT, SMALL_PRODUCT, LARGE_RELU, TINY_OPS[-1]])
 
 
 def chain(side: int, ops: Sequence[str]) -> onnx.ModelProto:
