@@ -14,7 +14,7 @@ Save = Annotated[str | None, Option(metavar="FILE", help="Also write the run to 
 DramGbps = Annotated[float | None, Option(metavar="GB/S", help="Your own ceiling for DRAM bandwidth.")]
 Gflops = Annotated[float | None, Option(metavar="GFLOP/S", help="Your own ceiling for fp32 arithmetic.")]
 Repeated = list[str] | None
-_PROVIDERS = "cpu, openvino, openvino-ep, directml, webgpu, cuda, cann, or any ONNX Runtime provider's name."
+_PROVIDERS = "cpu, openvino, openvino-ep, directml, webgpu, cuda, tensorrt, cann, coreml, qnn, or ONNX Runtime's name."
 _DTYPES = "as-is, fp32, fp16, bf16, fp8, fp8-e5m2, int8, int8-dynamic or int4."
 
 

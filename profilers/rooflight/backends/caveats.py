@@ -1,4 +1,4 @@
 """The caveats shown beside a provider's name. Stored runs hold these strings, so do not change them."""
 
-SOFTWARE, WINE, UNTRIED = "software adapter", "under Wine", "not yet run on hardware"
+SOFTWARE, WINE = "software adapter", "under Wine"
 EMULATED = frozenset({SOFTWARE, WINE})

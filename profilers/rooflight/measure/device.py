@@ -16,6 +16,7 @@ from rooflight.backends.observation import Observation
 from rooflight.backends.onnxruntime.names import RECORD_ASSIGNMENT
 from rooflight.backends.onnxruntime.profile import trace_model
 from rooflight.backends.registry import is_fallback_provider, provider_name_for
+from rooflight.backends.static_dims import static_dims_warnings, with_static_dims
 from rooflight.errors import RooflightError
 from rooflight.execution.worker.target import HOST
 from rooflight.measure.replay import partitions, placement
@@ -32,8 +33,10 @@ _CONTROL_FLOW = ("If", "Loop", "Scan")  # their own time is the host's; their bo
 
 def observe_by_replay(prepared: PreparedModel, context: ExecutionContext, keep_outputs: bool) -> Observation:
     graph, provider = prepared.model.graph, context.provider
-    recording = context.on(context.target.with_entries({RECORD_ASSIGNMENT: "1"}))
+    sized = with_static_dims(prepared, context)
+    recording = sized.on(sized.target.with_entries({RECORD_ASSIGNMENT: "1"}))
     normal, result = trace_model(prepared, recording, executed=None, keep_outputs=keep_outputs)
+    normal = replace(normal, warnings=(*normal.warnings, *static_dims_warnings(sized)))
     # ONNX Runtime names a compiled partition after its provider.
     compiled = {
         kernel.name: structs.replace(kernel, timing="partition")
@@ -42,9 +45,9 @@ def observe_by_replay(prepared: PreparedModel, context: ExecutionContext, keep_o
     }
     try:
         if compiled:
-            listing = _list_partitions(prepared, context, list(compiled), normal.kernels, result.assignment)
+            listing = _list_partitions(prepared, sized, list(compiled), normal.kernels, result.assignment)
         else:
-            listing = list_ops(prepared, context, normal.kernels)
+            listing = list_ops(prepared, sized, normal.kernels)
     except RooflightError as error:
         kernels = [compiled.get(kernel.name, kernel) for kernel in normal.kernels]
         template = "The ops could not be listed one by one, so none was replayed. {cause}"
@@ -59,7 +62,7 @@ def observe_by_replay(prepared: PreparedModel, context: ExecutionContext, keep_o
     budget_s = min(limits.REPLAY_S, context.executor.seconds_left)
     replayed = {kernel.name: kernel for kernel in replay(prepared, context, listing, untimed, budget_s)}
     kernels = placement.with_reasons([replayed.get(kernel.name, kernel) for kernel in kernels], graph, provider)
-    warnings = _warnings(prepared, context, kernels, list(replayed.values()))
+    warnings = _warnings(prepared, sized, kernels, list(replayed.values()))
     return replace(normal, kernels=(*kernels, *compiled.values()), warnings=(*normal.warnings, *warnings))
 
 
@@ -85,7 +88,8 @@ def _list_partitions(
 ) -> Listing:
     """ONNX Runtime hands a provider the graph after its basic optimisations, and says which nodes it took."""
     optimization = "none" if context.spec.optimization == "none" else "basic"
-    handed_over = _trace_listing(prepared, context.on(context.cpu_target(optimization)))
+    on_host = replace(context.cpu_target(optimization), dim_sizes=context.target.dim_sizes)
+    handed_over = _trace_listing(prepared, context.on(on_host))
     # Partitions are numbered in the order in which they were taken.
     names = sorted(partition_names, key=lambda name: list(map(int, re.findall(r"\d+", name))))
     taken = [nodes for provider, nodes in assignment if not is_fallback_provider(provider_name_for(provider))]
@@ -125,11 +129,12 @@ def _warnings(
             name=failed[0].name,
             reason=failed[0].note,
         )
-    is_dynamic = any(not isinstance(dim, int) for name in graph.inputs for dim in graph.value(name).shape or ())
+    dims = {dim for name in graph.inputs for dim in graph.value(name).shape or ()}
+    is_dynamic = any(not isinstance(dim, int) and dim not in context.target.dim_sizes for dim in dims)
     if provider.no_fusion_entries and is_dynamic and not any(kernel.partitions for kernel in kernels):
         yield diagnostic(
             "dynamic-dimensions-block-fusion",
-            "{provider} fused nothing, as the model has dynamic dimensions. `rooflight fix --only fix-dims` makes "
+            "{provider} fused nothing, as the session has dynamic dimensions. `rooflight fix --only fix-dims` makes "
             "them static, and measures the gain.",
             provider=provider.title,
         )

@@ -7,6 +7,7 @@ import onnx_ir as ir
 
 from rooflight.backends.context import ExecutionContext
 from rooflight.backends.onnxruntime.tasks import WriteExecutedGraph
+from rooflight.backends.static_dims import with_static_dims
 from rooflight.errors import RooflightError
 from rooflight.execution.control import Control
 from rooflight.measure.prepare import open_context, prepare
@@ -46,7 +47,8 @@ def as_executed(
     if not context.provider.backend.writes_executed_graph or not all(kernel.operands_complete for kernel in kernels):
         return []
     try:
-        path = context.run(WriteExecutedGraph(context.unfused_target(), prepared.path)).result
+        target = with_static_dims(prepared, context).unfused_target()
+        path = context.run(WriteExecutedGraph(target, prepared.path)).result
     except RooflightError:  # a graph with compiled partitions cannot be written out
         return []
     model = SubgraphExtractor(read_skeleton(path), path.parent)
