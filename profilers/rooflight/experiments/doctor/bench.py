@@ -50,7 +50,7 @@ class Bench:
         self._whole_context = self.context = context
         self.provider = provider
         self.was_disturbed = False
-        self._has_busy_ceilings = False
+        self._has_busy_ceilings = self._has_remeasured = False
 
     def begin(self, step: str) -> None:
         """Starts a step, which nothing has disturbed yet."""
@@ -99,8 +99,9 @@ class Bench:
     def profile(self, model: onnx.ModelProto) -> Analysis:
         """Makes a whole profile, with the ceilings that any other profile on this device gets."""
         context = self._without_compile_cache(model)
-        if self._has_busy_ceilings:
+        if self._has_busy_ceilings and not self._has_remeasured:  # Only once, as a machine may always be busy.
             forget_ceilings(context, self.provider)
+            self._has_remeasured = True
         run = measure_in(context)
         self._has_busy_ceilings = any(warning.code == "ceilings-busy" for warning in run.warnings)
         self.was_disturbed |= run.was_disturbed or self._has_busy_ceilings
