@@ -28,7 +28,11 @@ def store(checkup: Checkup) -> Checkup:
     """Replaces the device's checkup, and returns what was stored. Only a pass clears an earlier failure."""
     path = _path(checkup.provider, checkup.device)
     if earlier := _read(path):
-        checkup = replace(checkup, checks=tuple(_unless_still_failed(check, earlier) for check in checkup.checks))
+        checkup = replace(
+            checkup,
+            checks=tuple(_unless_still_failed(check, earlier) for check in checkup.checks),
+            device_ids=tuple(dict.fromkeys(checkup.device_ids + earlier.device_ids)),
+        )
     Destination(path).write(msgspec.json.encode(checkup))
     return checkup
 

@@ -104,14 +104,15 @@ def _examine(context: ExecutionContext) -> Checkup:
     checks = [Check(name, _START, True, "A trivial model loads and runs.")]
     for step in STEPS:
         checks += run_step(step, bench)
-    ids = _device_ids(context.spec, device, started.devices)
+    ids = _device_ids(context, device, started.devices)
+    known_ids = context.provider.devices or dict(started.devices)
     return replace(
         checkup,
         device=device,
         runtime=provider.runtime,
         checks=tuple(checks),
         device_ids=ids,
-        other_devices=tuple(each for each, _ in started.devices if each not in ids),
+        other_devices=tuple(each for each in known_ids if each.casefold() not in map(str.casefold, ids)),
         caveats=provider.caveats,
     )
 
@@ -160,10 +161,16 @@ def _as_check(provider: str, name: str, tries: Sequence[Try], distrust: str) -> 
     return Check(provider, name, True, deciding.outcome.detail + remark)
 
 
-def _device_ids(spec: RunSpec, name: str, devices: Sequence[tuple[str, str]]) -> tuple[str, ...]:
-    if len(devices) <= 1:
-        return tuple(dict.fromkeys([spec.device or "", "", *(each for each, _ in devices)]))
-    return tuple(dict.fromkeys([spec.device or "", *(each for each, its_name in devices if its_name == name)]))
+def _device_ids(context: ExecutionContext, name: str, listed: Sequence[tuple[str, str]]) -> tuple[str, ...]:
+    """Returns the values of --device that are known to choose the examined device. The default is ""."""
+    given = context.spec.device or ""
+    if declared := list(context.provider.devices):  # The first of these is the default.
+        ids = ["", declared[0]] if given.casefold() in ("", declared[0].casefold()) else []
+    elif len(listed) <= 1:
+        ids = ["", *(each for each, _ in listed)]
+    else:
+        ids = [each for each, its_name in listed if its_name == name]
+    return tuple(dict.fromkeys([given, *ids]))
 
 
 def _settings(spec: RunSpec) -> Iterator[str]:
