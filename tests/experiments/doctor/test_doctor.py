@@ -15,11 +15,12 @@ from rooflight.execution.control import Control
 from rooflight.execution.worker import replay, timing
 from rooflight.experiments.doctor import bench, checkups, doctor, steps
 from rooflight.experiments.doctor.checks import Outcome
+from rooflight.experiments.fix import baseline
 from rooflight.experiments.profile import measure
 from rooflight.measure.ceilings import memory
 from rooflight.measure.prepare import open_context
 from rooflight.records.checkup import Check, Checkup
-from rooflight.records.run import ProviderInfo
+from rooflight.records.run import ModelInfo, ProviderInfo, Run
 from rooflight.records.spec import RunSpec
 from rooflight.store import cache
 from rooflight_app.cli.main import app
@@ -155,6 +156,16 @@ def test_a_failure_stays_with_its_device_until_a_pass():
 
     checkups.store(checkup(True))
     assert not checkups.failure_warnings(GPU) and checkups.stored_checkups() == [checkup(True)]
+
+
+def test_a_fix_carries_the_warning_of_the_profile_that_it_predicts_from(monkeypatch):
+    checkups.store(checkup(False))
+    run = Run(RunSpec(""), ModelInfo("model"), GPU, (), (), warnings=checkups.failure_warnings(GPU))
+    monkeypatch.setattr(baseline, "measure", lambda spec, control: run)
+    context = SimpleNamespace(spec=run.spec, control=Control())
+    stand_in = SimpleNamespace(setup=SimpleNamespace(context=context), warnings=[])
+    baseline.Baseline._analysis.func(stand_in)
+    assert [warning.code for warning in stand_in.warnings] == ["doctor-failed"]
 
 
 def test_an_undecided_check_brands_nothing():

@@ -80,6 +80,7 @@ class Baseline:
             template = "No gain was predicted, as the model could not be profiled. {cause}"
             self.warnings.append(diagnostic("no-prediction", template, cause=error))
             return None
+        self.warnings += [warning for warning in run.warnings if warning.code == "doctor-failed"]
         return analyse(run)
 
 
