@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from rooflight.api.results import Result
     from rooflight.api.types import Confirmation
     from rooflight.reporting.comparison_report import ComparisonReport
+    from rooflight.reporting.doctor_report import DoctorReport
     from rooflight.reporting.fix_result import FixResult
     from rooflight.reporting.sweep_report import SweepReport
 
@@ -326,6 +327,41 @@ def confirm(
     kernel_indices = confirming.select_kernels(report._analysis, kernel, pattern)
     with _progress_bar(progress) as control:
         return confirming.confirm(report._analysis, kernel_indices, control)
+
+
+def doctor(
+    provider: str | Iterable[str] = (),
+    *,
+    device: str | int | None = None,
+    options: Mapping[str, object] | None = None,
+    python: File | None = None,
+    threads: int | None = None,
+    progress: bool = True,
+) -> "DoctorReport":
+    """Checks that outputs, times, verdicts and ceilings can be trusted here, in about a minute a provider.
+
+    A failure is remembered: later profiles on that device carry it as a warning, until the check passes.
+
+    Args:
+        provider: One provider, or several. By default, every one that is available.
+        device: The provider's device or adapter.
+        options: The provider's own options, such as {"key": "value"}.
+        python: An interpreter that has your own build of the runtime.
+        threads: The number of threads for one inference.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        The report, with `ok` and the DataFrame `checks`. Its text can be pasted into a bug report.
+
+    Raises:
+        RooflightError: An option is not valid. A check that fails raises nothing.
+    """
+    from rooflight.api import checkups
+    from rooflight.reporting.doctor_report import DoctorReport
+
+    spec = make_spec("", {"device": device, "options": options, "python": python, "threads": threads})
+    with _progress_bar(progress) as control:
+        return DoctorReport(checkups.examine_providers(as_list("provider", provider, str), spec, control))
 
 
 def _report_of(result: "Result") -> object:
