@@ -10,7 +10,7 @@ from streamlit.util import calc_hash
 
 from rooflight_app.workbench import jobs
 
-PAGES = ("profile", "results", "compare", "providers", "history")
+PAGES = ("profile", "results", "compare", "serve", "providers", "history")
 TIMEOUT_S = 240
 
 

@@ -30,7 +30,7 @@ def samples(as_json: AsJson = False) -> None:
 
 def history(
     results: Annotated[
-        bool, Option("--results", help="List only the comparisons, races, sweeps, fixes and experiments.")
+        bool, Option("--results", help="List only the results, such as comparisons, sweeps and fixes.")
     ] = False,
     delete: Annotated[str | None, Option(metavar="ID", help="Delete a run or a result.")] = None,
     restore: Annotated[

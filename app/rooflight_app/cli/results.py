@@ -1,12 +1,21 @@
-"""Prints a comparison, a sweep, a fix or an experiment in a terminal."""
+"""Prints a stored result of any kind in a terminal."""
 
 import re
 from collections.abc import Sequence
 
 from rooflight.api.results import Result, is_stored
-from rooflight.api.types import Comparison, Confirmation, FixReport, Sweep
-from rooflight.reporting import cells, comparison_facts, detail, fix_facts
+from rooflight.api.types import Comparison, Confirmation, FixReport, Generation, Sweep, Throughput
+from rooflight.reporting import (
+    cells,
+    comparison_facts,
+    detail,
+    fix_facts,
+    generation_facts,
+    throughput_facts,
+    variant_facts,
+)
 from rooflight.reporting.summary import summarise_comparison, summarise_sweep
+from rooflight.reporting.tiles import Tile
 from rooflight_app.cli.output import print_json, print_table, print_warnings, printable, say
 
 MAX_BLOCKS_SHOWN = 12
@@ -24,6 +33,10 @@ def print_result(result: Result, as_json: bool) -> None:
         _print_sweep(result)
     elif isinstance(result, FixReport):
         _print_fix(result)
+    elif isinstance(result, Throughput):
+        _print_throughput(result)
+    elif isinstance(result, Generation):
+        _print_generation(result)
     else:
         _print_experiment(result)
     if is_stored(result.id):
@@ -36,6 +49,10 @@ def _as_json(result: Result) -> object:
         return summarise_comparison(result)
     if isinstance(result, Sweep):
         return summarise_sweep(result)
+    if isinstance(result, Throughput):
+        return throughput_facts.summarise(result)
+    if isinstance(result, Generation):
+        return generation_facts.summarise(result)
     return result.to_dict() if isinstance(result, FixReport) else result
 
 
@@ -66,8 +83,7 @@ def _print_sweep(sweep: Sweep) -> None:
 def _print_fix(report: FixReport) -> None:
     say(fix_facts.title(report), "bold")
     say(report.headline)
-    for tile in fix_facts.tiles(report)[1:]:  # The headline has the speed.
-        say(f"  {tile.name}: {tile.figure} {tile.note}".rstrip())
+    _print_tiles(fix_facts.tiles(report)[1:])  # The headline has the speed.
     if variations := fix_facts.variations(report):
         say(f"  {variations}")
     attempts = fix_facts.attempt_rows(report)
@@ -87,7 +103,7 @@ def _print_fix(report: FixReport) -> None:
         say()
         say(f"Wrote {' and '.join(report.files)}", "bold")
         say(f"{fix_facts.settings(report)}. To load it so:")
-        print("", *map(printable, code.splitlines()), sep="\n")  # Rich would wrap long lines.
+        _print_code(code)
 
 
 def _print_experiment(confirmation: Confirmation) -> None:
@@ -95,6 +111,50 @@ def _print_experiment(confirmation: Confirmation) -> None:
     say()
     say(confirmation.text)
     print_warnings(confirmation.warnings)
+
+
+def _print_throughput(result: Throughput) -> None:
+    say(variant_facts.title(result.variants), "dim")
+    say(throughput_facts.headline(result), "bold")
+    _print_tiles(throughput_facts.tiles(result)[1:])  # The headline has the rate.
+    _print_rows("Settings", throughput_facts.rows(result))
+    _print_notes([*throughput_facts.unmeasured(result), *throughput_facts.notes(result)])
+    print_warnings(result.warnings)
+    if result.code:
+        say()
+        say(" ".join(["To serve it so:", *throughput_facts.code_notes(result)]), "bold")
+        _print_code(result.code)
+
+
+def _print_generation(result: Generation) -> None:
+    say(variant_facts.title(result.variants), "dim")
+    for headline in generation_facts.headlines(result):
+        say(headline, "bold")
+    _print_tiles(generation_facts.tiles(result))
+    _print_rows("Sides", generation_facts.rows(result))
+    _print_rows("Tokens a second as the cache grows", generation_facts.rate_rows(result))
+    for name, text in generation_facts.texts(result).items():
+        say()
+        say(name, "bold")
+        for line in text.splitlines():
+            say(line)
+    _print_notes(generation_facts.notes(result))
+    print_warnings(result.warnings)
+
+
+def _print_tiles(tiles: Sequence[Tile]) -> None:
+    for tile in tiles:
+        say(f"  {tile.name}: {tile.figure} {tile.note}".rstrip())
+
+
+def _print_notes(notes: Sequence[str]) -> None:
+    say()
+    for note in notes:
+        say(note, "dim")
+
+
+def _print_code(code: str) -> None:
+    print("", *map(printable, code.splitlines()), sep="\n")  # Rich would wrap long lines.
 
 
 def _print_rows(title: str, rows: Sequence[dict[str, str]], without: str = "") -> None:

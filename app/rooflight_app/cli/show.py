@@ -25,7 +25,7 @@ def show(
     top: Annotated[int, Option(min=1, metavar="N", help="Rows in each table.")] = 10,
     as_json: AsJson = False,
 ) -> None:
-    """Print a run, or a stored comparison, sweep, fix or experiment."""
+    """Print a run, or a stored result, such as a comparison, a sweep or a fix."""
     from rooflight.api.exporting import open_any
     from rooflight.api.runs import OpenedRun
     from rooflight_app.cli.report import print_run
@@ -45,7 +45,7 @@ def show(
 
 
 def export(run: Stored, to: Annotated[str, Option(metavar="FILE", help=_EXPORT_HELP)]) -> None:
-    """Write a run, a comparison, a sweep, a fix or an experiment as a report for other people or tools."""
+    """Write a run, or a stored result, as a report for other people or tools."""
     from rooflight.api import exporting
 
     exporting.export(exporting.open_any(run), to)

@@ -11,13 +11,14 @@ from rooflight.reporting import panels
 from rooflight.reporting.charts import frame
 from rooflight_app.workbench import browser, request, routes
 from rooflight_app.workbench.parts import job_list, target_picker, ui
-from rooflight_app.workbench.screens import compare, history, profile, providers, results
+from rooflight_app.workbench.screens import compare, history, profile, providers, results, serve
 from rooflight_app.workbench.theme import ASSETS
 
 _SCREENS = {
     "Profile": (profile.show, ":material/play_circle:"),
     "Results": (results.show, ":material/bar_chart:"),
     "Compare": (compare.show, ":material/compare_arrows:"),
+    "Serve": (serve.show, ":material/speed:"),
     "Providers": (providers.show, ":material/memory:"),
     "History": (history.show, ":material/history:"),
 }

@@ -12,6 +12,8 @@ _PROFILE = "on the Profile page"
 _ADVANCED = "in Profile's Advanced settings"
 _CEILINGS = "in Advanced settings, or on import"
 _BUDGETS = "under Budgets, beside Try all fixes"
+_THROUGHPUT = "on Serve's Throughput tab"
+_GENERATE = "on Serve's Generate tab"
 CONTROLS = {
     "--provider": PageControl("Provider", _PROFILE),
     "--dtype": PageControl("Dtype", _PROFILE),
@@ -41,6 +43,11 @@ CONTROLS = {
     "--keep": PageControl("Keep the precision of", _BUDGETS),
     "--only": PageControl("Try the fix", "beside the finding"),
     "--fresh": PageControl("Measure finished cells again", "on Compare's Sweep tab"),
+    "--max-p99": PageControl("p99 limit (ms)", _THROUGHPUT),
+    "--batch": PageControl("Batches", _THROUGHPUT),
+    "--concurrency": PageControl("Callers", _THROUGHPUT),
+    "--new-tokens": PageControl("New tokens", _GENERATE),
+    "--prompt": PageControl("Prompts", _GENERATE),
     "--model": PageControl("The traced model", "under History's Import a trace"),
     "--kernel": PageControl("Kernels", "on the Results page"),
 }

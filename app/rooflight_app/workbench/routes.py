@@ -34,6 +34,8 @@ def link(title: str, label: str, **query: str | list[str]) -> None:
 
 def page_of_result(kind: str) -> str:
     """Returns the page that shows a kind of stored result, given its id as `result`."""
+    if kind in ("throughput", "generation"):
+        return "Serve"
     return "Results" if kind in ("fix", "experiment") else "Compare"
 
 

@@ -50,11 +50,16 @@ class FixedOptions(TypedDict, total=False):
     gflops: float
 
 
-class Options(FixedOptions, total=False):
-    """All the options for measuring."""
+class SizedOptions(FixedOptions, total=False):
+    """The options that a throughput search does not vary."""
 
     dims: Mapping[str, int]
     tokens: int
+
+
+class Options(SizedOptions, total=False):
+    """All the options for measuring."""
+
     threads: int
 
 

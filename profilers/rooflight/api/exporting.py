@@ -1,4 +1,4 @@
-"""Exports a run, or a stored comparison, race, sweep, fix or experiment."""
+"""Exports a run, or a stored result."""
 
 import os
 import re
@@ -14,6 +14,8 @@ from rooflight.api.results import OpenedResult
 from rooflight.api.runs import OpenedRun
 from rooflight.experiments.compare.results import Comparison, Sweep
 from rooflight.experiments.fix.results import FixReport
+from rooflight.experiments.generate.results import Generation
+from rooflight.experiments.throughput.results import Throughput
 from rooflight.reporting import facts
 from rooflight.store.writer import Writer
 
@@ -80,6 +82,8 @@ def files_behind(result: results.Result) -> Iterator[Path]:
     elif isinstance(result, FixReport):
         yield from map(Path, result.files)
         specs = [result.spec]
+    elif isinstance(result, Throughput | Generation):
+        specs = [variant.spec for variant in result.variants]
     else:
         specs = [opened.run.spec for opened in results.open_result(result.id).runs]
     for spec in specs:
@@ -87,7 +91,7 @@ def files_behind(result: results.Result) -> Iterator[Path]:
 
 
 def _subject(opened: OpenedRun | OpenedResult) -> "Analysis | Document":
-    from rooflight.reporting.export import contents
+    from rooflight.reporting.export import contents, serving
 
     if isinstance(opened, OpenedRun):
         return opened.analysis
@@ -98,6 +102,8 @@ def _subject(opened: OpenedRun | OpenedResult) -> "Analysis | Document":
         document = contents.of_sweep(value)
     elif isinstance(value, FixReport):
         document = contents.of_fix(value)
+    elif isinstance(value, Throughput | Generation):
+        document = serving.of_result(value)
     else:
         document = contents.of_experiment(value, opened.runs[0].run)
     if opened.entry.label:

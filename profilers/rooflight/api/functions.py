@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from rooflight.api import runs
-from rooflight.api.arguments import FixedOptions, Model, Options, make_spec, model_source, split_metric
+from rooflight.api.arguments import FixedOptions, Model, Options, SizedOptions, make_spec, model_source, split_metric
 from rooflight.api.files import File, SourceFiles
 from rooflight.coercion import as_dict, as_list, as_optional, as_path, invalid_argument
 from rooflight.execution.control import Control
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from rooflight.api.types import Confirmation
     from rooflight.reporting.comparison_report import ComparisonReport
     from rooflight.reporting.fix_result import FixResult
+    from rooflight.reporting.serving_reports import GenerationReport, ThroughputReport
     from rooflight.reporting.sweep_report import SweepReport
 
 
@@ -79,10 +80,10 @@ def load(path: File) -> "Report | Any":
     """Opens a run or a result that was measured earlier. It needs neither the model nor a runtime.
 
     Args:
-        path: A run file, or the id of a stored run, comparison, sweep, fix or experiment.
+        path: A run file, or the id of a stored run or result.
 
     Returns:
-        What `profile`, `compare`, `sweep`, `fix` or `confirm` returned.
+        What `profile`, `compare`, `sweep`, `fix`, `confirm`, `throughput` or `generate` returned.
 
     Raises:
         RooflightError: There is no such id, or its file is damaged or from a newer release.
@@ -102,7 +103,7 @@ def export(source: File, to: File) -> None:
     """Writes a report for other people or tools, as `rooflight export` does.
 
     Args:
-        source: A run file, or the id of a stored run, comparison, sweep, fix or experiment.
+        source: A run file, or the id of a stored run or result.
         to: The file to write. It ends in .html or .md; or, for a run, in .csv, .json or .graph.json.
 
     Raises:
@@ -328,12 +329,112 @@ def confirm(
         return confirming.confirm(report._analysis, kernel_indices, control)
 
 
+def throughput(
+    model: Model,
+    provider: str = "cpu",
+    dtype: str | Iterable[str] = "as-is",
+    *,
+    max_p99: float | None = None,
+    batch: int | Iterable[int] = (),
+    threads: int | Iterable[int] = (),
+    concurrency: int | Iterable[int] = (),
+    progress: bool = True,
+    **options: Unpack[SizedOptions],
+) -> "ThroughputReport":
+    """Finds the batch, threads and concurrent calls that give the most items a second.
+
+    The search chooses the values of each axis that is not given. If it is interrupted, it stores and returns the cells
+    that it finished.
+
+    Args:
+        model: A model, as `profile` takes it.
+        provider: Where to run it.
+        dtype: One dtype, or several. A converted model's output error is measured too.
+        max_p99: The milliseconds within which 99% of the best setting's calls must end.
+        batch: One batch size, or several.
+        threads: One number of threads for a call, or several.
+        concurrency: One number of callers, or several. Each waits for its answer, and then calls again.
+        progress: Whether to show a progress bar.
+        **options: The other options of `profile`, but not `on` or `interval_ms`. With `runs`, each setting is measured
+            once, for about so many calls.
+
+    Returns:
+        The search, with the DataFrame `cells`, the `best` of them, and the `code` that serves the model so.
+
+    Raises:
+        RooflightError: An option is not valid, or the model cannot be run at any setting.
+    """
+    from rooflight.api import serving
+    from rooflight.reporting.serving_reports import ThroughputReport
+
+    settings, function = split_metric(options)
+    spec = make_spec(model, {**settings, "provider": provider})
+    axes = serving.Axes(
+        as_list("dtype", dtype, str),
+        as_list("batch", batch, int),
+        as_list("threads", threads, int),
+        as_list("concurrency", concurrency, int),
+    )
+    with _progress_bar(progress) as control:
+        result = serving.throughput(spec, axes, as_optional("max_p99", max_p99, float), control, function)
+    return ThroughputReport(result, _files_behind(result))
+
+
+def generate(
+    model: "Model | Sequence[Model]",
+    provider: str = "cpu",
+    dtype: str | Iterable[str] = "as-is",
+    *,
+    new_tokens: int | None = None,
+    prompt: str | Iterable[str] = (),
+    progress: bool = True,
+    **options: Unpack[Options],
+) -> "GenerationReport":
+    """Times a decoder's whole answer: the prefill of a prompt, and a greedy decode loop.
+
+    With several models or dtypes and real prompts, it also gives each one's perplexity, and its top-1 agreement with
+    the first.
+
+    Args:
+        model: A decoder with a KV cache, as `profile` takes it, or a list of them.
+        provider: Where to run it.
+        dtype: One dtype, or several. Each model is run in each.
+        new_tokens: The length of the answer, which no end-of-text token cuts short. The default is 128.
+        prompt: One text, or several, for a model that has a tokenizer.json beside it. The first is answered.
+        progress: Whether to show a progress bar.
+        **options: Those of `profile`, but not `on`, `interval_ms` or `phase`. `tokens` is the length of a random
+            prompt, or the most of a real one. `inputs` gives prompts as token ids. `runs` is the number of answers.
+
+    Returns:
+        The result, with the first side's `first_token_ms`, `tokens_per_s` and `total_ms`, and the DataFrame `sides`.
+
+    Raises:
+        RooflightError: An option is not valid, a model is not a decoder, or the first one cannot be run.
+    """
+    from rooflight.api import serving
+    from rooflight.reporting.serving_reports import GenerationReport
+
+    models = [model_source(each) for each in (model if isinstance(model, list | tuple) else [cast("Model", model)])]
+    spec = make_spec("", {**options, "provider": provider})
+    request = serving.GenerateRequest(
+        models, as_list("dtype", dtype, str), as_list("prompt", prompt, str), as_optional("new_tokens", new_tokens, int)
+    )
+    with _progress_bar(progress) as control:
+        result = serving.generate(spec, request, control)
+    return GenerationReport(result, _files_behind(result))
+
+
 def _report_of(result: "Result") -> object:
-    from rooflight.api.types import Comparison, FixReport, Sweep
+    from rooflight.api.types import Comparison, FixReport, Generation, Sweep, Throughput
     from rooflight.reporting.comparison_report import ComparisonReport
     from rooflight.reporting.fix_result import FixResult
+    from rooflight.reporting.serving_reports import GenerationReport, ThroughputReport
     from rooflight.reporting.sweep_report import SweepReport
 
+    if isinstance(result, Throughput):
+        return ThroughputReport(result, _files_behind(result))
+    if isinstance(result, Generation):
+        return GenerationReport(result, _files_behind(result))
     if isinstance(result, Comparison):
         return ComparisonReport(result, lambda run: Report(run, SourceFiles(run.spec).paths), _files_behind(result))
     if isinstance(result, Sweep):

@@ -9,14 +9,19 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import TypeAlias
 
+from msgspec.structs import replace
+
 from rooflight.api.runs import OpenedRun
 from rooflight.experiments.compare.compare import compare_runs
 from rooflight.experiments.compare.results import Cell, Change, Comparison, FailedSide, Gate, Sweep
 from rooflight.experiments.confirm.results import Confirmation
 from rooflight.experiments.fix.results import FixReport
+from rooflight.experiments.generate.results import Generation
+from rooflight.experiments.throughput.results import Throughput
 from rooflight.records.base import Record
 from rooflight.records.diagnostics import Diagnostic
 from rooflight.records.run import ModelInfo, Run
+from rooflight.records.serving import Variant
 from rooflight.records.spec import RunSpec
 from rooflight.reporting import facts
 from rooflight.store.results import Kind, ResultEntry
@@ -81,13 +86,29 @@ class ExperimentBody(Record, frozen=True):
         return self.confirmation
 
 
-Body: TypeAlias = ComparisonBody | SweepBody | FixBody | ExperimentBody
+class ThroughputBody(Record, frozen=True):
+    throughput: Throughput
+
+    def rebuild(self, result_id: str, runs: Sequence[OpenedRun]) -> Throughput:
+        return replace(self.throughput, id=result_id)
+
+
+class GenerationBody(Record, frozen=True):
+    generation: Generation
+
+    def rebuild(self, result_id: str, runs: Sequence[OpenedRun]) -> Generation:
+        return replace(self.generation, id=result_id)
+
+
+Body: TypeAlias = ComparisonBody | SweepBody | FixBody | ExperimentBody | ThroughputBody | GenerationBody
 BY_KIND: dict[Kind, type[Body]] = {
     "comparison": ComparisonBody,
     "race": ComparisonBody,
     "sweep": SweepBody,
     "fix": FixBody,
     "experiment": ExperimentBody,
+    "throughput": ThroughputBody,
+    "generation": GenerationBody,
 }
 
 
@@ -104,6 +125,19 @@ def new_entry(kind: Kind, headline: str, warnings: Sequence[Diagnostic], runs: S
         sizes=tuple(dict.fromkeys(facts.sizes(run.inputs) for run in runs if run.inputs)),
         headline=headline,
         warnings=tuple(warnings),
+    )
+
+
+def new_serving_entry(
+    kind: Kind, headline: str, warnings: Sequence[Diagnostic], variants: Sequence[Variant], sizes: str
+) -> ResultEntry:
+    """Does the same for a result that has no runs."""
+    return replace(
+        new_entry(kind, headline, warnings, ()),
+        model=_distinct(each.model.name for each in variants),
+        provider=_distinct(each.provider.used for each in variants),
+        dtype=_distinct(each.spec.dtype for each in variants),
+        sizes=(sizes,),
     )
 
 

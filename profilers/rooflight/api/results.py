@@ -1,4 +1,4 @@
-"""Lists, opens and renames the stored comparisons, races, sweeps, fixes and experiments.
+"""Lists, opens and renames the stored results, such as comparisons, sweeps and fixes.
 
 `history.delete` and `history.restore` take their ids too.
 """
@@ -19,12 +19,14 @@ from rooflight.errors import RooflightError
 from rooflight.experiments.compare.results import Comparison, Sweep
 from rooflight.experiments.confirm.results import Confirmation
 from rooflight.experiments.fix.results import FixReport
+from rooflight.experiments.generate.results import Generation
+from rooflight.experiments.throughput.results import Throughput
 from rooflight.records.diagnostics import Diagnostic, diagnostic
 from rooflight.records.run import Run
 from rooflight.store import history, results
 from rooflight.store.results import ResultEntry, StoredResult
 
-Result: TypeAlias = Comparison | Sweep | FixReport | Confirmation
+Result: TypeAlias = Comparison | Sweep | FixReport | Confirmation | Throughput | Generation
 
 _unstored: dict[str, StoredResult] = {}  # The results for which the disk had no room still open, from here.
 
@@ -57,6 +59,8 @@ class OpenedResult:
             if not all(Path(file).is_file() for file in self.body.report.files):
                 template = "The fixed model is no longer at {path}. Try the fix again to write it anew."
                 yield diagnostic("fixed-model-gone", template, path=self.body.report.out)
+        elif isinstance(self.body, bodies.ThroughputBody | bodies.GenerationBody):
+            models = [variant.spec.model for variant in self.body.rebuild(self.entry.id, ()).variants]
         for model in dict.fromkeys(models):
             if not model.startswith("sample:") and not Path(model).exists():
                 template = "The model is no longer at {path}. The figures stand, but it cannot be measured again."
@@ -82,7 +86,7 @@ def open_result(result_id: str) -> OpenedResult:
     """Opens a stored result, and never a path. Recent ones stay in memory.
 
     Args:
-        result_id: The `id` of a comparison, a sweep, a fix or an experiment.
+        result_id: The `id` of a result of any kind.
 
     Returns:
         The result.

@@ -8,6 +8,8 @@ from rooflight.execution.control import Control
 from rooflight.experiments.compare.results import Cell, Comparison, Sweep
 from rooflight.experiments.confirm.results import Confirmation
 from rooflight.experiments.fix.results import FixReport
+from rooflight.experiments.generate.results import Generation
+from rooflight.experiments.throughput.results import Throughput
 from rooflight.store.history import Entry
 from rooflight.store.results import ResultEntry
 
@@ -20,6 +22,7 @@ __all__ = [
     "Entry",
     "Finding",
     "FixReport",
+    "Generation",
     "Group",
     "Grouping",
     "KernelResult",
@@ -27,4 +30,5 @@ __all__ = [
     "ProviderStatus",
     "ResultEntry",
     "Sweep",
+    "Throughput",
 ]

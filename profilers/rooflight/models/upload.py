@@ -18,6 +18,7 @@ from rooflight.store import cache
 from rooflight.store.home import cannot_write, scratch
 
 Files = Iterable[tuple[str, BinaryIO]]
+TOKENIZER_FILE = "tokenizer.json"
 _CHUNK_BYTES = 1 << 22
 _SAMPLES_FOLDER = "samples"
 
@@ -37,6 +38,8 @@ def stage(files: Files, earlier: Path | None = None) -> Path:
             path = received.pop(model).rename(entry / safe_name(model))
             if inputs := received.pop(bundled_inputs_path(Path(model)).name, None):
                 inputs.rename(bundled_inputs_path(path))
+            if tokenizer := received.pop(TOKENIZER_FILE, None):
+                tokenizer.rename(entry / TOKENIZER_FILE)
             for location in _weights_locations(path) if received else ():
                 if (relative := safe_relative_path(location)) and relative.name in received:
                     (entry / relative).parent.mkdir(parents=True, exist_ok=True)
@@ -84,7 +87,7 @@ def _completed_by(names: list[str], earlier: Path) -> list[Path]:
     if brings_model or not had_model:
         return files_in(earlier.parent) if brings_model and not had_model else []
     weights = [base_name(location) for location in _weights_locations(earlier)]
-    if {*weights, bundled_inputs_path(earlier).name}.intersection(names):
+    if {*weights, bundled_inputs_path(earlier).name, TOKENIZER_FILE}.intersection(names):
         return files_in(earlier.parent)
     if weights:
         raise RooflightError(

@@ -12,6 +12,8 @@ from rooflight.errors import RooflightError, suggest
 if TYPE_CHECKING:
     import plotly.graph_objects as go
 
+    from rooflight.reporting.charts.catalogue import Titled
+
 T = TypeVar("T")
 
 
@@ -29,15 +31,20 @@ class Displayable(ABC):
     def _notebook_charts(self) -> tuple[str, ...]:
         return self._NOTEBOOK_CHARTS
 
-    def _ipython_display_(self) -> None:
+    def _chart(self, name: str) -> "Titled":
         from rooflight.reporting.charts.catalogue import CHARTS
+
+        return CHARTS[name]
+
+    def _ipython_display_(self) -> None:
         from rooflight.reporting.charts.frame import CONFIG
         from rooflight.reporting.panels import panel
 
         display = import_module("IPython.display").display
         display({"text/html": self._repr_html_(), "text/plain": repr(self)}, raw=True)
         for name in self._notebook_charts():
-            display({"text/html": str(panel("section", CHARTS[name].TITLE, CHARTS[name].HOW_TO_READ))}, raw=True)
+            chart = self._chart(name)
+            display({"text/html": str(panel("section", chart.TITLE, chart.HOW_TO_READ))}, raw=True)
             # Plotly's own `show()` would open a browser when IPython runs in a terminal.
             figure = json.loads(self.figure(name).to_json())
             display({"application/vnd.plotly.v1+json": figure | {"config": CONFIG}}, raw=True)

@@ -1,4 +1,4 @@
-"""What the reports of a comparison, a sweep and a fix share."""
+"""What the reports of the stored results share."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable

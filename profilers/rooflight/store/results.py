@@ -1,4 +1,4 @@
-"""The stored comparisons, races, sweeps, fixes and experiments. docs/run-format.md describes their files.
+"""The stored results, such as comparisons, sweeps and fixes. docs/run-format.md describes their files.
 
 A result's file is a zip that holds a copy of each of its runs, so it still opens after they are deleted. What its body
 means is the business of the layers above.
@@ -26,7 +26,7 @@ from rooflight.store.writer import Destination
 
 FORMAT = 1
 SHELF = Shelf("results", ".result")
-Kind = Literal["comparison", "race", "sweep", "fix", "experiment"]
+Kind = Literal["comparison", "race", "sweep", "fix", "experiment", "throughput", "generation"]
 _ENTRY, _BODY = "entry.json", "body.json"
 
 

@@ -1,4 +1,4 @@
-"""The form that Profile, Measure now and Sweep share: the whole request, and the button that acts on it."""
+"""The form that Profile, Compare and Serve share: the whole request, and the button that acts on it."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -35,13 +35,14 @@ class Checked(NamedTuple):
     error: RooflightError | None = None
 
 
-def show(button: str, doing: str, choices: Callable[[Checked], Planner]) -> None:
+def show(button: str, doing: str, choices: Callable[[Checked], Planner], by_phase: bool = True) -> None:
     """Draws the form, and starts its job.
 
     Args:
         button: The button's label, which also names the job.
         doing: The word that leads the job's title, such as "Profiling".
         choices: Draws the controls that this form alone has.
+        by_phase: Whether a decoder's phases are measured apart, and so can be chosen.
     """
     left, right = st.columns([11, 10])
     with left, st.container(border=True, height="stretch"):
@@ -50,10 +51,10 @@ def show(button: str, doing: str, choices: Callable[[Checked], Planner]) -> None
     with right, st.container(border=True, height="stretch", vertical_alignment="distribute"):
         with st.container():
             planner = choices(checked)
-            if checked.model and models.has_phases(request.current().model):
+            if by_phase and checked.model and models.has_phases(request.current().model):
                 _phase_controls()
         with st.container():
-            _summary(checked)
+            _summary(checked, by_phase)
             _action(button, doing, checked, planner)
     with st.container(border=True, gap="xsmall"):
         if checked.model:
@@ -82,11 +83,11 @@ def _phase_controls() -> None:
             fields.required_number("tokens", label("--tokens"), 1, step=128, help=hint)
 
 
-def _summary(checked: Checked) -> None:
+def _summary(checked: Checked, by_phase: bool) -> None:
     """Repeats beside the button what the rest of the page holds."""
     asked = request.current()
     chips = [f"Model: {checked.model.name}"] if checked.model else []
-    chips += [facts.phase(plan.decoding) for plan in checked.plans if plan.decoding]
+    chips += [facts.phase(plan.decoding) for plan in checked.plans if plan.decoding and by_phase]
     chips += [f"{name} = {size}" for name, size in (*asked.sizes.dims.items(), *asked.sizes.shapes.items())]
     if inputs := checked.specs[0].inputs if checked.specs else asked.own_inputs:
         chips.append(f"{label('--inputs')}: {real_inputs.describe(asked, inputs)}")

@@ -1,4 +1,4 @@
-"""A stored comparison, race, sweep, fix or experiment, on a page of its own."""
+"""A stored result of any kind, on a page of its own."""
 
 from functools import partial
 
@@ -7,13 +7,15 @@ import streamlit as st
 from rooflight.api import results
 from rooflight.api.fixing import FixRequest
 from rooflight.api.results import OpenedResult
-from rooflight.api.types import Comparison, Confirmation, Sweep
+from rooflight.api.types import Comparison, Confirmation, Generation, Sweep, Throughput
 from rooflight.errors import RooflightError
+from rooflight.reporting.export import serving
 from rooflight_app.workbench import routes, tasks
 from rooflight_app.workbench.opened import local_time
 from rooflight_app.workbench.parts import (
     comparison,
     deleted,
+    document,
     experiment,
     exports,
     fix_result,
@@ -38,6 +40,8 @@ def show(result_id: str) -> None:
         sweep_result.show(result)
     elif isinstance(result, Confirmation):
         _experiment(stored, result)
+    elif isinstance(result, Throughput | Generation):
+        document.show(serving.of_result(result))
     else:
         _fix(stored)
     # A fix says by itself that its model has gone, in place of the download.
@@ -51,12 +55,19 @@ def _heading(stored: OpenedResult) -> None:
     named = [entry.kind, entry.model] if entry.label else []
     chips = filter(None, [*named, entry.provider, entry.dtype, *entry.sizes, local_time(entry)])
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-        ui.panel("heading", title, list(chips))
+        ui.panel("heading", title, list(chips), _caveats(stored))
         if routes.page_of_result(entry.kind) == "Compare":
             routes.link("Compare", "Compare others")
+        elif routes.page_of_result(entry.kind) == "Serve":
+            routes.link("Serve", "Measure another", **({"mode": "Generate"} if entry.kind == "generation" else {}))
         elif stored.runs:
             routes.link("Results", "Open the run", run=stored.runs[0].run.id)
         exports.result_menu(stored)
+
+
+def _caveats(stored: OpenedResult) -> tuple[str, ...]:
+    result = stored.value
+    return result.variants[0].provider.caveats if isinstance(result, Throughput | Generation) else ()
 
 
 def _experiment(stored: OpenedResult, confirmation: Confirmation) -> None:

@@ -55,7 +55,9 @@ def _runs() -> None:
 def _results() -> None:
     entries = results.list_results()
     if not entries:
-        ui.panel("empty", "No results yet", "Every comparison, race, sweep, fix and experiment is kept here.")
+        ui.panel(
+            "empty", "No results yet", "Whatever you measure besides a profile, such as a sweep or a fix, is kept here."
+        )
         return
     actions = st.container(horizontal=True, vertical_alignment="center")
     ticked = history_table.results(entries)
@@ -67,7 +69,7 @@ def _results() -> None:
         if one:
             with ui.failures():
                 exports.result_menu(results.open_result(one.id))
-        ui.panel("soft", f"{len(ticked)} ticked. These are comparisons, races, sweeps, fixes and experiments.")
+        ui.panel("soft", f"{len(ticked)} ticked. These are comparisons, sweeps, fixes and all other results.")
     if one:
         ui.panel("soft", one.headline)
 
