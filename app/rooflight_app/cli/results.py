@@ -83,7 +83,8 @@ def _print_sweep(sweep: Sweep) -> None:
 def _print_fix(report: FixReport) -> None:
     say(fix_facts.title(report), "bold")
     say(report.headline)
-    _print_tiles(fix_facts.tiles(report)[1:])  # The headline has the speed.
+    for tile in fix_facts.tiles(report)[1:]:  # The headline has the speed.
+        say(f"  {tile.name}: {tile.figure} {tile.note}".rstrip())
     if variations := fix_facts.variations(report):
         say(f"  {variations}")
     attempts = fix_facts.attempt_rows(report)
@@ -122,7 +123,7 @@ def _print_throughput(result: Throughput) -> None:
     print_warnings(result.warnings)
     if result.code:
         say()
-        say(" ".join(["To serve it so:", *throughput_facts.code_notes(result)]), "bold")
+        say(" ".join(["How to serve it so.", *throughput_facts.code_notes(result)]), "bold")
         _print_code(result.code)
 
 
@@ -144,7 +145,7 @@ def _print_generation(result: Generation) -> None:
 
 def _print_tiles(tiles: Sequence[Tile]) -> None:
     for tile in tiles:
-        say(f"  {tile.name}: {tile.figure} {tile.note}".rstrip())
+        say(f"  {tile.name}: {tile.figure} ({tile.note})")
 
 
 def _print_notes(notes: Sequence[str]) -> None:

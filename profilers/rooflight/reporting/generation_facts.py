@@ -47,8 +47,8 @@ def tiles(result: Generation) -> list[Tile]:
     return [
         Tile("First token", units.ms(side.typical.first_token_ms), f"for a prompt of {side.prompt_tokens:,}"),
         Tile("Tokens a second", units.number(side.tokens_per_s), "after the first"),
-        Tile("Total", units.ms(side.typical.total_ms), f"({_spread(side)})"),
-        Tile("CPU", units.number(side.cpu_cores, 2), "cores"),
+        Tile("Total", units.ms(side.typical.total_ms), _spread(side)),
+        Tile("CPU", f"{units.number(side.cpu_cores, 2)} cores", "kept busy"),
         Tile("Peak memory", units.size(side.peak_memory_bytes), "of the process"),
     ]
 

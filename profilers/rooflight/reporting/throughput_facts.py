@@ -50,8 +50,8 @@ def tiles(result: Throughput) -> list[Tile]:
     return [
         Tile("Items a second", units.number(best.items_per_s), f"in batches of {best.setting.batch:,}"),
         Tile("Median latency", units.ms(best.p50_ms), "of a batch"),
-        Tile("p99", units.ms(best.p99_ms), f"of {calls}" if best.p99_ms else f"too few calls: {tail(best)}"),
-        Tile("CPU", units.number(best.cpu_cores, 2), "cores"),
+        Tile("p99", units.ms(best.p99_ms), f"of {calls}" if best.p99_ms else tail(best)),
+        Tile("CPU", f"{units.number(best.cpu_cores, 2)} cores", "kept busy"),
         Tile("Peak memory", units.size(best.peak_memory_bytes), "of the process"),
     ]
 

@@ -26,7 +26,7 @@ class Throughput(Record, frozen=True):
     skipped: tuple[Unmeasured, ...] = ()  # because they could not win
     failed: tuple[Unmeasured, ...] = ()
     code: str = ""  # for the best
-    interrupted: bool = False
+    interrupted: bool = False  # by the user
     warnings: tuple[Diagnostic, ...] = ()
     id: str = ""
 

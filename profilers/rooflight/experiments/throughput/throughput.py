@@ -64,7 +64,8 @@ def search_throughput(
             stop = error
         if not search.cells:
             raise RooflightError(search.failed[0].why) if search.failed else next(iter(errors.values()))
-        return _result(search, tests, max_p99_ms, [*_failure_warnings(errors, stop)], interrupted=stop is not None)
+        result = _result(search, tests, max_p99_ms, list(_failure_warnings(errors, stop)))
+    return replace(result, interrupted=isinstance(stop, Cancelled | KeyboardInterrupt))
 
 
 def _check(specs: Sequence[RunSpec], axes: Axes, max_p99_ms: float | None) -> None:
@@ -93,7 +94,7 @@ def _batches(test: LoadTest, axes: Axes) -> Sequence[int]:
 
 
 def _result(
-    search: Search, tests: dict[str, LoadTest], max_p99_ms: float | None, warnings: list[Diagnostic], interrupted: bool
+    search: Search, tests: dict[str, LoadTest], max_p99_ms: float | None, warnings: list[Diagnostic]
 ) -> Throughput:
     cells = tuple(search.cells.values())
     best = best_of(cells, max_p99_ms)
@@ -113,8 +114,7 @@ def _result(
         tuple(search.skipped),
         tuple(search.failed),
         test.code(shown) if best else "",
-        interrupted,
-        tuple({str(warning): warning for warning in warnings}.values()),
+        warnings=tuple({str(warning): warning for warning in warnings}.values()),
     )
 
 

@@ -51,7 +51,7 @@ class Answered:
 
 
 def answer(question: Question, context: ExecutionContext) -> Answered:
-    """The inputs are planned as those of the last step, which shows at once if the answer would be too long."""
+    """The inputs are planned as those of the last step, so that a failure can be put down to the length."""
     stepping = question.stepping
     if stepping.capacity and question.longest > stepping.capacity:
         raise RooflightError(
@@ -61,6 +61,8 @@ def answer(question: Question, context: ExecutionContext) -> Answered:
             capacity=stepping.capacity,
             length=question.longest,
         )
+    if stepping.max_positions and question.longest > stepping.max_positions:
+        raise _too_long(stepping.max_positions, question.longest)
     last_step = structs.replace(
         context.spec,
         phase="decode",
@@ -73,8 +75,14 @@ def answer(question: Question, context: ExecutionContext) -> Answered:
     except RooflightError as error:
         if error.code != "sequence-too-long":
             raise
-        template = "The model has {limit} positions, and this needs {length}. Lower {--tokens} or {--new-tokens}."
-        raise RooflightError(error.code, template, **error.diagnostic.parameters) from error
+        raise _too_long(error.diagnostic.parameters["limit"], question.length) from error
+
+
+def _too_long(limit: int, length: int) -> RooflightError:
+    template = (
+        "The model has {limit:count} positions, and this needs {length:count}. Lower {--tokens} or {--new-tokens}."
+    )
+    return RooflightError("sequence-too-long", template, limit=limit, length=length)
 
 
 def _answer(question: Question, prepared: PreparedModel, context: ExecutionContext) -> Answered:

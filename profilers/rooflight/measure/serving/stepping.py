@@ -55,6 +55,8 @@ class Stepping:
         self.takes_ids = role.kind is RoleKind.INDICES and len(self._flow.shape(self.tokens)) <= 2
         self.vocabulary = role.limit if self.takes_ids else None
         self.capacity = self._flow.size(*decoder.cached[0])  # of a static cache
+        limits = (each.limit for each in self._roles.values() if each.kind is RoleKind.POSITIONS)
+        self.max_positions = min(filter(None, limits), default=None)  # of a table that they index
         self._cache_readers = [use.node for use in self._flow.uses(decoder.cached[0][0])]
 
     @cached_property
