@@ -112,12 +112,16 @@ def on_openvino():
     best = found.best
     yield "the search", f"{seconds:.0f} s; {len(found.cells)} measured, {len(found.to_dict()['skipped'])} skipped"
     yield "it chose", f"{describe([best[axis] for axis in AXES])}: {best['items_per_s']:.0f} a second"
-    for flag, shapes in (("-data_shape", "dynamic shapes"), ("-shape", "fixed shapes")):
-        rate = statistics.median(benchmark_app(flag, best["batch"]) for _ in range(ROUNDS))
-        yield (
-            f"over `benchmark_app -hint throughput`, {shapes}",
-            f"{best['items_per_s'] / rate:.2f} (it gave {rate:.0f})",
-        )
+    # The machine drifts, so that setting is measured again, in turn with the other program.
+    chosen = {axis: best[axis] for axis in ("batch", "threads", "concurrency")}
+    ratios = {"-data_shape": [], "-shape": []}
+    for _ in range(ROUNDS):
+        rate = search(provider="openvino", **chosen)[0].best["items_per_s"]
+        for flag, each in ratios.items():
+            each.append(rate / benchmark_app(flag, best["batch"]))
+    for flag, each in ratios.items():
+        listed = ", ".join(f"{ratio:.2f}" for ratio in each)
+        yield f"over `benchmark_app -hint throughput {flag}`", f"{statistics.median(each):.2f} (of {listed})"
 
 
 if __name__ == "__main__":

@@ -57,7 +57,7 @@ def test_timing_goes_on_for_a_p99_only_if_that_is_within_reach(calls, elapsed_s,
 
 
 def synthetic_round(latencies_ms, wall_s, peak_bytes=1):
-    return Reply(Served(Calls(latencies_ms, wall_s, 1.5 * wall_s), peak_bytes, 0.01, SessionInfo("synthetic")), 0, 0)
+    return Reply(Served(Calls(latencies_ms, wall_s, 1.5 * wall_s, peak_bytes), 0.01, SessionInfo("synthetic")), 0, 0)
 
 
 def test_rounds_are_pooled_and_p99_needs_a_hundred_calls():
@@ -94,7 +94,7 @@ def test_the_code_for_a_session_each_loads_one_for_each(tmp_path):
     from rooflight.execution.worker.target import Target
 
     program = assert_serves(serving_code(Target(threads=1), str(saved(synthetic_rows(), tmp_path)), 2, 2))
-    assert "session" not in program
+    assert len(program["sessions"]) == 1  # The caller that served the request took the other.
 
 
 def assert_serves(code):

@@ -1,13 +1,10 @@
 """How a runtime serves several callers at once. Each backend's `concurrency` module says."""
 
-import re
 import textwrap
 from importlib import import_module
 from typing import Protocol
 
 from rooflight.execution.worker.target import Target
-
-_IMPORT = re.compile(r"^import .*", re.MULTILINE)
 
 
 class Concurrency(Protocol):
@@ -26,11 +23,14 @@ def concurrency_for(target: Target) -> Concurrency:
 
 
 def pool_code(model_path: str, concurrency: int, once: str, for_each_caller: str, call: str) -> str:
-    """Joins a backend's lines into a program. Those `for_each_caller` keep what they make in `caller`."""
+    """Joins a backend's lines into a program.
+
+    `once` starts with its imports and an empty line. The lines `for_each_caller` keep what they make in `caller`.
+    """
+    runtime_imports, _, load = once.partition("\n\n")
     imports = ["import threading"] if for_each_caller else []
-    imports += ["from concurrent.futures import ThreadPoolExecutor", "", *_IMPORT.findall(f"{once}\n{for_each_caller}")]
-    once, for_each_caller = (_IMPORT.sub("", code).strip() for code in (once, for_each_caller))
-    parts = ["\n".join([*imports, "", f"model_path = {model_path!r}", once]).strip()]
+    imports += ["from concurrent.futures import ThreadPoolExecutor", "", runtime_imports, ""]
+    parts = ["\n".join([*imports, f"model_path = {model_path!r}", load])]
     initializer = ""
     if for_each_caller:
         parts[0] += "\ncaller = threading.local()"

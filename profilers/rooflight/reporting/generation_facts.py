@@ -48,7 +48,7 @@ def tiles(result: Generation) -> list[Tile]:
         Tile("First token", units.ms(side.typical.first_token_ms), f"for a prompt of {side.prompt_tokens:,}"),
         Tile("Tokens a second", units.number(side.tokens_per_s), "after the first"),
         Tile("Total", units.ms(side.typical.total_ms), _spread(side)),
-        Tile("CPU", f"{units.number(side.cpu_cores, 2)} cores", "kept busy"),
+        Tile("CPU", f"{side.cpu_cores:.1f} cores", "kept busy"),
         Tile("Peak memory", units.size(side.peak_memory_bytes), "of the process"),
     ]
 
@@ -62,7 +62,7 @@ def rows(result: Generation) -> list[Row]:
             "Tokens/s": units.number(side.tokens_per_s),
             "Total": units.ms(side.typical.total_ms),
             "Range": _spread(side),
-            "Cores": units.number(side.cpu_cores, 2),
+            "Cores": f"{side.cpu_cores:.1f}",
             "Memory": units.size(side.peak_memory_bytes),
             "Top-1": _share(side.quality.top1) if side.quality and side is not result.sides[0] else "",
             "Perplexity": units.number(side.quality.perplexity) if side.quality else "",

@@ -51,7 +51,7 @@ def tiles(result: Throughput) -> list[Tile]:
         Tile("Items a second", units.number(best.items_per_s), f"in batches of {best.setting.batch:,}"),
         Tile("Median latency", units.ms(best.p50_ms), "of a batch"),
         Tile("p99", units.ms(best.p99_ms), f"of {calls}" if best.p99_ms else tail(best)),
-        Tile("CPU", f"{units.number(best.cpu_cores, 2)} cores", "kept busy"),
+        Tile("CPU", f"{best.cpu_cores:.1f} cores", "kept busy"),
         Tile("Peak memory", units.size(best.peak_memory_bytes), "of the process"),
     ]
 
@@ -84,7 +84,7 @@ def rows(result: Throughput) -> list[Row]:
                 "p50": units.ms(cell.p50_ms),
                 "p99": units.ms(cell.p99_ms),
                 "Calls": f"{cell.calls:,}",
-                "Cores": units.number(cell.cpu_cores, 2),
+                "Cores": f"{cell.cpu_cores:.1f}",
                 "Memory": units.size(cell.peak_memory_bytes),
                 "Note": ", ".join(flags(result, cell)),
             }

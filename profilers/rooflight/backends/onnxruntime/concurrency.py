@@ -1,5 +1,7 @@
 """ONNX Runtime's callers share one session and its thread pool, or have a session each."""
 
+import textwrap
+
 from rooflight.backends.concurrency import pool_code
 from rooflight.backends.onnxruntime.tuning import load_code
 from rooflight.execution.worker.target import Target
@@ -14,5 +16,9 @@ def with_callers(target: Target, concurrency: int) -> Target:
 def serving_code(target: Target, model_path: str, concurrency: int, sessions: int) -> str:
     if sessions == 1:
         return pool_code(model_path, concurrency, load_code(target), "", "session.run(None, feeds)")
-    for_each_caller = f"{load_code(target)}\ncaller.session = session"
-    return pool_code(model_path, concurrency, "", for_each_caller, "caller.session.run(None, feeds)")
+    imports, _, load = load_code(target).partition("\n\n")
+    body = textwrap.indent(f"{load}\nsessions.append(session)", "    ")
+    once = f"{imports}\n\nsessions = []\nfor _ in range({sessions}):\n{body}"
+    return pool_code(
+        model_path, concurrency, once, "caller.session = sessions.pop()", "caller.session.run(None, feeds)"
+    )

@@ -4,7 +4,8 @@ import gc
 import statistics
 import threading
 import time
-from collections.abc import Sequence
+from array import array
+from collections.abc import MutableSequence, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from importlib import import_module
@@ -59,12 +60,12 @@ class Calls:
     latencies_ms: list[float]  # of every caller
     wall_s: float
     cpu_s: float
+    peak_memory_bytes: int
 
 
 @dataclass(frozen=True)
 class Served:
     calls: Calls
-    peak_memory_bytes: int
     empty_call_ms: float  # what Python and the runtime's wrapper take for a model that does nothing
     info: SessionInfo
 
@@ -87,9 +88,9 @@ class CallConcurrently(Task[Served]):
         callers += [self._started(loaded[0].for_another_caller()) for _ in range(self.concurrency - self.sessions)]
         job.report("Timing the calls")
         call_together(callers, _WARM_UP)
-        calls, peak_bytes = call_together(callers, self.window), peak_memory_bytes()
+        calls = call_together(callers, self.window)
         empty_calls_ms = timing.repeat(trivial_session(backend.HOST_TARGET).run, 200, 0)
-        return Served(calls, peak_bytes, statistics.median(empty_calls_ms), loaded[0].describe())
+        return Served(calls, statistics.median(empty_calls_ms), loaded[0].describe())
 
     def _started(self, session: Session) -> Session:
         """Each caller has inputs of its own, as it would in a service."""
@@ -104,9 +105,9 @@ class CallConcurrently(Task[Served]):
 
 def call_together(callers: Sequence[Session], window: Window) -> Calls:
     start, stop = threading.Barrier(len(callers) + 1), threading.Event()
-    by_caller: list[list[float]] = [[] for _ in callers]
+    by_caller = [array("d") for _ in callers]  # A fast model's times, in lists, would show in the peak memory.
 
-    def keep_calling(session: Session, latencies_ms: list[float]) -> None:
+    def keep_calling(session: Session, latencies_ms: MutableSequence[float]) -> None:
         start.wait()
         while not stop.is_set():
             latencies_ms.append(timing.time_ms(session.run))
@@ -128,4 +129,5 @@ def call_together(callers: Sequence[Session], window: Window) -> Calls:
         finally:
             stop.set()
             gc.enable()
-    return Calls([time_ms for times_ms in by_caller for time_ms in times_ms], wall_s, cpu_s)
+    peak_bytes = peak_memory_bytes()
+    return Calls([time_ms for times_ms in by_caller for time_ms in times_ms], wall_s, cpu_s, peak_bytes)

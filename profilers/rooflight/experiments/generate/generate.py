@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -102,6 +103,8 @@ def _entrants(specs: Sequence[RunSpec], new_tokens: int, texts: Sequence[str]) -
 def _can_compare(question: Question, first: Question) -> bool:
     if first.prompts[0].origin == "random" or not (question.stepping.scores and first.stepping.scores):
         return False
+    if len({question.stepping.vocabulary, first.stepping.vocabulary} - {None}) > 1:
+        return False
     pairs = zip(question.prompts, first.prompts, strict=False)
     return all(np.array_equal(mine.tokens, theirs.tokens) for mine, theirs in pairs)
 
@@ -129,7 +132,9 @@ def _text(entrant: _Entrant, tokens: list[int]) -> str | None:
     question = entrant.question
     if not entrant.tokenizer or not question.stepping.scores or question.prompts[0].origin == "random":
         return None
-    return str(open_tokenizer(entrant.tokenizer).decode(tokens, skip_special_tokens=False))
+    with suppress(RooflightError):  # Prompts that came as ids are measured whatever lies beside the model.
+        return open_tokenizer(entrant.tokenizer).decode(tokens, skip_special_tokens=False)
+    return None
 
 
 def _prompt_warnings(first: _Entrant) -> Iterator[Diagnostic]:

@@ -103,7 +103,7 @@ def _pool(setting: Setting, replies: list[Reply[Served]]) -> LoadCell:
         p99_ms if calls >= MIN_CALLS_FOR_P99 else None,
         max(latencies_ms),
         cpu_cores=sum(each.calls.cpu_s for each in rounds) / seconds,
-        peak_memory_bytes=max(reply.result.peak_memory_bytes or reply.peak_memory_bytes for reply in replies),
+        peak_memory_bytes=max(reply.result.calls.peak_memory_bytes or reply.peak_memory_bytes for reply in replies),
         python_share=statistics.fmean(each.empty_call_ms for each in rounds) / 1000 * calls / seconds,
         rounds=len(rounds),
         disturbed=any(reply.machine_was_busy for reply in replies),

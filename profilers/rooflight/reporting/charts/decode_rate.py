@@ -9,7 +9,7 @@ from rooflight.reporting.charts.series import series_style
 from rooflight.reporting.generation_facts import stretches
 
 TITLE = "Tokens a second as the cache grows"
-HOW_TO_READ = "Each point is a stretch of decode steps. A line falls as attention has more of the cache to read."
+HOW_TO_READ = "Each point is a stretch of decode steps. Attention reads the whole cache in each, so expect a slow fall."
 
 
 def draw(result: Generation) -> go.Figure:

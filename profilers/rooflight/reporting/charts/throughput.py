@@ -65,7 +65,7 @@ def _trace(result: Throughput, index: int, name: str, cells: list[LoadCell]) -> 
             frame.hover(
                 throughput_facts.name(result, cell),
                 f"{units.number(cell.items_per_s)} items a second, with {throughput_facts.tail(cell)}",
-                f"{units.number(cell.cpu_cores, 2)} cores, {units.size(cell.peak_memory_bytes)}",
+                f"{cell.cpu_cores:.1f} cores, {units.size(cell.peak_memory_bytes)}",
                 ", ".join(throughput_facts.flags(result, cell)),
             )
             for cell in cells
