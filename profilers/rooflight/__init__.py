@@ -10,7 +10,19 @@ from typing import TYPE_CHECKING
 from rooflight.errors import RooflightError
 
 if TYPE_CHECKING:
-    from rooflight.api.functions import compare, confirm, doctor, export, fix, import_trace, load, profile, sweep
+    from rooflight.api.functions import (
+        compare,
+        confirm,
+        doctor,
+        export,
+        fix,
+        generate,
+        import_trace,
+        load,
+        profile,
+        sweep,
+        throughput,
+    )
 
 __all__ = [
     "RooflightError",
@@ -19,10 +31,12 @@ __all__ = [
     "doctor",
     "export",
     "fix",
+    "generate",
     "import_trace",
     "load",
     "profile",
     "sweep",
+    "throughput",
 ]
 
 

@@ -15,3 +15,4 @@ TRASH_DAYS = 7  # for which a deleted run or result can be restored
 OTHER_HOSTS_FILES_S = 7 * 24 * 3600.0  # before the temporary files of another host count as abandoned
 SWEEP_CELLS = 1000
 REPLAY_S = 60.0  # for replaying a model's ops one by one; the lightest go without
+MIN_CALLS_FOR_P99 = 100  # Of fewer, not even the slowest is one in a hundred.

@@ -12,7 +12,7 @@ import typer
 
 from rooflight.errors import RooflightError
 from rooflight.records.diagnostics import name_settings_with
-from rooflight_app.cli import compare, confirm, doctor, fix, housekeeping, profile, providers, show, sweep
+from rooflight_app.cli import compare, confirm, doctor, fix, housekeeping, profile, providers, serving, show, sweep
 from rooflight_app.cli.commands import Command, MeasuringCommand
 from rooflight_app.cli.output import printable
 from rooflight_app.cli.streams import prepare_streams
@@ -30,6 +30,8 @@ app.command("import", cls=Command)(show.import_trace)
 app.command(cls=MeasuringCommand)(compare.compare)
 app.command(cls=MeasuringCommand)(sweep.sweep)
 app.command(cls=MeasuringCommand)(fix.fix)
+app.command(cls=MeasuringCommand)(serving.throughput)
+app.command(cls=MeasuringCommand)(serving.generate)
 app.command(cls=Command)(confirm.confirm)
 app.add_typer(providers.app, name="providers")
 app.command(cls=Command)(doctor.doctor)

@@ -76,6 +76,16 @@ class Request:
     sweep_threads: str = ""
     fresh: bool = False
 
+    # What Serve adds.
+    more_dtypes: list[str] = field(default_factory=list)
+    max_p99_ms: float | None = None
+    batches: str = ""
+    call_threads: str = ""
+    concurrency: str = ""
+    new_tokens: int = DEFAULT_TOKENS
+    prompts: str = ""
+    other_models: str = ""
+
     @property
     def own_model(self) -> str:
         return self.upload or _path(self.path)

@@ -22,7 +22,7 @@ _PYTHON_ARGUMENTS = {
     "--timeout": "timeout_s",
     "--memory-limit": "memory_limit_gb",
 }
-_PLACEHOLDER = re.compile(r"\{(--[a-z-]+|\w+)(?::(\w+))?\}")
+_PLACEHOLDER = re.compile(r"\{(--[a-z0-9-]+|\w+)(?::(\w+))?\}")
 _UNITS: Mapping[str, Callable[[float], str]] = {
     "ms": units.ms,
     "size": units.size,

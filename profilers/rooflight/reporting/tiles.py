@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from rooflight import units
 from rooflight.analysis.results import Analysis, KernelResult
-from rooflight.analysis.times import MIN_RUNS_FOR_P99
+from rooflight.limits import MIN_CALLS_FOR_P99
 from rooflight.records.ceilings import Ceilings
 from rooflight.records.run import Accuracy, Run
 from rooflight.reporting.output_error import error_basis
@@ -55,7 +55,7 @@ def _latency_tile(analysis: Analysis) -> Tile:
 
 def _p99_tile(analysis: Analysis) -> Tile:
     p99_ms, runs = analysis.latency.p99, units.count(len(analysis.run.latencies_ms), "run")
-    return Tile("99th percentile", units.ms(p99_ms), f"of {runs}" if p99_ms else f"needs {MIN_RUNS_FOR_P99} runs")
+    return Tile("99th percentile", units.ms(p99_ms), f"of {runs}" if p99_ms else f"needs {MIN_CALLS_FOR_P99} runs")
 
 
 def _cpu_tile(run: Run) -> Tile:

@@ -117,7 +117,7 @@ class OrtSession:
             self.wait()
             results = self._binding.copy_outputs_to_cpu()
         else:
-            results = list(map(_to_value, self._binding.get_outputs()))
+            results = list(map(to_value, self._binding.get_outputs()))
         return dict(zip(self._names, results, strict=True))
 
     def describe(self) -> SessionInfo:
@@ -148,7 +148,7 @@ class OrtSession:
         self._shares_device_buffers = False
         for name, value in feeds.items():
             if value is not None:
-                self._binding.bind_ortvalue_input(name, _to_ort(name, value))
+                self._binding.bind_ortvalue_input(name, to_ort(name, value))
 
     def _bind_output(self, name: str, on_device: bool) -> None:
         memory = self._target.memory if on_device else HOST
@@ -198,7 +198,7 @@ def _element(declared: str) -> str | None:
     return elements.from_spelling(declared.removeprefix("tensor(").removesuffix(")"))
 
 
-def _to_ort(name: str, value: Value) -> Any:
+def to_ort(name: str, value: Value) -> Any:
     if not isinstance(value, np.ndarray) or element_name(value) == "string":
         raise RooflightError(
             "input-cannot-be-bound",
@@ -218,7 +218,7 @@ def _to_ort(name: str, value: Value) -> Any:
     return ort.OrtValue.ortvalue_from_numpy_with_onnx_type(value[element.name], element.onnx)
 
 
-def _to_value(value: Any) -> Value:
+def to_value(value: Any) -> Value:
     if not value.has_value() or not value.is_tensor():
         return None
     name = elements.from_onnx(value.element_type())
