@@ -55,7 +55,7 @@ def brief(monkeypatch):
     monkeypatch.setattr(doctor, "_MAX_TRIES", 1)
     monkeypatch.setattr("rooflight.execution.worker.doctor._MIN_CALLS", 25)
     monkeypatch.setattr(replay, "_SAMPLING_S", 0)
-    monkeypatch.setattr(timing, "_is_enough", lambda times_ms, *rest: len(times_ms) >= 5)
+    monkeypatch.setattr(timing, "_is_precise_enough", lambda times_ms, *rest: len(times_ms) >= 5)
     monkeypatch.setattr("rooflight.experiments.profile.run_experiments", lambda *arguments: ())
 
 
