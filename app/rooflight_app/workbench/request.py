@@ -49,6 +49,7 @@ class Request:
     phase: str = "Both"
     tokens: int = DEFAULT_TOKENS
 
+    on: str = ""  # a member of the lab, or else this machine
     provider: str = "cpu"
     device: str | None = None
     dtype: str = "as-is"
@@ -68,7 +69,9 @@ class Request:
     python: str = ""
     custom_ops: str = ""
 
-    # What Measure now and Sweep vary. Until they are chosen, providers and dtypes follow from those above.
+    # What Measure now and Sweep vary. Until they are chosen, machines, providers and dtypes follow from those above.
+    machines: list[str] | None = None
+    spread: bool = False  # whether each cell of a sweep goes to any one of the machines, and not to each
     providers: list[str] | None = None
     dtypes: list[str] | None = None
     sweep_dimension: str | None = None
@@ -127,6 +130,7 @@ class Request:
                 python=_path(self.python) or None,
                 custom_ops=tuple(map(_path, _lines(self.custom_ops))),
                 threads=self.threads,
+                on=self.on or None,
                 runs=self.runs or (SAMPLE_RUNS if models.is_sample(self.model) else None),
                 interval_ms=self.interval_ms,
                 timeout_s=self.timeout_s,

@@ -12,6 +12,7 @@ from rooflight.execution.control import Control
 from rooflight.experiments.fix.request import DEFAULT_TIME_BUDGET_S, FixRequest
 from rooflight.experiments.fix.results import PRECISION, FixReport
 from rooflight.experiments.fix.trial import try_fixes
+from rooflight.experiments.lab.refusals import refuse_remote
 from rooflight.models.file import open_model
 from rooflight.models.fingerprint import check_unchanged, model_info
 from rooflight.models.samples import PREFIX
@@ -49,6 +50,7 @@ def fix(spec: RunSpec, out: File, request: FixRequest, control: Control) -> FixR
         RooflightError: The model cannot be measured. A bad `out`, id or budget is refused before measuring.
         Cancelled: It was cancelled before any fix was kept.
     """
+    refuse_remote(spec, "Fixing a model")
     original = _identify(spec)
     return _store(try_fixes(spec, Path(out), request, control), request, original, None)
 
@@ -58,6 +60,7 @@ def fix_into_cache(spec: RunSpec, request: FixRequest, control: Control, run: Ru
 
     If the fix is tried from a stored `run`, its model must still be the same, and the result names that run.
     """
+    refuse_remote(spec, "Fixing a model")
     if run:
         check_model_unchanged(run)
     original = (run.spec.model, run.model) if run else _identify(spec)

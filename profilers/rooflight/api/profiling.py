@@ -9,6 +9,7 @@ from rooflight.api.runs import OpenedRun, check_model_unchanged, encode_run_file
 from rooflight.errors import Cancelled, RooflightError
 from rooflight.execution.control import Control
 from rooflight.experiments import profile as experiment
+from rooflight.experiments.lab.refusals import refuse_metric_function, refuse_remote
 from rooflight.measure.accuracy.results import MetricFunction
 from rooflight.models.converted import save_converted
 from rooflight.records.diagnostics import diagnostic
@@ -46,10 +47,12 @@ def profile(
             "nothing-to-convert",
             "{--save-model} writes the converted model, and dtype as-is converts nothing. Choose one with {--dtype}.",
         )
+    if save_model:
+        refuse_remote(spec, "Saving the converted model")
     writer = SourceFiles(spec).writer()
     run_file = writer.reserve(save) if save else None
     model_file = writer.reserve_model(save_model) if save_model else None
-    opened = store(experiment.measure(spec, control, metric_function=metric_function), spec.model)
+    opened = store(_measure(spec, control, metric_function), spec.model)
     with saving(opened):
         if run_file:
             run_file.write(encode_run_file(opened.run))
@@ -67,8 +70,9 @@ def profile_phases(specs: Sequence[RunSpec], control: Control) -> list[OpenedRun
         return [profile(specs[0], control)]
     first_spec, second_spec = specs
     first = profile(first_spec, control.within(str(first_spec.phase).capitalize()))
+    second_spec = replace(second_spec, on=first.run.spec.on)  # Of several like members, one measures both phases.
     try:
-        second = experiment.measure(second_spec, control.within(str(second_spec.phase).capitalize()))
+        second = _measure(second_spec, control.within(str(second_spec.phase).capitalize()))
     except Cancelled:
         raise Cancelled(f"The {first_spec.phase} had finished, and is in the history.") from None
     except RooflightError as error:
@@ -82,12 +86,21 @@ def profile_other_phase(run: Run, control: Control) -> OpenedRun:
     """Measures the phase that a stored decoder's run lacks, if its model is still the same, and links the two runs."""
     assert run.decoding
     check_model_unchanged(run)
-    other = experiment.measure(spec_for_phase(run, "decode" if run.decoding.phase == "prefill" else "prefill"), control)
+    other = _measure(spec_for_phase(run, "decode" if run.decoding.phase == "prefill" else "prefill"), control)
     if not history.contains(run.id):  # It was deleted meanwhile, and must not come back.
         return store(replace(other, other_phase=run.id))
     stored = history.get(run.id)
     warnings = tuple(warning for warning in stored.warnings if warning.code != "phase-failed")
     return _store_as_pair(replace(stored, warnings=warnings), other, run.spec.model)[1]
+
+
+def _measure(spec: RunSpec, control: Control, metric_function: MetricFunction | None = None) -> Run:
+    if spec.on is None:
+        return experiment.measure(spec, control, metric_function=metric_function)
+    from rooflight.experiments.lab import remote
+
+    refuse_metric_function(spec, metric_function)
+    return remote.measure(spec, control)
 
 
 def _store_as_pair(first: Run, second: Run, source: str) -> list[OpenedRun]:

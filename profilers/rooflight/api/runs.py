@@ -76,8 +76,10 @@ def check_model_unchanged(run: Run) -> None:
         RooflightError: The model has changed ("model-changed") or no longer opens ("model-gone").
     """
     from rooflight.models.fingerprint import check_unchanged  # It imports ONNX, which opening a run does not need.
+    from rooflight.models.samples import find_sample
 
-    check_unchanged(run.spec.model, run.model)
+    if not (run.spec.on and find_sample(run.spec.model)):  # A member builds its own sample.
+        check_unchanged(run.spec.model, run.model)
 
 
 @contextmanager

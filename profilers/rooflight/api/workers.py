@@ -10,7 +10,7 @@ from rooflight.records.spec import RunSpec
 
 def start_worker(spec: RunSpec) -> None:
     """Starts the worker that the request will need, so that it loads its runtime while the caller does other work."""
-    if not spec.python:
+    if not spec.python and spec.on is None:
         with suppress(RooflightError):  # The request itself will meet the same error.
             SPARE.start(find_provider(spec.provider).configure(spec))
 

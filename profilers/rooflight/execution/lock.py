@@ -2,6 +2,8 @@
 
 import math
 import os
+import platform
+import secrets
 import tempfile
 import time
 from collections.abc import Iterator
@@ -60,6 +62,18 @@ def exclusive(control: Control, timeout_s: float | None = None) -> Iterator[None
         if lock.lock_counter == 1:
             _remove_marks(folder)
         lock.release()
+
+
+def lock_identity() -> str:
+    """Returns text that is the same in all processes that share this lock, and different on every other machine."""
+    path = Path(tempfile.gettempdir(), f"{_NAME}.id")
+    with suppress(OSError):
+        with filelock.FileLock(f"{path}.lock", mode=0o666):
+            if not path.exists():
+                path.write_text(secrets.token_hex(16), encoding="ascii")
+                path.chmod(0o644)
+        return path.read_text(encoding="ascii", errors="replace")
+    return platform.node()
 
 
 @cache

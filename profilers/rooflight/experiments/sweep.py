@@ -1,4 +1,4 @@
-"""Measures every combination of providers, dtypes, sizes and thread counts."""
+"""Measures every combination of machines, providers, dtypes, sizes and thread counts."""
 
 import itertools
 import math
@@ -13,6 +13,8 @@ from rooflight.errors import Cancelled, RooflightError
 from rooflight.execution.control import Control
 from rooflight.experiments.compare.results import Cell, Sweep
 from rooflight.experiments.finished_cells import FinishedCells
+from rooflight.experiments.lab.machines import split_places
+from rooflight.experiments.lab.refusals import refuse_metric_function
 from rooflight.experiments.profile import measure
 from rooflight.measure.accuracy.results import MetricFunction
 from rooflight.measure.checks import check_spec
@@ -44,6 +46,11 @@ def sweep(
         check_spec(spec)
     control.report("Reading the model")
     open_model(base.model)  # A model that does not open is one error, and not one in every cell.
+    if base.on is not None:
+        from rooflight.experiments.lab.sweep import sweep_in_lab
+
+        refuse_metric_function(base, metric_function)
+        return sweep_in_lab(combinations, control, fresh)
     finished = FinishedCells(base, control)
     cells = []
     try:
@@ -73,8 +80,8 @@ def _measure_or_reuse(
 
 
 def _combinations(base: RunSpec, axes: Axes) -> Iterator[tuple[RunSpec, str]]:
-    settings: dict[str, Sequence[str | int]] = {"provider": axes.providers, "dtype": axes.dtypes}
-    settings |= {"threads": axes.threads, "tokens": axes.tokens}
+    settings: dict[str, Sequence[str | int]] = {"on": () if base.on is None else split_places(base.on)}
+    settings |= {"provider": axes.providers, "dtype": axes.dtypes, "threads": axes.threads, "tokens": axes.tokens}
     chosen = {name: list(dict.fromkeys(values)) for name, values in settings.items() if values}
     dims = {name: list(dict.fromkeys(sizes)) for name, sizes in axes.dims.items() if sizes}
     if (count := math.prod([*map(len, chosen.values()), *map(len, dims.values())])) > limits.SWEEP_CELLS:
@@ -89,4 +96,4 @@ def _combinations(base: RunSpec, axes: Axes) -> Iterator[tuple[RunSpec, str]]:
             picked, sized = dict(zip(chosen, values, strict=True)), dict(zip(dims, sizes, strict=True))
             spec = replace(base, **picked, dims={**base.dims, **sized})
             counts = [f"{key}={value}" for key, value in (*sized.items(), *picked.items()) if isinstance(value, int)]
-            yield spec, ", ".join([spec.provider, spec.dtype, *counts])
+            yield spec, ", ".join([*filter(None, [spec.on]), spec.provider, spec.dtype, *counts])

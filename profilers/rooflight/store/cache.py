@@ -1,6 +1,7 @@
 """Caches what is slow to make and safe to lose: samples, converted models, ceilings, compiled graphs."""
 
 import hashlib
+import os
 import shutil
 import time
 import zlib
@@ -35,7 +36,13 @@ def entry(kind: str, key: str, build: Callable[[Path], None]) -> Path:
     """Returns the folder that `build` filled for this key, now or earlier. A damaged one is built again."""
     if found := peek(kind, key):
         return found
-    folder = _folder(kind, key)
+    folder = _build(kind, key, build)
+    _trim()
+    return folder
+
+
+def _build(kind: str, key: str, build: Callable[[Path], None]) -> Path:
+    folder = place_of(kind, key)
     try:
         with scratch() as parent:
             draft = parent / "entry"
@@ -50,18 +57,25 @@ def entry(kind: str, key: str, build: Callable[[Path], None]) -> Path:
     except OSError as error:
         if not _is_intact(folder):
             raise cannot_write(folder, error) from error
-    _trim()
     return folder
 
 
 def peek(kind: str, key: str) -> Path | None:
     """Returns the entry, if it is there and undamaged."""
-    folder = _folder(kind, key)
+    folder = place_of(kind, key)
     if not _is_intact(folder):
         return None
     with suppress(OSError):
         (folder / _MANIFEST).touch()
     return folder
+
+
+def is_present(kind: str, key: str) -> bool:
+    """Tells whether the entry is there, without reading it. That counts as a use, which keeps it from being dropped."""
+    with suppress(OSError):
+        os.utime(place_of(kind, key) / _MANIFEST)
+        return True
+    return False
 
 
 def check_file(path: Path) -> None:
@@ -91,12 +105,12 @@ def save(kind: str, key: str, value: T) -> T:
         (folder / _VALUE).write_bytes(msgspec.json.encode(value))
 
     forget(kind, key)
-    entry(kind, key, write)
+    _build(kind, key, write)  # Trimming looks at every entry, which a sweep would do once for each of its cells.
     return value
 
 
 def forget(kind: str, key: str) -> None:
-    shutil.rmtree(_folder(kind, key), ignore_errors=True)
+    shutil.rmtree(place_of(kind, key), ignore_errors=True)
 
 
 def size_bytes() -> int:
@@ -122,7 +136,7 @@ def root() -> Path:
     return home() / "cache"
 
 
-def _folder(kind: str, key: str) -> Path:
+def place_of(kind: str, key: str) -> Path:
     return root() / kind / hashlib.sha256(key.encode(errors="replace")).hexdigest()[:20]
 
 

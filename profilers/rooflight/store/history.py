@@ -31,6 +31,7 @@ class Entry(Record, frozen=True):
     problem: str | None = None  # why the run does not open
     other_phase: str | None = None  # the id of its partner
     imported: bool = False  # from a trace
+    machine: str | None = None  # the lab's member that measured it
 
 
 def keep(run: Run) -> Path:
@@ -100,7 +101,7 @@ def _summarise(run: Run, path: Path) -> Entry:
     latency_ms = statistics.median(run.latencies_ms) if run.latencies_ms else None
     fed = "".join(f"{info.name} {'×'.join(map(str, info.shape))}" for info in run.inputs[:1])
     entry = Entry(path.stem, run.created, run.label, run.model.name, run.provider.used, run.spec.dtype, latency_ms, fed)
-    entry = replace(entry, other_phase=run.other_phase, imported=run.imported_from is not None)
+    entry = replace(entry, other_phase=run.other_phase, imported=run.imported_from is not None, machine=run.spec.on)
     with suppress(RooflightError):  # it only saves time
         Destination(path.with_suffix(".summary")).write(msgspec.json.encode(entry))
     return entry

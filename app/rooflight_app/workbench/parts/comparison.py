@@ -42,7 +42,9 @@ def offer_race(runs: Sequence[OpenedRun], place: DeltaGenerator) -> None:
     if any(access.why_not_rerun(each.run) for each in runs):
         return
     form = f"race-{'-'.join(each.run.id for each in runs)}"
-    if place.button("Measure again, interleaved", disabled=progress.running(progress.key_in(form))):
+    on_one_machine = len({each.run.spec.on for each in runs}) == 1
+    label = "Measure again, interleaved" if on_one_machine else "Measure again, each on its machine"
+    if place.button(label, disabled=progress.running(progress.key_in(form))):
         progress.begin(form, "Comparing", partial(tasks.race_again, [each.run for each in runs]))
     progress.follow(form, None)
 

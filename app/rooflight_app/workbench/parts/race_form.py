@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from rooflight.errors import RooflightError
 from rooflight.records.spec import RunSpec
 from rooflight_app.workbench import jobs, tasks
-from rooflight_app.workbench.parts import request_form, target_picker, ui
+from rooflight_app.workbench.parts import machine_picker, request_form, target_picker, ui
 
 
 def show() -> None:
@@ -18,13 +18,21 @@ def show() -> None:
 
 
 def _choices(_: request_form.Checked) -> request_form.Planner:
-    providers, dtypes = target_picker.show_several(second_dtype="fp16")
-    ui.panel("soft", "Each combination is profiled; then all are timed in turns.")
-    return partial(_plan, list(product(providers, dtypes)))
+    machines = machine_picker.show_several(offer_this_machine=True)
+    providers, dtypes = target_picker.show_several("fp16", machines)
+    if len(machines) > 1:
+        ui.panel("soft", "Each combination is profiled on its machine. Machines cannot take turns, as one's sides do.")
+    else:
+        ui.panel("soft", "Each combination is profiled; then all are timed in turns.")
+    # Of several machines, each takes the chosen providers that it has.
+    targets = product(machines, providers, dtypes)
+    return partial(
+        _plan, [each for each in targets if len(machines) == 1 or each[1] in target_picker.available(each[0])]
+    )
 
 
-def _plan(targets: list[tuple[str, str]], specs: Sequence[RunSpec]) -> jobs.Steps:
+def _plan(targets: list[tuple[str | None, str, str]], specs: Sequence[RunSpec]) -> jobs.Steps:
     if len(targets) < 2:
         raise RooflightError("too-few-sides", "Choose providers and dtypes that make two or more combinations.")
-    races = [[replace(spec, provider=provider, dtype=dtype) for provider, dtype in targets] for spec in specs]
+    races = [[replace(spec, on=on, provider=name, dtype=dtype) for on, name, dtype in targets] for spec in specs]
     return partial(tasks.race_phases, races)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 import streamlit as st
+from msgspec.structs import replace
 
 from rooflight.api import models
 from rooflight.api.parsing import parse_numbers
@@ -11,7 +12,7 @@ from rooflight.errors import RooflightError
 from rooflight.records.spec import RunSpec
 from rooflight_app.workbench import jobs, request, tasks
 from rooflight_app.workbench.controls import label
-from rooflight_app.workbench.parts import fields, request_form, target_picker, ui
+from rooflight_app.workbench.parts import fields, machine_picker, request_form, target_picker, ui
 
 _NO_DIMENSION = "No dimension"
 _TOKENS = "The number of tokens"
@@ -23,7 +24,13 @@ def show() -> None:
 
 
 def _choices(checked: request_form.Checked) -> request_form.Planner:
-    providers, dtypes = target_picker.show_several(second_dtype="int8-dynamic")
+    machines = machine_picker.show_several(offer_this_machine=False)
+    if len(machines) > 1:
+        fields.checkbox(
+            "spread", "Spread the cells over them", help="Like machines share the work: each cell runs once."
+        )
+    on = ("+" if request.current().spread else ",").join(filter(None, machines)) or None
+    providers, dtypes = target_picker.show_several("int8-dynamic", machines)
     dimensions = [_TOKENS] if any(spec.tokens for spec in checked.specs) else []
     dimensions += models.free_dimensions(checked.specs)
     with st.container(horizontal=True, wrap=False):
@@ -35,10 +42,12 @@ def _choices(checked: request_form.Checked) -> request_form.Planner:
     if asked.sweep_sizes or asked.sweep_threads:
         ui.panel("soft", "These sizes and thread counts replace the ones that the rest of the page shows.")
     dimension = asked.sweep_dimension
-    return partial(_plan, providers, dtypes, dimension if dimension in dimensions else None)
+    return partial(_plan, on, providers, dtypes, dimension if dimension in dimensions else None)
 
 
-def _plan(providers: list[str], dtypes: list[str], dimension: str | None, specs: Sequence[RunSpec]) -> jobs.Steps:
+def _plan(
+    on: str | None, providers: list[str], dtypes: list[str], dimension: str | None, specs: Sequence[RunSpec]
+) -> jobs.Steps:
     asked = request.current()
     if not providers or not dtypes:
         raise RooflightError("nothing-to-sweep", "Choose at least one provider and one dtype.")
@@ -49,7 +58,7 @@ def _plan(providers: list[str], dtypes: list[str], dimension: str | None, specs:
         )
     return partial(
         tasks.sweep_phases,
-        specs,
+        [replace(spec, on=on) for spec in specs],
         providers=providers,
         dtypes=dtypes,
         dims={dimension: sizes} if dimension and dimension != _TOKENS else {},

@@ -21,17 +21,23 @@ def _shapes(run: Run) -> str:
     return ", ".join(dict.fromkeys("x".join(map(str, info.shape)) or "scalar" for info in run.inputs))
 
 
+def _machine(run: Run) -> str | None:
+    hardware = f"{run.environment.cpu} ({run.environment.system})" if run.environment else None
+    return f"{run.spec.on}, {hardware}" if run.spec.on else hardware
+
+
 # What a user may be comparing on purpose. A run is named after those of these that differ.
 _NAME_PARTS: tuple[Callable[[Run], str], ...] = (
     lambda run: run.label,
     lambda run: run.imported_from or run.model.name,
+    lambda run: run.spec.on or "",
     lambda run: run.provider.used,
     lambda run: run.spec.dtype,
     lambda run: run.decoding.phase if run.decoding else "",
 )
 # What should be the same in every run for the comparison to be fair. A trace does not say what was requested.
 _CONDITIONS: dict[str, Callable[[Run], object]] = {
-    "machines": lambda run: run.environment and f"{run.environment.cpu} ({run.environment.system})",
+    "machines": _machine,
     "devices": lambda run: run.provider.device,
     "runtimes": lambda run: None if run.imported_from else run.provider.runtime,
     "thread counts": lambda run: None if run.imported_from else run.spec.threads or "default",
@@ -55,7 +61,13 @@ def compare_runs(
         for f in failures
     )
     drift = () if interleaved else _drift_warnings(analyses, changes)
-    warnings = (*left_out, *drift, *_condition_warnings(analyses), *_disagreement_warnings(analyses, changes))
+    warnings = (
+        *left_out,
+        *_machine_warnings(analyses),
+        *drift,
+        *_condition_warnings(analyses),
+        *_disagreement_warnings(analyses, changes),
+    )
     return Comparison(
         tuple(analyses), names, tuple(changes), bool(interleaved), blocks, differences, warnings, tuple(failures)
     )
@@ -105,6 +117,14 @@ def _differences(blocks: Sequence[Block], analyses: Sequence[Analysis]) -> Itera
             if side.providers != first.providers and not as_asked:
                 before, after = (" and ".join(each.providers) for each in (first, side))
                 yield f"{block.name} runs on {before} in A, and on {after} in {letter}."
+
+
+def _machine_warnings(analyses: Sequence[Analysis]) -> Iterator[Diagnostic]:
+    if len({analysis.run.spec.on for analysis in analyses}) > 1:
+        yield diagnostic(
+            "not-interleaved",
+            "The sides ran on different machines, and were not interleaved. A difference includes the machines' own.",
+        )
 
 
 def _drift_warnings(analyses: Sequence[Analysis], changes: Sequence[Change]) -> Iterator[Diagnostic]:

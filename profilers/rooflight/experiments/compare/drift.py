@@ -29,7 +29,7 @@ def suspected_drift(before: Analysis, after: Analysis) -> Drift:
 def _signs(before: Analysis, after: Analysis) -> Iterator[Drift]:
     if before.run.was_disturbed or after.run.was_disturbed:
         yield Drift(MAX_DRIFT, "the machine was busy during one of the runs")
-    machines = [each.run.environment and each.run.environment.cpu for each in (before, after)]
+    machines = [(each.run.spec.on, each.run.environment and each.run.environment.cpu) for each in (before, after)]
     if machines[0] != machines[1]:
         yield Drift(MAX_DRIFT, "the runs come from different machines")
     if ratio := unchanged_kernels_ratio(before, after):

@@ -64,5 +64,5 @@ def _judge(side: str, change: Change, percent: float, drift: Drift) -> Check:
     else:
         was_clear = change.exceeds(percent) or change.is_within(percent)
         cause = f"the machine seems to have drifted: {drift.sign}" if was_clear else "drift is too large to tell"
-        reason = f"{found}, against {limit}, but {cause}. Compare the models themselves, which are then interleaved."
+        reason = f"{found}, against {limit}, but {cause}. Compare the models on one machine, where they take turns."
     return Check(side, "speed", "inconclusive", reason, change.ratio, 1 + percent / 100)

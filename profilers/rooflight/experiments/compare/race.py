@@ -1,6 +1,6 @@
 """Profiles several requests now, and then races them for the verdict."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from string import ascii_uppercase
@@ -30,19 +30,30 @@ def compare_now(specs: Sequence[RunSpec], control: Control, limits: Limits) -> C
     for spec in specs:
         check_spec(spec)
         find_provider(spec.provider)
+    if any(spec.on is not None for spec in specs):
+        from rooflight.experiments.lab.race import compare_in_lab
+
+        return compare_in_lab(specs, control, limits)
+    return compare_here(specs, control, limits, lambda _, run: history.try_to_keep(run))
+
+
+def compare_here(
+    specs: Sequence[RunSpec], control: Control, limits: Limits, keep: Callable[[int, Run], Run]
+) -> Comparison:
+    """Does that on this machine. `keep` is given each side's index and run, and returns the run to compare."""
     measured: list[RunSpec] = []
     runs: list[Run] = []
     failures: list[FailedSide] = []
-    with _naming_stored_runs_if_cancelled(runs), exclusive(control, specs[0].timeout_s):
-        for letter, spec in zip(ascii_uppercase, specs, strict=False):
+    with naming_stored_runs_if_cancelled(runs), exclusive(control, specs[0].timeout_s):
+        for index, spec in enumerate(specs):
             try:
-                run = measure(spec, control.within(letter), metric_function=limits.metric_function)
-                runs.append(history.try_to_keep(run))
+                run = measure(spec, control.within(ascii_uppercase[index]), metric_function=limits.metric_function)
+                runs.append(keep(index, run))
                 measured.append(spec)
             except RooflightError as error:
-                failures.append(FailedSide(f"{Path(spec.model).name}, {spec.provider}, {spec.dtype}", error.diagnostic))
+                failures.append(failed_side(spec, error))
                 if len(specs) - len(failures) < 2:
-                    raise _nothing_to_compare(failures[-1], runs) from error
+                    raise nothing_to_compare(failures[-1], runs) from error
         comparison = compare_runs([analyse(run) for run in runs], race(measured, control, limits.fail_over), failures)
         return with_gate(comparison, limits, check_outputs(measured, comparison.names, limits, control))
 
@@ -57,8 +68,13 @@ def race(specs: Sequence[RunSpec], control: Control, fail_over: float | None = N
         return ab_benchmark(sessions, context.executor, fail_over=fail_over)
 
 
+def failed_side(spec: RunSpec, error: RooflightError) -> FailedSide:
+    name = ", ".join(filter(None, [Path(spec.model).name, spec.on, spec.provider, spec.dtype]))
+    return FailedSide(name, error.diagnostic)
+
+
 @contextmanager
-def _naming_stored_runs_if_cancelled(runs: list[Run]) -> Iterator[None]:
+def naming_stored_runs_if_cancelled(runs: list[Run]) -> Iterator[None]:
     try:
         yield
     except Cancelled:
@@ -67,7 +83,7 @@ def _naming_stored_runs_if_cancelled(runs: list[Run]) -> Iterator[None]:
         raise
 
 
-def _nothing_to_compare(failure: FailedSide, runs: Sequence[Run]) -> RooflightError:
+def nothing_to_compare(failure: FailedSide, runs: Sequence[Run]) -> RooflightError:
     """The error keeps its cause's code, and its parameter `run` is the id of the side that was measured, if any was."""
     template = "{side} could not be measured, which leaves nothing to compare. {cause}"
     run_id = next((run.id for run in runs if history.contains(run.id)), None)

@@ -144,6 +144,11 @@ class Comparison:
         return " ".join(self.sentences)
 
     @property
+    def spans_machines(self) -> bool:
+        """Tells whether the sides were measured on different members of a lab, or on one and here."""
+        return len({analysis.run.spec.on for analysis in self.analyses}) > 1
+
+    @property
     def method(self) -> str:
         """Says how the sides were timed, and what follows from that."""
         if self.interleaved:
@@ -152,6 +157,11 @@ class Comparison:
             return (
                 "An imported trace has no latency, so the sums of the kernel times are compared. They were recorded at "
                 "different times, so the range is a wide allowance for drift and not a confidence interval."
+            )
+        if self.spans_machines:
+            return (
+                "These runs were measured on different machines, so they were not interleaved. The range is a wide "
+                "allowance for each machine's drift and not a confidence interval."
             )
         return (
             "These runs were measured at different times, so the range is a wide allowance for drift and not a "
@@ -172,6 +182,11 @@ class Cell:
     @property
     def latency_ms(self) -> float | None:
         return self.analysis.latency.median if self.analysis else None
+
+    @property
+    def machine(self) -> str | None:
+        """The lab's member that measured it, or else where it was meant to be measured. None is this machine."""
+        return self.analysis.run.spec.on if self.analysis else self.spec.on
 
     @property
     def disturbed(self) -> bool:

@@ -1,6 +1,7 @@
 """Works out whether the sides of a comparison are stored runs or models, and compares them accordingly."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -10,6 +11,7 @@ from rooflight.execution.control import Control
 from rooflight.experiments.compare.compare import compare_runs
 from rooflight.experiments.compare.gate import Limits, with_gate
 from rooflight.experiments.compare.results import Check, Comparison
+from rooflight.experiments.lab.refusals import refuse_remote
 from rooflight.records.run import Run
 from rooflight.records.spec import RunSpec
 from rooflight.store import history, runs
@@ -26,7 +28,7 @@ def compare_sides(
 ) -> Comparison:
     """Compares stored runs, or measures models now.
 
-    Give one model, provider and dtype for all sides, or one for each.
+    Give one model, provider, dtype and machine for all sides, or one for each.
     """
     limits.check()
     models = [side for side in sides if isinstance(side, str) and _is_model(side)]
@@ -46,17 +48,19 @@ def compare_sides(
             model=models[0],
         )
     from rooflight.experiments.compare.race import compare_now
+    from rooflight.experiments.lab.machines import split_places
 
-    columns = (models, providers or [base.provider], dtypes or [base.dtype])
+    places: Sequence[str | None] = [None] if base.on is None else split_places(base.on)
+    columns: tuple[Sequence[Any], ...] = (models, providers or [base.provider], dtypes or [base.dtype], places)
     count = max(map(len, columns))
     if any(len(column) not in (1, count) for column in columns):
         raise RooflightError(
             "uneven-sides",
-            "There are {count} sides. Give one model, provider and dtype for all, or one for each.",
+            "There are {count} sides. Give one model, provider, dtype and machine for all, or one for each.",
             count=count,
         )
     rows = zip(*(column if len(column) == count else [column[0]] * count for column in columns), strict=True)
-    return compare_now([replace(base, model=m, provider=p, dtype=d) for m, p, d in rows], control, limits)
+    return compare_now([replace(base, model=m, provider=p, dtype=d, on=on) for m, p, d, on in rows], control, limits)
 
 
 def _check_stored_outputs(comparison: Comparison, base: RunSpec, limits: Limits, control: Control) -> list[Check]:
@@ -72,6 +76,7 @@ def _check_stored_outputs(comparison: Comparison, base: RunSpec, limits: Limits,
             raise RooflightError(
                 "outputs-unknown", "{--max-error} needs outputs, and a trace has none. Give the models."
             )
+        refuse_remote(run.spec, "Running a stored run's model again for its outputs")
         try:
             check_unchanged(run.spec.model, run.model)
         except RooflightError as error:
