@@ -56,7 +56,7 @@ def list_members(as_json: AsJson = False) -> None:
 
     machines = lab.list_machines(Control())
     if as_json:
-        print_json(machines)
+        print_json(lab.as_plain_data(machines))
     elif machines:
         print_table("Members", ("name<", "system", "CPU", "providers"), map(_row, machines))
     else:

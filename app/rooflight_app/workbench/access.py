@@ -30,11 +30,16 @@ def is_shared() -> bool:
 
 def permit(spec: RunSpec) -> RunSpec:
     """Returns the request, if the browser may make it. Each is checked here, whichever controls the page showed."""
-    if is_shared() and spec.on is not None:
-        raise RooflightError("lab-is-local-only", "A workbench that listens beyond loopback does not offer the lab.")
     paths = [*spec.inputs] if models.is_sample(spec.model) else [spec.model, *spec.inputs]
     if is_shared() and (spec.python or spec.custom_ops or spec.options or not all(map(cache.contains, paths))):
         raise RooflightError("local-only", "{note} Upload the model, or choose a sample.", note=SHARED_NOTE)
+    return permit_machine(spec)
+
+
+def permit_machine(spec: RunSpec) -> RunSpec:
+    """Whoever can reach a shared workbench has no key, and so must not reach the lab through it."""
+    if is_shared() and spec.on is not None:
+        raise RooflightError("lab-is-local-only", "A workbench that listens beyond loopback does not offer the lab.")
     return spec
 
 

@@ -3,7 +3,7 @@
 import ipaddress
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec.structs import replace
@@ -12,9 +12,10 @@ from rooflight.api.files import File
 from rooflight.errors import RooflightError
 from rooflight.execution.control import Control
 from rooflight.execution.lab import extra
-from rooflight.execution.lab.key import VARIABLE, Key, named_key_file, new_key, read_key, write_key
-from rooflight.experiments.lab.findings import Findings, KnownCeilings
+from rooflight.execution.lab.key import Key, named_key_file, new_key, read_key, write_key
+from rooflight.experiments.lab.findings import Findings
 from rooflight.experiments.lab.machines import Machine
+from rooflight.records.checkup import Checkup
 from rooflight.records.spec import RunSpec
 from rooflight.store.writer import Writer
 
@@ -22,10 +23,10 @@ if TYPE_CHECKING:
     from rooflight.experiments.profile import DeviceCeilings
 
 __all__ = [
-    "VARIABLE",
     "Findings",
-    "KnownCeilings",
     "Machine",
+    "as_plain_data",
+    "examine",
     "is_named",
     "join",
     "list_machines",
@@ -116,6 +117,10 @@ def list_machines(control: Control) -> list[Machine]:
         return list(lab.machines.values())
 
 
+def as_plain_data(machines: list[Machine]) -> list[dict[str, Any]]:
+    return msgspec.json.decode(msgspec.json.encode(machines), type=list[dict[str, Any]])
+
+
 def survey(control: Control) -> list[tuple[Machine, Findings | None]]:
     """Lists the members, each with what it knows of its devices, or with None if it does not answer."""
     from rooflight.experiments.lab.connection import open_lab
@@ -130,6 +135,13 @@ def measure_ceilings(spec: RunSpec, control: Control, *, fresh: bool = False) ->
     from rooflight.experiments.lab import remote
 
     return remote.measure_ceilings(spec, control, fresh)
+
+
+def examine(spec: RunSpec, control: Control) -> Checkup:
+    """Runs the doctor on the request's member, provider and device."""
+    from rooflight.experiments.lab import remote
+
+    return remote.examine(spec, control)
 
 
 def _is_loopback(host: str) -> bool:

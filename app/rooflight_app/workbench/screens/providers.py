@@ -1,19 +1,20 @@
-"""Providers: what this machine has, what it could have, and a race."""
+"""Providers: what this machine has, what it could have, what the lab's members have, and a race."""
 
 import time
+from collections.abc import Sequence
 from functools import partial
 
 import streamlit as st
 
-from rooflight.api import history, models, providers
+from rooflight import units
+from rooflight.api import history, lab, providers
 from rooflight.api.types import Control, ProviderStatus
 from rooflight.records.spec import RunSpec
 from rooflight.reporting import tiles
-from rooflight.reporting.charts import standings
-from rooflight_app.workbench import access, routes, tasks
-from rooflight_app.workbench.parts import progress, target_picker, ui
+from rooflight_app.workbench import access
+from rooflight_app.workbench.parts import doctor, machine_picker, progress, provider_race, target_picker, ui
 
-_RACE_SAMPLE = "mobilenet-v2"
+_MAX_OPEN_MEMBERS = 4
 _BUSY = "They were measured on a busy machine and may be low. Close other programs, and press “Measure anew”."
 _CEILING_BUTTONS = (
     ("Measure ceilings", "Measures those that are not cached yet.", False),
@@ -24,54 +25,63 @@ _CEILING_BUTTONS = (
 def show() -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         ui.panel("heading", "Providers")
-        st.button("Look again", icon=":material/refresh:", on_click=target_picker.survey_again)
+        st.button("Look again", icon=":material/refresh:", on_click=_look_again)
     with st.spinner("Looking for providers"):
         statuses = list(target_picker.statuses().values())
     with st.container(border=True):
-        _race()
+        provider_race.show()
+    if machine_picker.is_offered():
+        _lab()
+        ui.panel("section", machine_picker.THIS_MACHINE)
+    _cards(statuses, None)
+
+
+def _look_again() -> None:
+    target_picker.survey_again()
+    machine_picker.survey_again()
+
+
+def _cards(statuses: Sequence[ProviderStatus], on: str | None) -> None:
     for first in range(0, len(statuses), 2):
         for status, column in zip(statuses[first:], st.columns(2), strict=False):
             with column, st.container(border=True, height="stretch", gap="xsmall"), ui.failures():
                 ui.panel("provider", status)
                 if status.available:
-                    _available(status)
+                    _available(status, on)
                 else:
                     _unavailable(status)
 
 
-def _race() -> None:
-    names = target_picker.available()
-    samples = list(models.list_samples())
-    with st.container(horizontal=True, vertical_alignment="center"):
-        ui.panel("section", "Race", "The same model and inputs on each provider, timed in turns.")
-        chosen = st.pills("Providers", names, selection_mode="multi", default=names, label_visibility="collapsed")
-        sample = st.selectbox("Sample", samples, samples.index(_RACE_SAMPLE), label_visibility="collapsed", width=190)
-        key = progress.key_in(f"race {sample} {chosen}")  # A result is shown only under the choices that it is for.
-        if st.button(
-            "Start the race",
-            type="primary",
-            icon=":material/flag:",
-            disabled=len(chosen) < 2 or progress.running(key),
-        ):
-            progress.begin_as(
-                key,
-                f"Racing {sample}",
-                partial(tasks.compare, [RunSpec(models.sample_source(sample), name) for name in chosen]),
-            )
-    if result := progress.outcome(key):
-        ui.chart(standings, standings.draw(result), "standings")
-        for analysis in result.analyses:
-            if remarks := [*analysis.run.provider.caveats, *filter(None, [analysis.dtype_truth])]:
-                ui.panel("soft", f"{analysis.run.provider.used}: {'; '.join(remarks)}")
-        routes.link("Compare", "See where the difference comes from", result=result.id)
+def _lab() -> None:
+    found = machine_picker.survey()
+    ui.panel("section", "The lab", "Each member, with the providers that ran on it when it joined.")
+    if found.error:
+        ui.panel("message", str(found.error), "warning")
+    elif not found.members:
+        ui.panel("soft", "It has no members yet. On each machine, run `rooflight lab join`.")
+    for name, member in found.members.items():
+        with st.expander(f"`{name}`", expanded=len(found.members) <= _MAX_OPEN_MEMBERS, icon=":material/dns:"):
+            host = member.environment
+            hardware = f"{host.cpu}, {host.cores or 'unknown'} cores, {units.size(host.memory_bytes)}"
+            ui.panel("facts", {"Machine": hardware, "System": host.system})
+            if found.findings[name] is None:
+                ui.panel(
+                    "message", "It does not answer, so its ceilings and its doctor's result are unknown.", "warning"
+                )
+            _cards(member.providers, name)
 
 
-def _available(status: ProviderStatus) -> None:
+def _available(status: ProviderStatus, on: str | None) -> None:
     ui.panel("facts", {"Runtime": status.runtime or "unknown", "Timing": status.timing})
     for number, device in enumerate(status.devices or [None]):
-        spec = RunSpec("", status.name, device=device.id if device and len(status.devices) > 1 else None)
+        spec = RunSpec("", status.name, device=device.id if device and len(status.devices) > 1 else None, on=on)
+        key = f"{status.name}-{number}" + (f" on {on}" if on else "")
         ui.panel("facts", {"Device": device.name if device else "its default"})
-        _ceilings(spec, f"ceilings-{status.name}-{number}")
+        _ceilings(spec, f"ceilings-{key}")
+        if on:
+            _doctor_of_member(spec, f"doctor-{key}")
+        else:
+            doctor.show(spec, f"doctor-{key}")
 
 
 def _ceilings(spec: RunSpec, key: str) -> None:
@@ -83,19 +93,54 @@ def _ceilings(spec: RunSpec, key: str) -> None:
         ui.panel("soft", _describe_age(found.cached_since, found.found_at))
         if found.warnings:
             ui.panel("warnings", [_BUSY if each.code == "ceilings-busy" else each for each in found.warnings])
-    elif recent := history.find_recent_ceilings(spec):
+    elif spec.on and (known := _findings(spec).ceilings_of(spec)):
+        ui.panel("tiles", tiles.ceilings(known.ceilings), True)
+        ui.panel("soft", f"As that machine last used them, on {_moment(known.used_at)}.")
+        if known.were_disturbed:
+            ui.panel("warnings", [_BUSY])
+    elif not spec.on and (recent := history.find_recent_ceilings(spec)):
         ui.panel("tiles", tiles.ceilings(recent), True)
         ui.panel("soft", "From a recent run.")
     with st.container(horizontal=True):
         for text, hint, fresh in _CEILING_BUTTONS:
             if st.button(text, key=f"{text} {key}", size="small", help=hint):
-                work = partial(providers.measure_ceilings, spec.provider, spec.device, fresh=fresh)
-                progress.begin_as(key, f"Measuring the ceilings of {spec.provider}", work)
+                progress.begin_as(key, f"Measuring the ceilings of {_name(spec)}", partial(_measure, spec, fresh))
+
+
+def _measure(spec: RunSpec, fresh: bool, control: Control) -> object:
+    if spec.on:
+        return lab.measure_ceilings(access.permit_machine(spec), control, fresh=fresh)
+    return providers.measure_ceilings(spec.provider, spec.device, control, fresh=fresh)
+
+
+def _doctor_of_member(spec: RunSpec, key: str) -> None:
+    found = progress.outcome(key)
+    if progress.running(key):
+        return
+    known = filter(None, [_findings(spec).checkup_of(spec), found])
+    if latest := max(known, key=lambda checkup: checkup.created, default=None):
+        doctor.show_checkup(latest)
+    if st.button(
+        "Run the doctor again" if latest else "Run the doctor", key=key, icon=":material/stethoscope:", size="small"
+    ):
+        progress.begin_as(key, f"Checking {_name(spec)}", partial(lab.examine, access.permit_machine(spec)))
+
+
+def _findings(spec: RunSpec) -> lab.Findings:
+    return machine_picker.survey().findings.get(spec.on or "") or lab.Findings()
+
+
+def _name(spec: RunSpec) -> str:
+    return f"{spec.provider} on {spec.on}" if spec.on else spec.provider
 
 
 def _describe_age(cached_since: float | None, found_at: float) -> str:
-    when = time.strftime("%Y-%m-%d at %H:%M:%S", time.localtime(cached_since or found_at))
+    when = _moment(cached_since or found_at)
     return f"Cached ceilings were used. The oldest was measured on {when}." if cached_since else f"Measured on {when}."
+
+
+def _moment(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d at %H:%M:%S", time.localtime(seconds))
 
 
 def _unavailable(status: ProviderStatus) -> None:

@@ -51,7 +51,7 @@ class _Requests(WorkerPlugin):
     def transition(self, key: Any, start: str, finish: str, **_: Any) -> None:
         if finish == "executing" and key != self.running:
             self.running, self.cancel = key, threading.Event()
-        elif finish == "cancelled" and key == self.running:
+        elif finish == "released" and key == self.running:
             self.cancel.set()
 
     def teardown(self, worker: Worker) -> None:

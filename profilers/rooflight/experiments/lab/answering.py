@@ -16,6 +16,7 @@ from rooflight.experiments.compare.gate import Limits
 from rooflight.experiments.compare.race import compare_here
 from rooflight.experiments.compare.results import FailedSide
 from rooflight.experiments.confirm.confirm import confirm
+from rooflight.experiments.doctor.doctor import examine
 from rooflight.experiments.lab import findings, messages
 from rooflight.experiments.lab.machines import Machine
 from rooflight.experiments.lab.messages import Answer, MeasuredCell, Raced, Request
@@ -67,8 +68,10 @@ class Answerer:
                 return confirm(analyse(run), kernels, control)
             case messages.MeasureCeilings(spec, fresh):
                 found = measure_ceilings(replace(spec, on=None), control, fresh)
-                findings.note_ceilings(spec, found.ceilings)
+                findings.note_ceilings(spec, found.ceilings, found.warnings)
                 return found
+            case messages.Examine(spec):
+                return examine(replace(spec, on=None), control)
 
     def _profile(self, spec: RunSpec, shipment: Shipment, control: Control, check_outputs: bool = False) -> Run:
         return self._for_caller(measure(shipment.for_member(spec), control, check_outputs), shipment)
@@ -97,7 +100,7 @@ class Answerer:
         return Raced(tuple(analysis.run for analysis in found.analyses), found.changes, failures, found.gate)
 
     def _for_caller(self, run: Run, shipment: Shipment) -> Run:
-        findings.note_ceilings(run.spec, run.ceilings)
+        findings.note_ceilings(run.spec, run.ceilings, run.warnings)
         return shipment.run_for_caller(run, self.machine.name)
 
 

@@ -53,7 +53,13 @@ class MeasureCeilings(Record, frozen=True, tag=True):
     fresh: bool
 
 
-Request: TypeAlias = Profile | SweepCell | Race | Confirm | MeasureCeilings
+class Examine(Record, frozen=True, tag=True):
+    """Its answer is a `Checkup`."""
+
+    spec: RunSpec
+
+
+Request: TypeAlias = Profile | SweepCell | Race | Confirm | MeasureCeilings | Examine
 
 
 class MeasuredCell(Record, frozen=True):

@@ -10,6 +10,7 @@ from rooflight.experiments.lab.machines import members_for
 from rooflight.experiments.lab.shipment import Packer
 from rooflight.experiments.profile import DeviceCeilings
 from rooflight.measure.checks import check_spec
+from rooflight.records.checkup import Checkup
 from rooflight.records.run import Run
 from rooflight.records.spec import RunSpec
 
@@ -35,3 +36,9 @@ def measure_ceilings(spec: RunSpec, control: Control, fresh: bool) -> DeviceCeil
         return lab.ask(
             (messages.MeasureCeilings(spec, fresh), members_for(spec, lab.machines)), Packer(), DeviceCeilings
         )
+
+
+def examine(spec: RunSpec, control: Control) -> Checkup:
+    """Runs the doctor on a member, which stores the result for its later runs."""
+    with open_lab(control) as lab:
+        return lab.ask((messages.Examine(spec), members_for(spec, lab.machines)), Packer(), Checkup)
