@@ -15,10 +15,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from statistics import median
 
 import msgspec
+import numpy as np
 from msgspec.structs import replace
+from scipy import stats
 
 from benchmarks.commands import ROOFLIGHT
 from benchmarks.common import model_path, print_table
@@ -31,7 +32,7 @@ from rooflight.experiments.lab.machines import describe_this_machine
 from rooflight.records.run import ModelInfo, ProviderInfo, Run
 from rooflight.records.spec import RunSpec
 
-ROUNDS = 7
+ROUNDS = 32
 MEMBERS, CELLS = 50, 1000
 STAND_IN_S = (1.0, 3.0)  # shorter than a real cell, which makes the gaps between cells count for more
 
@@ -49,40 +50,44 @@ def running(command: list[str | Path], home: Path, greeting: str, times: int = 1
             process.terminate()
 
 
-def timed_profile(model: str, *options: str) -> tuple[float, float, float]:
-    """Returns the latency in ms, the kernels' sum over it, and the whole command's seconds."""
+def timed_profile(*options: str) -> tuple[float, float, float]:
+    """Returns the latency in ms, the kernels' sum over it, and the whole command's seconds.
+
+    The number of runs is fixed. Otherwise the machine's noise would decide it, and with it the command's time.
+    """
+    command = [ROOFLIGHT, "profile", model_path("MiniLM"), "--runs", "30", "--json", *options]
     began = time.perf_counter()
-    done = subprocess.run([ROOFLIGHT, "profile", model, "--json", *options], capture_output=True, check=True)
+    done = subprocess.run(command, capture_output=True, check=True)
     wall_s, report = time.perf_counter() - began, json.loads(done.stdout)
     latency_ms = report["latency_ms"]["median"]
-    time.sleep(0.7)  # The member starts its next worker, on cores that here are the local profile's too.
+    time.sleep(0.3)  # The member starts its next worker, on cores that here are the local profile's too.
     return latency_ms, 1 - report["unattributed_ms"] / latency_ms, wall_s
 
 
-def profile_row(name: str) -> list[str]:
-    """The first round sends the model and measures ceilings, and is left out. The order reverses every round."""
-    sides: dict[tuple[str, ...], list[tuple[float, float, float]]] = {(): [], ("--on", "other"): []}
-    for number in range(1 + ROUNDS):
-        for options in reversed(sides) if number % 2 else sides:
-            sides[options].append(timed_profile(model_path(name), *options))
-    local, remote = ([median(column) for column in zip(*rounds[1:], strict=True)] for rounds in sides.values())
-    return [
-        name,
-        f"{local[0]:.2f} ms",
-        f"{remote[0]:.2f} ms ({remote[0] / local[0] - 1:+.1%})",
-        f"{local[1]:.1%}",
-        f"{remote[1]:.1%}",
-        f"{local[2]:.2f} s",
-        f"{remote[2]:.2f} s ({remote[2] - local[2]:+.2f} s)",
-    ]
+def with_interval(differences: np.ndarray, form: str) -> str:
+    low, high = stats.ttest_1samp(differences, 0).confidence_interval()
+    return f"{differences.mean():{form}} ({low:{form}} to {high:{form}})"
 
 
 def compare_profiles(folder: Path, key: str) -> None:
+    """The first round sends the model and measures ceilings, and is left out. The order reverses every round."""
+    sides: dict[tuple[str, ...], list[tuple[float, float, float]]] = {(): [], ("--on", "other"): []}
     with running([ROOFLIGHT, "lab", "join", key, "--name", "other"], folder / "member", "Joined"):
-        header = ("Model", "Local latency", "Remote", "Local kernels' sum", "Remote", "Local command", "Remote")
-        print_table(
-            f"Local and remote profiles, medians of {ROUNDS}", header, map(profile_row, ("MiniLM", "ResNet-50"))
-        )
+        for number in range(1 + ROUNDS):
+            for options in reversed(sides) if number % 2 else sides:
+                sides[options].append(timed_profile(*options))
+    latency_ms, kernel_share, wall_s = np.array([rounds[1:] for rounds in sides.values()]).transpose(2, 0, 1)
+
+    def row(title: str, figures: np.ndarray, form: str, difference: str = "") -> list[str]:
+        return [title, *(f"{np.median(side):{form}}" for side in figures), difference]
+
+    rows = [
+        row("Latency (ms)", latency_ms, ".2f", with_interval(np.log(latency_ms[1] / latency_ms[0]), "+.1%")),
+        row("Kernels' sum, of the latency", kernel_share, ".1%"),
+        row("Whole command (s)", wall_s, ".2f", with_interval(wall_s[1] - wall_s[0], "+.2f")),
+    ]
+    header = ("", "Local", "Remote", "Mean difference (95% interval)")
+    print_table(f"MiniLM here and on a member, medians of {ROUNDS} pairs", header, rows)
 
 
 def stand_in(name: str, request: bytes, control: Control) -> bytes:

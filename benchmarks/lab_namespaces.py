@@ -142,6 +142,7 @@ class Trial:
         sizes = ("--dim", "height=32,64,96", "--dim", "width=32,64", "--runs", "5")
         sweep = self.start("caller", ROOFLIGHT, "sweep", "sample:mobilenet-v2", *sizes, "--on", "a+b", "--json")
         self.wait_for("b", "Measuring", 2)
+        time.sleep(0.7)  # for its first cell to be fetched
         self.set_link("b", "down")
         yield "b's link is cut in its second cell", f"the hub drops b after {self.wait_for('hub', 'b left'):.0f} s"
         assert sweep.wait() == 0

@@ -23,7 +23,7 @@ def show() -> None:
     names = list(dict.fromkeys(name for on in [None, *members] for name in target_picker.available(on)))
     choices = [*([_OWN_MODEL] if request.current().own_model else []), *models.list_samples()]
     with st.container(horizontal=True, vertical_alignment="center"):
-        how = "timed in turns if they share a machine" if members else "timed in turns"
+        how = "timed in turns if all are on one machine" if members else "timed in turns"
         ui.panel("section", "Race", f"The same model and inputs on each provider, {how}.")
         machines = _choose_machines(members)
         chosen = st.pills("Providers", names, selection_mode="multi", default=names, label_visibility="collapsed")

@@ -60,7 +60,7 @@ def _lab() -> None:
     elif not found.members:
         ui.panel("soft", "It has no members yet. On each machine, run `rooflight lab join`.")
     for name, member in found.members.items():
-        with st.expander(f"`{name}`", expanded=len(found.members) <= _MAX_OPEN_MEMBERS, icon=":material/dns:"):
+        with st.expander(f"**{name}**", expanded=len(found.members) <= _MAX_OPEN_MEMBERS, icon=":material/dns:"):
             host = member.environment
             hardware = f"{host.cpu}, {host.cores or 'unknown'} cores, {units.size(host.memory_bytes)}"
             ui.panel("facts", {"Machine": hardware, "System": host.system})

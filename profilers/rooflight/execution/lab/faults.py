@@ -1,9 +1,19 @@
-"""The errors for a hub or a member that is lost in the middle of a request."""
+"""The errors for a hub or a member that cannot be reached."""
 
 from collections.abc import Sequence
 
 from rooflight.errors import RooflightError
 from rooflight.execution.lab.key import Key
+
+
+class HubUnreachable(RooflightError):
+    def __init__(self, key: Key) -> None:
+        super().__init__(
+            "lab-hub-unreachable",
+            "The lab's hub does not answer at {hub}. Start it with `rooflight lab start`, and check that no firewall "
+            "closes its port.",
+            hub=key.hub,
+        )
 
 
 class HubLost(RooflightError):

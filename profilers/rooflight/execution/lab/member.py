@@ -7,7 +7,6 @@ import asyncio
 import re
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +16,7 @@ from distributed.utils import get_ip
 from rooflight.errors import Cancelled, RooflightError
 from rooflight.execution.control import Control
 from rooflight.execution.lab import network
+from rooflight.execution.lab.faults import HubUnreachable
 from rooflight.execution.lab.key import Key
 from rooflight.store.home import scratch
 
@@ -116,7 +116,7 @@ async def _wait_for_place(membership: Membership, has_joined: bool, say: Callabl
                     "lost power is forgotten within a minute.",
                     name=membership.name,
                 )
-        except network.HubUnreachable:
+        except HubUnreachable:
             if not has_told:
                 say(f"Waiting for the hub to answer at {membership.key.hub}.")
                 has_told = True
@@ -148,14 +148,10 @@ async def _start(worker: Worker, has_joined: bool) -> bool:
     except (OSError, RuntimeError) as error:
         if has_joined:
             return False
-        address = "its port"
-        with suppress(ValueError):  # It never came to listen.
-            address = worker.address.removeprefix("tls://")
         raise RooflightError(
             "lab-member-unreachable",
-            "The hub could not reach this machine at {address}: {cause}. Choose a free {--port}, and open it to the "
-            "hub in the firewall.",
-            address=address,
+            "The hub must be able to connect to this machine, and cannot: {cause}. Choose a free {--port}, and open it "
+            "to the hub in the firewall.",
             cause=error.__cause__ or error,
         ) from error
     return True

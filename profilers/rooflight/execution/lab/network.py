@@ -2,9 +2,11 @@
 
 import asyncio
 import logging
+import signal
 import ssl
+import sys
 from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +19,7 @@ from distributed.core import rpc
 
 from rooflight.errors import RooflightError
 from rooflight.execution.lab.extra import check_versions
+from rooflight.execution.lab.faults import HubUnreachable
 from rooflight.execution.lab.key import Key
 
 logger = logging.getLogger(__name__)
@@ -42,10 +45,6 @@ _SERVER_SETTINGS = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
 }
-
-
-class HubUnreachable(RooflightError):
-    """The hub does not answer. It may yet come back."""
 
 
 @dataclass(frozen=True)
@@ -91,21 +90,27 @@ async def list_members(key: Key) -> dict[str, Member]:
             hub=key.hub,
         ) from error
     except OSError as error:
-        raise HubUnreachable(
-            "lab-hub-unreachable",
-            "The lab's hub does not answer at {hub}. Start it with `rooflight lab start`, and check that no firewall "
-            "closes its port.",
-            hub=key.hub,
-        ) from error
+        raise HubUnreachable(key) from error
     check_versions(identity["versions"])
     members = (Member(each["name"], address, each["description"]) for address, each in identity["workers"].items())
     return {member.name: member for member in sorted(members, key=lambda member: member.name)}
 
 
 def serve(main: Callable[[], Coroutine[Any, Any, None]]) -> None:
-    """Runs a hub or members in this thread, under the settings that keep Dask quiet."""
+    """Runs a hub or members in the main thread, under the settings that keep Dask quiet, until a signal ends them."""
+
+    async def until_stopped() -> None:
+        loop, task = asyncio.get_running_loop(), asyncio.current_task()
+        assert task
+        # A handler that raised would do so inside whichever of Dask's tasks was running, and skip the closing.
+        for number in [signal.SIGTERM] if sys.platform == "win32" else [signal.SIGTERM, signal.SIGHUP]:
+            if signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, lambda *_: loop.call_soon_threadsafe(task.cancel))
+        with suppress(asyncio.CancelledError):
+            await main()
+
     with dask.config.set(_SERVER_SETTINGS), quiet_logs():
-        asyncio_run(main(), loop_factory=get_loop_factory())
+        asyncio_run(until_stopped(), loop_factory=get_loop_factory())
 
 
 @contextmanager

@@ -30,7 +30,7 @@ def _machine(run: Run) -> str | None:
 _NAME_PARTS: tuple[Callable[[Run], str], ...] = (
     lambda run: run.label,
     lambda run: run.imported_from or run.model.name,
-    lambda run: run.spec.on or "this machine",
+    lambda run: run.spec.on or ("" if run.imported_from else "local"),
     lambda run: run.provider.used,
     lambda run: run.spec.dtype,
     lambda run: run.decoding.phase if run.decoding else "",

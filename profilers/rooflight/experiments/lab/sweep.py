@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from rooflight.analysis.analyse import analyse
 from rooflight.errors import Cancelled, RooflightError
 from rooflight.execution.control import Control
-from rooflight.execution.lab.faults import HubLost
+from rooflight.execution.lab.faults import HubLost, HubUnreachable
 from rooflight.experiments.compare.results import Cell, Sweep
 from rooflight.experiments.lab.connection import Connection, Order, open_lab
 from rooflight.experiments.lab.machines import Machine, members_for
@@ -57,7 +57,7 @@ class _LabSweep:
                 self._measure_rest(lab)
         except HubLost as lost:
             while (unmeasured := self._unmeasured()) and self._wait_for_lab():
-                with suppress(HubLost), open_lab(self._control) as lab:
+                with suppress(HubLost, HubUnreachable), open_lab(self._control) as lab:
                     self._measure_rest(lab)
             self.outcomes |= dict.fromkeys(unmeasured, lost)
 
