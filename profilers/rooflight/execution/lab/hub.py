@@ -12,7 +12,6 @@ from rooflight.errors import RooflightError
 from rooflight.execution.lab import network
 from rooflight.execution.lab.extra import versions
 from rooflight.execution.lab.key import Key
-from rooflight.store.home import scratch
 
 
 class _Hub(network.WithoutHttp, Scheduler):
@@ -38,16 +37,15 @@ def run_hub(key: Key, on_listening: Callable[[Key], None], say: Callable[[str], 
     _check_address(key)
 
     async def main() -> None:
-        with scratch() as folder:
-            async with _Hub(
-                host=network.address_of(key),
-                security=network.security_of(key),
-                dashboard=False,
-                local_directory=str(folder),
-                plugins=[_Announcer(say)],
-            ) as hub:
-                on_listening(replace(key, port=hub.port))
-                await hub.finished()
+        async with _Hub(
+            host=network.address_of(key),
+            security=network.security_of(key),
+            dashboard=False,
+            local_directory=network.work_folder(),
+            plugins=[_Announcer(say)],
+        ) as hub:
+            on_listening(replace(key, port=hub.port))
+            await hub.finished()
 
     network.serve(main)
 

@@ -18,7 +18,6 @@ from rooflight.execution.control import Control
 from rooflight.execution.lab import network
 from rooflight.execution.lab.faults import HubUnreachable
 from rooflight.execution.lab.key import Key
-from rooflight.store.home import scratch
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,39}")
 _RETRY_S = 1.0
@@ -89,16 +88,15 @@ async def stay_joined(membership: Membership, say: Callable[[str], None]) -> Non
     has_joined = False
     while True:
         await _wait_for_place(membership, has_joined, say)
-        with scratch() as folder:
-            worker = _new_worker(membership, str(folder))
-            try:
-                if await _start(worker, has_joined):
-                    has_joined = True
-                    say(f"Joined the lab at {membership.key.hub} as {membership.name}.")
-                    await worker.finished()
-                    say("Lost the hub.")
-            finally:
-                await worker.close()
+        worker = _new_worker(membership)
+        try:
+            if await _start(worker, has_joined):
+                has_joined = True
+                say(f"Joined the lab at {membership.key.hub} as {membership.name}.")
+                await worker.finished()
+                say("Lost the hub.")
+        finally:
+            await worker.close()
         await asyncio.sleep(_RETRY_S)
 
 
@@ -123,7 +121,7 @@ async def _wait_for_place(membership: Membership, has_joined: bool, say: Callabl
         await asyncio.sleep(_RETRY_S)
 
 
-def _new_worker(membership: Membership, folder: str) -> Worker:
+def _new_worker(membership: Membership) -> Worker:
     host = get_ip(membership.key.host)  # this machine's address on the way to the hub
     return _Worker(
         network.address_of(membership.key),
@@ -133,7 +131,7 @@ def _new_worker(membership: Membership, folder: str) -> Worker:
         security=network.security_of(membership.key),
         nthreads=1,
         memory_limit=0,  # Each measurement has its own limit.
-        local_directory=folder,
+        local_directory=network.work_folder(),
         death_timeout=_START_S,
         startup_information={"description": lambda _: membership.description},
         plugins=(_Requests(membership.answer),),

@@ -21,6 +21,7 @@ from rooflight.errors import RooflightError
 from rooflight.execution.lab.extra import check_versions
 from rooflight.execution.lab.faults import HubUnreachable
 from rooflight.execution.lab.key import Key
+from rooflight.store.home import home
 
 logger = logging.getLogger(__name__)
 
@@ -59,6 +60,11 @@ class WithoutHttp:
 
     def start_http_server(self, *_: object, **__: object) -> None:
         pass
+
+
+def work_folder() -> str:
+    """Dask keeps a folder in it for each running server, and removes those of dead ones."""
+    return str(home() / "lab")
 
 
 def address_of(key: Key) -> str:

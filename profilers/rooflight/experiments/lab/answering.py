@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-import msgspec
 from msgspec.structs import replace
 
 from rooflight.analysis.analyse import analyse
@@ -78,7 +77,7 @@ class Answerer:
 
     def _measure_cell(self, cell: messages.SweepCell, control: Control) -> MeasuredCell:
         """Keeps the run too, in case the hub or the caller is lost before it has been fetched."""
-        key = msgspec.json.encode([replace(cell.spec, on=None), cell.shipment, self.machine], order="sorted").decode()
+        key = f"{messages.cell_key(cell.spec, cell.shipment)} {self.machine}"
         if not cell.fresh and (earlier := cache.load(_CELLS, key, Run)):
             return MeasuredCell(earlier, resumed=True)
         run = self._profile(cell.spec, cell.shipment, control, check_outputs=True)

@@ -87,6 +87,11 @@ def decode(data: bytes, message_type: type[T]) -> T:
     return msgspec.json.decode(gzip.decompress(data), type=message_type)
 
 
+def cell_key(spec: RunSpec, shipment: Shipment) -> str:
+    """Is equal for cells that measure the same thing. It lists every setting, as msgspec omits only some defaults."""
+    return msgspec.json.encode([msgspec.structs.asdict(spec) | {"on": None}, shipment], order="sorted").decode()
+
+
 def shipments_of(request: Request) -> list[Shipment]:
     if isinstance(request, Race):
         return [side.shipment for side in request.sides]

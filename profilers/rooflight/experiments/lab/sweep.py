@@ -4,7 +4,6 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-import msgspec
 from msgspec.structs import replace
 
 from rooflight.analysis.analyse import analyse
@@ -14,7 +13,7 @@ from rooflight.execution.lab.faults import HubLost, HubUnreachable
 from rooflight.experiments.compare.results import Cell, Sweep
 from rooflight.experiments.lab.connection import Connection, Order, open_lab
 from rooflight.experiments.lab.machines import Machine, members_for
-from rooflight.experiments.lab.messages import MeasuredCell, SweepCell
+from rooflight.experiments.lab.messages import MeasuredCell, SweepCell, cell_key
 from rooflight.experiments.lab.shipment import Packer
 from rooflight.records.run import Run
 from rooflight.records.spec import RunSpec
@@ -132,7 +131,7 @@ class _LabSweep:
         return cache.load(_KIND, self._key(spec), dict[str, str]) or {}
 
     def _key(self, spec: RunSpec) -> str:
-        return msgspec.json.encode([replace(spec, on=None), self._packer.pack(spec)], order="sorted").decode()
+        return cell_key(spec, self._packer.pack(spec))
 
 
 def _still_valid(run_id: str, machine: Machine) -> Run | None:
