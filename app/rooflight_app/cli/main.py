@@ -12,7 +12,7 @@ import typer
 
 from rooflight.errors import RooflightError
 from rooflight.records.diagnostics import name_settings_with
-from rooflight_app.cli import compare, confirm, doctor, fix, housekeeping, profile, providers, serving, show, sweep
+from rooflight_app.cli import compare, confirm, doctor, fix, housekeeping, lab, profile, providers, serving, show, sweep
 from rooflight_app.cli.commands import Command, MeasuringCommand
 from rooflight_app.cli.output import printable
 from rooflight_app.cli.streams import prepare_streams
@@ -35,6 +35,7 @@ app.command(cls=MeasuringCommand)(serving.generate)
 app.command(cls=Command)(confirm.confirm)
 app.add_typer(providers.app, name="providers")
 app.command(cls=Command)(doctor.doctor)
+app.add_typer(lab.app, name="lab")
 app.command(cls=Command)(housekeeping.samples)
 app.command(cls=Command)(housekeeping.history)
 app.command(cls=Command)(housekeeping.cache)

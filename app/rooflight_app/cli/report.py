@@ -71,6 +71,8 @@ def print_run(opened: OpenedRun, as_json: bool, by: "Grouping" = "op", top: int 
 def _facts(analysis: "Analysis") -> Iterator[tuple[str, str]]:
     run, latency, provider = analysis.run, analysis.latency, analysis.run.provider
     yield "Model", run.model.name
+    if run.spec.on and run.environment:
+        yield "Machine", f"{run.spec.on}; {run.environment.system}"
     yield "Provider", "; ".join(filter(None, (provider.used, provider.device, provider.runtime, *provider.caveats)))
     yield (
         "Dtype",

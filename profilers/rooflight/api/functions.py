@@ -460,6 +460,20 @@ def generate(
     return GenerationReport(result, _files_behind(result))
 
 
+def lab_members() -> list[dict[str, Any]]:
+    """Lists the members of the lab whose key file the environment variable ROOFLIGHT_LAB names.
+
+    Returns:
+        What `rooflight lab list --json` prints: each one's `name` for `on=`, its `environment` and its `providers`.
+
+    Raises:
+        RooflightError: No lab is named, or its hub does not answer.
+    """
+    from rooflight.api import lab
+
+    return lab.as_plain_data(lab.list_machines(Control()))
+
+
 def _report_of(result: "Result") -> object:
     from rooflight.api.types import Comparison, FixReport, Generation, Sweep, Throughput
     from rooflight.reporting.comparison_report import ComparisonReport

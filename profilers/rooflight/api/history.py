@@ -108,7 +108,7 @@ def find_recent_ceilings(spec: RunSpec) -> Ceilings | None:
     for entry in on_provider[:MAX_RUNS_SEARCHED]:
         run = _open(entry).run
         matches = run.spec.device == spec.device and run.spec.threads is None and run.ceilings.origin == "measured"
-        if matches and not is_from_elsewhere(run):
+        if matches and run.spec.on == spec.on and not is_from_elsewhere(run):
             return run.ceilings
     return None
 

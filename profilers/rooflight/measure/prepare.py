@@ -34,6 +34,8 @@ T = TypeVar("T")
 def open_context(spec: RunSpec, control: Control, deadline: float = math.inf) -> Iterator[ExecutionContext]:
     """Checks the request, and gives the context in which to run it. Its files last as long as the block."""
     check_spec(spec)
+    if spec.on is not None:  # Whatever a member can do has gone there before this point.
+        raise RooflightError("not-in-a-lab", "This cannot be done on a member of a lab. Leave out {--on}.")
     provider = find_provider(spec.provider)
     target = provider.configure(spec)
     # The user's own interpreter may be a wrapper script that passes on no standard input, which a spare needs.

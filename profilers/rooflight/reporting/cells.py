@@ -33,6 +33,8 @@ def settings_label(cell: Cell, *, with_dtype: bool = True) -> str:
     """Labels a cell by its provider, dtype and thread count, leaving out its input size."""
     spec = cell.spec
     parts = [spec.provider, spec.dtype] if with_dtype else [spec.provider]
+    if spec.on:
+        parts.insert(0, spec.on)
     if spec.threads:
         parts.append(f"threads={spec.threads}")
     return ", ".join(parts)
@@ -154,6 +156,7 @@ def rows(sweep: Sweep) -> list[Row]:
         found.append(
             {
                 "Cell": cell.name,
+                "Machine": "" if cell.machine == cell.spec.on else cell.machine or "",
                 "Latency": units.ms(cell.latency_ms),
                 **({per_item: units.ms(time_per_item_ms(sweep, cell))} if per_item else {}),
                 "p99": units.ms(analysis.latency.p99) if has_p99 else "",
@@ -183,7 +186,9 @@ def effective_dtypes(sweep: Sweep) -> list[str]:
     found: dict[str, str] = {}
     for cell in sweep.cells:
         if cell.analysis and cell.analysis.dtype_truth:
-            found.setdefault(f"{cell.spec.provider}, {cell.spec.dtype}", cell.analysis.dtype_truth)
+            found.setdefault(
+                ", ".join(filter(None, [cell.spec.on, cell.spec.provider, cell.spec.dtype])), cell.analysis.dtype_truth
+            )
     return [f"{name}: {truth}" for name, truth in found.items()]
 
 

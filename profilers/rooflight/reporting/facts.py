@@ -27,6 +27,7 @@ def chips(run: Run) -> list[str]:
     """Returns the short tags that are shown under a run's title."""
     provider = run.provider
     found = [run.model.name] if run.label else []
+    found += [f"on {run.spec.on}"] if run.spec.on else []
     found += [provider.used, provider.device or "", run.spec.dtype]
     found += [units.count(provider.threads, "thread")] if provider.threads else []
     if run.decoding:
@@ -219,6 +220,8 @@ def _machine(run: Run) -> Row:
         "Caveats": "; ".join(provider.caveats),
         "Recorded": run.created,
     }
+    if run.spec.on:
+        found["Member of the lab"] = run.spec.on
     if machine:
         found["Machine"] = f"{machine.cpu}, {machine.cores or 'unknown'} cores, {units.size(machine.memory_bytes)}"
         found["Software"] = f"{machine.system}, Python {machine.python}, Rooflight {machine.rooflight}"

@@ -28,6 +28,7 @@ def summarise(analysis: Analysis, findings: Sequence[Finding]) -> Json:
     return {
         "id": run.id,
         "model": run.model.name,
+        "machine": run.spec.on,
         "headline": analysis.headline,
         "provider": {**_fields(provider), "caveats": list(provider.caveats)},
         "dtype": _dtype(analysis),
@@ -193,6 +194,7 @@ def pattern_row(pattern: PatternResult) -> Json:
 def cell_row(sweep: Sweep, cell: Cell) -> Json:
     spec, analysis = cell.spec, cell.analysis
     return {
+        "machine": cell.machine,
         "provider": spec.provider,
         "dtype": spec.dtype,
         "dims": dict(spec.dims),

@@ -71,6 +71,7 @@ _LINE_COLUMNS = {
 }
 _CELL_COLUMNS = {
     "name": _STR,
+    "machine": _STR,
     "provider": _STR,
     "dtype": _STR,
     "dims": "object",

@@ -23,7 +23,7 @@ def runs(entries: Sequence[Entry]) -> list[Entry]:
     columns = {
         "First input": [entry.first_input for entry in entries],
         "Latency (ms)": pd.Series([entry.latency_ms for entry in entries], dtype=float),
-        "Measured": [_ORIGINS[history.origin(entry)] for entry in entries],
+        "Measured": [f"on {entry.machine}" if entry.machine else _ORIGINS[history.origin(entry)] for entry in entries],
     }
     return _show(entries, {}, columns, {"Latency (ms)": st.column_config.NumberColumn(format="%.2f")})
 
