@@ -118,12 +118,12 @@ def test_verbose_shows_the_traceback_once_and_keeps_the_status(arguments, debug)
 
 def test_every_command_takes_verbose_and_the_measuring_ones_share_their_options():
     root = get_command(app)
-    commands = {"": root, **root.commands, **root.commands["providers"].commands}
+    commands = {"": root, **root.commands, **root.commands["providers"].commands, **root.commands["lab"].commands}
     flags = {name: [flag for option in command.params for flag in option.opts] for name, command in commands.items()}
     for name, own in flags.items():
         assert {"-v", "--verbose"} <= set(own), name
         assert len(own) == len(set(own)), name
-    for name in ("profile", "compare", "sweep", "fix"):
+    for name in ("profile", "compare", "sweep", "fix", "throughput", "generate"):
         assert {"--dim", "--shape", "--provider", "--threads", "--memory-limit", "--custom-ops"} <= set(flags[name])
 
 

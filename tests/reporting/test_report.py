@@ -100,7 +100,7 @@ def asked(monkeypatch):
     def measure(spec, control, **_):
         raise Asked(spec)
 
-    monkeypatch.setattr("rooflight.experiments.profile.measure", measure)
+    monkeypatch.setattr("rooflight.experiments.lab.remote.measure", measure)  # EVERY_OPTION names a lab's member.
     return pytest.raises(Asked)
 
 

@@ -10,14 +10,20 @@ from typer import Argument, Option
 from rooflight_app.cli.commands import Command
 from rooflight_app.cli.options import AsJson
 from rooflight_app.cli.output import print_json, print_table, printable, say
+from rooflight_app.cli.verbose import Verbose
 
 if TYPE_CHECKING:
     from rooflight.api.lab import Machine
 
-app = typer.Typer(rich_markup_mode=None, no_args_is_help=True, help="Join machines into a lab, to measure with --on.")
+app = typer.Typer(rich_markup_mode=None, no_args_is_help=True)
 
 KeyFile = Annotated[str, Argument(metavar="KEYFILE", help="The file that lets a machine into the lab.")]
 Port = Annotated[int | None, Option(min=1, max=65535, metavar="N", help="The port to listen on, for a firewall.")]
+
+
+@app.callback()
+def lab(verbose: Verbose = False) -> None:
+    """Join machines into a lab, to measure with --on."""
 
 
 @app.command(cls=Command)

@@ -30,4 +30,5 @@ def test_only_what_changed_is_predicted(left, expected_ms, monkeypatch):
     overlapping, without_figure, other_fix = finding("fuse", 1, 1), finding("fuse", None, 4), finding("other", 9, 0)
     findings = [overlapping, finding("fuse", 5, 0, 1), finding("fuse", 2, 2, 3), without_figure, other_fix]
     monkeypatch.setattr(prediction, "RULES", [lambda analysis: findings])
-    assert prediction.predict_ms(SimpleNamespace(kernels=kernels), "fuse", graph(nodes), graph(left)) == expected_ms
+    analysis = SimpleNamespace(kernels=kernels, back_to_back=None)
+    assert prediction.predict_ms(analysis, "fuse", graph(nodes), graph(left)) == expected_ms
