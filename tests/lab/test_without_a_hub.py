@@ -21,6 +21,8 @@ from rooflight.measure.prepare import open_context
 from rooflight.records.run import Environment
 from rooflight.records.spec import RunSpec
 from rooflight.store.writer import Destination
+from rooflight_app.workbench import access
+from tests.runs import synthetic_run
 
 SAMPLE = "sample:llama-gqa"
 
@@ -53,6 +55,10 @@ def test_what_a_member_cannot_do_is_never_done_here_instead(tmp_path, monkeypatc
     for call in (rooflight.profile, rooflight.sweep, lambda model, **rest: rooflight.compare(model, model, **rest)):
         assert code_of(call, SAMPLE, on="a") == "no-lab"
         assert code_of(call, SAMPLE, on="a", metric=lambda *_: 0.0) == "metric-function-in-a-lab"
+
+
+def test_the_workbench_offers_no_fix_for_a_member_s_run():
+    assert "only on this machine" in access.why_not_fix(synthetic_run(spec=RunSpec("synthetic.onnx", on="a")))
 
 
 def test_starting_a_hub_harms_no_file_and_listens_widely_only_when_asked(tmp_path):

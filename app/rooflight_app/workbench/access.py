@@ -52,3 +52,9 @@ def why_not_rerun(run: Run) -> str | None:
     except RooflightError as error:
         return str(error)
     return None
+
+
+def why_not_fix(run: Run) -> str | None:
+    if run.spec.on:
+        return "This run was measured on a member of the lab. Fixes are tried only on this machine."
+    return why_not_rerun(run)

@@ -20,7 +20,7 @@ def show(opened: OpenedRun) -> None:
     found = opened.findings
     with st.container(horizontal=True, vertical_alignment="center"):
         ui.panel("section", "What would make it faster")
-        refusal = access.why_not_rerun(opened.run)
+        refusal = access.why_not_fix(opened.run)
         with st.popover("Budgets", icon=":material/tune:", disabled=bool(refusal)):
             _budgets()
         if st.button(
@@ -47,7 +47,7 @@ def card(opened: OpenedRun, finding: Finding, place: str) -> None:
         ui.panel("finding", finding, suggested_command(opened.run, finding), opened.analysis)
         if not finding.fix:
             return
-        refusal = access.why_not_rerun(opened.run)
+        refusal = access.why_not_fix(opened.run)
         with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
             disabled = bool(refusal) or progress.running(_job_key(opened))
             pressed = st.button(
