@@ -33,7 +33,7 @@ def find(analysis: Analysis) -> Iterator[Finding]:
     text = (
         f"The runtime's threads spin between calls, which keeps {units.cores(run.pacing.idle_cores)} "
         f"busy. Timed in turn at this pace, a call took {_figures(own)} as it ran, and {_figures(best)} with "
-        f"{best.name}. {remedy} This saves CPU, not time."
+        f"{best.name}. {remedy} The gain is in CPU use."
     )
     saved = own.cpu_cores - best.cpu_cores
     settings = {"threads": best.threads} if best.threads else {"options": run.spec.options | best.options}
