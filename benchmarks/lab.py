@@ -32,7 +32,7 @@ from rooflight.experiments.lab.machines import describe_this_machine
 from rooflight.records.run import ModelInfo, ProviderInfo, Run
 from rooflight.records.spec import RunSpec
 
-ROUNDS = 32
+ROUNDS = 100  # With fewer, a noisy machine leaves an interval that is wider than the target of 5%.
 MEMBERS, CELLS = 50, 1000
 STAND_IN_S = (1.0, 3.0)  # shorter than a real cell, which makes the gaps between cells count for more
 
