@@ -21,20 +21,32 @@ def server(browser, rooflight_home):
         yield server
 
 
+@pytest.fixture(scope="package")
+def shared_tab(browser, server):
+    """A new tab takes seconds to compile Streamlit's and Plotly's scripts, so the tests take turns with one."""
+    return driver.new_page(browser, base_url=server.url, reduced_motion="reduce")
+
+
 @pytest.fixture
-def page(browser, server):
+def page(shared_tab, server):
     """Every test also checks that the page asks no other host for anything, and that no text runs as a script."""
-    page, strays = driver.new_page(browser, base_url=server.url), []
+    page, strays = shared_tab, []
     ours = (f"{server.url}/", f"{server.url.replace('http', 'ws')}/", "data:", "blob:", "file:")
 
     def note(request):
         if not request.url.startswith(ours) or request.url.endswith(("/fetched.png", "/x")):
             strays.append(request.url)
 
-    page.on("request", note)
-    page.on("websocket", note)
-    page.on("dialog", lambda dialog: (strays.append(dialog.message), dialog.dismiss()))
+    def dismiss(dialog):
+        strays.append(dialog.message)
+        dialog.dismiss()
+
+    listeners = {"request": note, "websocket": note, "dialog": dismiss}
+    for event, listener in listeners.items():
+        page.on(event, listener)
     yield page
     failures = page.get_by_test_id("stException").count() + page.get_by_text("failed unexpectedly").count()
-    page.context.close()
+    driver.clear(page, server)
+    for event, listener in listeners.items():
+        page.remove_listener(event, listener)
     assert (strays, failures) == ([], 0)

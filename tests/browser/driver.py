@@ -63,6 +63,20 @@ def new_page(browser, theme="light", height=900, **options):
     return page
 
 
+def clear(page, server):
+    """Leaves the tab blank and online, as the only one, and with nothing that the workbench stored in it."""
+    for other in page.context.pages:
+        if other != page:
+            other.close()
+    page.goto("about:blank")
+    page.unroute_all()
+    page.context.set_offline(False)
+    devtools = page.context.new_cdp_session(page)
+    devtools.send("Storage.clearDataForOrigin", {"origin": server.url, "storageTypes": "cookies,local_storage"})
+    devtools.send("Page.resetNavigationHistory")
+    devtools.detach()
+
+
 def settle(page):
     """Waits until the page's script has run to its end."""
     page.wait_for_selector(".rl")

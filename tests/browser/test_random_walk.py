@@ -181,7 +181,7 @@ class Walk:
 @pytest.mark.parametrize("seed", [SEED])
 def test_the_page_its_url_and_the_store_agree_after_every_step(browser, empty_home, seed):
     with driver.workbench(empty_home) as server:
-        page = driver.new_page(browser, base_url=server.url)
+        page = driver.new_page(browser, base_url=server.url, reduced_motion="reduce")
         walk = Walk(page, random.Random(seed))
         walk.take(lambda: page.goto("/history"))
         for _ in range(STEPS):

@@ -61,6 +61,7 @@ def test_an_installed_copy_profiles_a_sample(clone, tmp_path, source):
 
 
 def test_the_readmes_two_commands_work_with_only_python_and_pip(clone, tmp_path):
+    (clone / "uv.toml").write_text("compile-bytecode = false")  # Compiling every package takes most of a minute.
     call(sys.executable, "-m", "venv", tmp_path / "bare")
     environment = {**os.environ, "PATH": f"{tmp_path / 'bare' / BIN}{os.pathsep}{os.environ['PATH']}"}
     environment.pop("VIRTUAL_ENV", None)

@@ -13,6 +13,8 @@ from rooflight.backends.registry import find_provider
 from rooflight.execution.control import Control
 from rooflight.execution.worker.session import open_session
 from rooflight.experiments.profile import measure
+from rooflight.measure.prepare import open_context
+from rooflight.measure.profile import record_run
 from rooflight.records.spec import RunSpec
 from rooflight.store.runs import save
 
@@ -27,6 +29,14 @@ COMMANDS = {
     "providers": ["providers", "--json"],
     "rejected": ["profile", "rejected.onnx", "--provider", "directml"],
 }
+
+
+def profile(name, spec):
+    """Only one run gets ceilings and experiments, which take half a minute for each dtype here."""
+    if name == "rope-fused":
+        return measure(spec, Control(), check_outputs=True)
+    with open_context(spec, Control()) as context:
+        return record_run(context, check_outputs=name != "products")[1]
 
 
 def command(arguments):
@@ -63,7 +73,7 @@ def outputs_at_other_sizes():
 def main():
     for name, spec in SPECS.items():
         try:
-            save(measure(spec, Control(), check_outputs=name != "products"), Path(f"{name}.run"))
+            save(profile(name, spec), Path(f"{name}.run"))
         except Exception as error:
             Path(f"{name}.error").write_text(repr(error), encoding="utf-8")
     found = {name: command(arguments) for name, arguments in COMMANDS.items()}

@@ -19,6 +19,6 @@ if [ ! -e "$root/.complete" ]; then
     touch "$root/.complete"
 fi
 uv pip install --quiet --target "$site" --python-platform x86_64-pc-windows-msvc --python-version 3.11 \
-    --reinstall-package rooflight "$2"
+    --no-compile-bytecode --reinstall-package rooflight "$2"
 cp "$here/wine_d3d12.py" "$site/"
 echo 'import wine_d3d12' > "$site/wine_d3d12.pth"
