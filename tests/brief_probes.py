@@ -14,6 +14,11 @@ def brief_trials(*arguments):
         return [trial._replace(seconds=0.005) for trial in all_trials(*arguments)]
 
 
+@pytest.fixture
+def brief_probes(monkeypatch):
+    monkeypatch.setattr(memory, "memory_trials", brief_trials)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def brief_probes_for_openvino():
     """OpenVINO takes seconds to compile a DRAM probe. The CPU provider's stay whole, for the tests of verdicts."""

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 from rooflight.records import diagnostics
-from tests.brief_probes import brief_probes_for_openvino  # noqa: F401 (a fixture)
+from tests.brief_probes import brief_probes, brief_probes_for_openvino  # noqa: F401 (fixtures)
 from tests.in_process import in_process  # noqa: F401 (a fixture)
 from tests.needs import missing
 

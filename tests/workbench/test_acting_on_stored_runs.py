@@ -11,7 +11,7 @@ from rooflight_app.workbench import jobs
 from tests.graphs import dense, saved, value, weight
 from tests.workbench.visit import Visit
 
-pytestmark = pytest.mark.usefixtures("empty_home")
+pytestmark = pytest.mark.usefixtures("empty_home", "brief_probes")
 
 
 def listing_its_weight(scale=1):
