@@ -1,9 +1,9 @@
 """Decides what a browser may make this machine open or run."""
 
-import ipaddress
 import threading
 
 from rooflight.api import cache, history, models
+from rooflight.api.addresses import is_loopback
 from rooflight.errors import RooflightError
 from rooflight.records.run import Run
 from rooflight.records.spec import RunSpec
@@ -14,11 +14,7 @@ _shared = threading.Event()
 
 def listen_on(host: str) -> None:
     """Notes whether the address that the server listens on lets other machines in."""
-    try:
-        local = host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        local = False
-    if local:
+    if is_loopback(host):
         _shared.clear()
     else:
         _shared.set()

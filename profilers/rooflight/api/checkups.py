@@ -9,7 +9,7 @@ from rooflight.backends.survey import survey
 from rooflight.errors import RooflightError
 from rooflight.execution.control import Control
 from rooflight.experiments.doctor.checkups import stored_checkups
-from rooflight.records.checkup import Checkup
+from rooflight.records.checkup import Checkup, find_checkup
 from rooflight.records.spec import RunSpec
 
 
@@ -44,9 +44,7 @@ def examine_providers(names: Sequence[str], spec: RunSpec, control: Control) -> 
 
 def latest_checkup(spec: RunSpec) -> Checkup | None:
     """Returns the stored checkup of the request's provider and device, without starting a runtime."""
-    name, device = find_provider(spec.provider).name, (spec.device or "").casefold()
-    own = (each for each in stored_checkups() if each.provider == name)
-    return next((each for each in own if device in map(str.casefold, each.device_ids)), None)
+    return find_checkup(stored_checkups(), find_provider(spec.provider).name, spec.device)
 
 
 def _available(control: Control, python: str | None) -> list[str]:

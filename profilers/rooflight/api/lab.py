@@ -1,13 +1,12 @@
 """Starts a lab, joins one, and asks after its machines. Dask is imported only when one of these is called."""
 
-import ipaddress
 from collections.abc import Callable
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec.structs import replace
 
+from rooflight.api.addresses import is_loopback
 from rooflight.api.files import File
 from rooflight.errors import RooflightError
 from rooflight.execution.control import Control
@@ -67,7 +66,7 @@ def start(key_file: File, host: str | None, port: int | None, say: Say, warn: Sa
 
     destination = Writer(tuple).reserve(key_file)
     old = read_key(destination.path) if destination.path.exists() else None
-    if old and host is None and not _is_loopback(old.host):
+    if old and host is None and not is_loopback(old.host):
         raise RooflightError(
             "lab-needs-host",
             "This key's members look for the hub at {host}, and it listens beyond loopback only when asked. "
@@ -83,7 +82,7 @@ def start(key_file: File, host: str | None, port: int | None, say: Say, warn: Sa
             say(f"Wrote the key file {destination.path}")
             warn("The hub's address has changed, so copy the key file to the other machines again." if old else _TRUST)
         say(f"The hub is at {listening.hub}  (Ctrl-C stops it)")
-        if _is_loopback(listening.host):
+        if is_loopback(listening.host):
             say("Only this machine can reach it. For others, give --host with this machine's address.")
 
     run_hub(key, announce, say)
@@ -142,9 +141,3 @@ def examine(spec: RunSpec, control: Control) -> Checkup:
     from rooflight.experiments.lab import remote
 
     return remote.examine(spec, control)
-
-
-def _is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"

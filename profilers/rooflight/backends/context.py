@@ -1,5 +1,6 @@
 """Where and how models run for one request."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from rooflight.execution.worker.outputs import ComputeOutputs
 from rooflight.execution.worker.session import SessionSpec
 from rooflight.execution.worker.target import Target
 from rooflight.execution.worker.task import Result, Task
-from rooflight.execution.worker.values import Value, load_values
+from rooflight.execution.worker.values import Value, load_values, save_values
 from rooflight.models.prepared import PreparedModel
 from rooflight.records.spec import RunSpec
 
@@ -28,6 +29,12 @@ class ExecutionContext:
 
     def new_folder(self) -> Path:
         return self.executor.new_folder()
+
+    def save_feeds(self, values: Mapping[str, Value]) -> Path:
+        """Writes a model's inputs to a new file, for a worker to read."""
+        path = self.new_folder() / "feeds.npz"
+        save_values(path, values)
+        return path
 
     def run(self, task: Task[Result]) -> Reply[Result]:
         """Runs the task under the provider's interpreter."""

@@ -15,7 +15,7 @@ from rooflight.backends.context import ExecutionContext
 from rooflight.backends.registry import PROVIDERS
 from rooflight.errors import RooflightError
 from rooflight.execution.failures import LimitReached
-from rooflight.execution.worker.values import load_values, save_values
+from rooflight.execution.worker.values import load_values
 from rooflight.measure.accuracy.cases import Cases
 from rooflight.models.dtypes.messages import ConversionRequest, ConversionResult
 from rooflight.models.dtypes.recipes import CALIBRATED, RECIPES
@@ -158,11 +158,10 @@ def _cast_feeds(prepared: PreparedModel, context: ExecutionContext, result: Conv
     """Returns a file of the inputs in the types that the converted model takes."""
     if not result.input_types:
         return prepared.feeds
-    values, path = load_values(prepared.feeds), context.new_folder() / "feeds.npz"
+    values = load_values(prepared.feeds)
     for name, dtype in result.input_types:
         values[name] = saturating_cast(np.asarray(values[name]), dtype)
-    save_values(path, values)
-    return path
+    return context.save_feeds(values)
 
 
 def _cache_key(prepared: PreparedModel, context: ExecutionContext, limits: Limits) -> str:

@@ -14,7 +14,6 @@ from rooflight.execution.control import Control
 from rooflight.execution.failures import InputsRejected, ProviderUnusable, with_operand_types
 from rooflight.execution.local import LocalExecutor
 from rooflight.execution.spare import SPARE
-from rooflight.execution.worker.values import save_values
 from rooflight.limits import TIME_S
 from rooflight.measure.checks import check_kv_sharing, check_spec
 from rooflight.models import weights
@@ -74,8 +73,7 @@ def find_inputs(context: ExecutionContext, attempt: Callable[[PreparedModel], T]
         if spec.share_kv:
             check_kv_sharing(model, context.provider, plan.cache_pairs)
         context.control.report("Trying other inputs" if rejected else "Making inputs")
-        feeds = context.new_folder() / "feeds.npz"
-        save_values(feeds, plan.feeds(spec.seed))
+        feeds = context.save_feeds(plan.feeds(spec.seed))
         prepared = PreparedModel(model, plan, path, feeds, plan.cache_pairs if spec.share_kv else {})
         try:
             return prepared, attempt(prepared)

@@ -16,8 +16,8 @@ from rooflight.models.inputs.files import absolute_entries
 from rooflight.models.prepared import PreparedModel
 from rooflight.models.samples import find_sample
 from rooflight.records.graph import Graph
-from rooflight.records.run import Accuracy, Run
-from rooflight.records.spec import RunSpec
+from rooflight.records.run import Accuracy, ProviderInfo, Run
+from rooflight.records.spec import MetricName, RunSpec
 from rooflight.store.paths import user_path
 
 
@@ -29,13 +29,32 @@ def record_run(
     if dtype == "as-is" and not check_outputs and metric == "l2":
         prepared, observation = find_inputs(context, lambda prepared: _observe(prepared, context))
         return prepared, with_sizes(_as_run(prepared, context, observation, None), prepared, context)
+    prepared, accuracy = prepare_and_check(context, metric)
+    return prepared, with_sizes(_as_run(prepared, context, _observe(prepared, context), accuracy), prepared, context)
+
+
+def prepare_and_check(
+    context: ExecutionContext, metric: MetricName | MetricFunction
+) -> tuple[PreparedModel, Accuracy | None]:
+    """Gives the model in the request's dtype, and its outputs' error against those of the model as given."""
     from rooflight.measure.accuracy.run_accuracy import RunAccuracy  # A plain profile needs neither.
     from rooflight.measure.convert import convert
 
     given, reference = find_inputs(context, lambda prepared: RunAccuracy(prepared, context, metric))
-    prepared = given if dtype == "as-is" else convert(given, context, dtype)
-    accuracy = reference.measure(prepared)
-    return prepared, with_sizes(_as_run(prepared, context, _observe(prepared, context), accuracy), prepared, context)
+    prepared = given if context.spec.dtype == "as-is" else convert(given, context, context.spec.dtype)
+    return prepared, reference.measure(prepared)
+
+
+def stored_spec(prepared: PreparedModel, context: ExecutionContext) -> RunSpec:
+    """Returns the request as a result keeps it, with the path of the file that was really opened."""
+    model = prepared.model
+    spec = context.spec if find_sample(context.spec.model) else replace(context.spec, model=str(model.path))
+    return with_absolute_paths(spec, model.graph, context.target)
+
+
+def with_device_name(provider: ProviderInfo) -> ProviderInfo:
+    """A provider that names no device runs on this machine's CPU."""
+    return replace(provider, device=provider.device or machine.cpu_name())
 
 
 def with_absolute_paths(spec: RunSpec, graph: Graph, target: Target) -> RunSpec:
@@ -69,11 +88,10 @@ def _as_run(
     prepared: PreparedModel, context: ExecutionContext, observation: Observation, accuracy: Accuracy | None
 ) -> Run:
     model = prepared.model
-    spec = context.spec if find_sample(context.spec.model) else replace(context.spec, model=str(model.path))
     return Run(
-        with_absolute_paths(spec, model.graph, context.target),
+        stored_spec(prepared, context),
         model_info(model),
-        replace(observation.provider, device=observation.provider.device or machine.cpu_name()),
+        with_device_name(observation.provider),
         observation.kernels,
         observation.latencies_ms,
         graph=model.graph,

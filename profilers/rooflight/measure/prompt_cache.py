@@ -8,7 +8,6 @@ from msgspec import structs
 
 from rooflight.backends.context import ExecutionContext
 from rooflight.errors import RooflightError
-from rooflight.execution.worker.values import save_values
 from rooflight.measure.accuracy.prompts import can_cut, cut_prompt, prompt_length
 from rooflight.measure.accuracy.reference import as_given
 from rooflight.models.file import ModelFile
@@ -37,8 +36,7 @@ def plan_after_prompt(model: ModelFile, path: Path, context: ExecutionContext) -
         return _with_generated_cache(model, context, cached, length)
 
     context.control.report("Running the prompt")
-    feeds = context.new_folder() / "feeds.npz"
-    save_values(feeds, cut_prompt(decoder, roles, prompt, 0, cached))
+    feeds = context.save_feeds(cut_prompt(decoder, roles, prompt, 0, cached))
     runs = as_given(context, lambda each: each.outputs(PreparedModel(model, plan, path, feeds)))
     if runs is None:
         raise RooflightError(

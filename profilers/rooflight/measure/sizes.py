@@ -9,7 +9,7 @@ from rooflight.backends.context import ExecutionContext
 from rooflight.backends.observation import busy_warnings
 from rooflight.errors import RooflightError
 from rooflight.execution.worker.sizes import TimeSizes
-from rooflight.execution.worker.values import load_values, save_values
+from rooflight.execution.worker.values import load_values
 from rooflight.models.inputs.folders import Entries, samples_by_size
 from rooflight.models.inputs.plan import plan_inputs
 from rooflight.models.prepared import PreparedModel
@@ -61,6 +61,4 @@ def _on_sample(prepared: PreparedModel, context: ExecutionContext, sample: Entri
             given = feeds[name]
             if isinstance(timed, np.ndarray) and isinstance(given, np.ndarray) and timed.dtype != given.dtype:
                 feeds[name] = saturating_cast(given, timed.dtype.name)
-    path = context.new_folder() / "feeds.npz"
-    save_values(path, feeds)
-    return replace(prepared, plan=plan, feeds=path)
+    return replace(prepared, plan=plan, feeds=context.save_feeds(feeds))

@@ -1,5 +1,7 @@
 """What `rooflight doctor` found on one device."""
 
+from collections.abc import Iterable
+
 from rooflight.records.base import Record
 from rooflight.records.run import Environment
 
@@ -33,3 +35,10 @@ class Checkup(Record, frozen=True):
     @property
     def failures(self) -> tuple[Check, ...]:
         return tuple(check for check in self.checks if check.ok is False)
+
+
+def find_checkup(checkups: Iterable[Checkup], provider: str, device: str | None) -> Checkup | None:
+    """Returns the first checkup of the device that this value of --device chooses."""
+    wanted = (device or "").casefold()
+    own = (each for each in checkups if each.provider == provider)
+    return next((each for each in own if wanted in map(str.casefold, each.device_ids)), None)

@@ -10,7 +10,7 @@ from rooflight.analysis.warnings import fell_back
 from rooflight.records.ceilings import Ceilings, MemoryLevel
 from rooflight.records.diagnostics import setting_name
 from rooflight.records.kernel import Kernel, Tensor
-from rooflight.records.run import Decoding, InputInfo, Run
+from rooflight.records.run import Decoding, Environment, InputInfo, Run
 from rooflight.reporting import calls
 from rooflight.reporting.output_error import describe_error
 from rooflight.reporting.verdicts import time_split, verdict_label
@@ -211,6 +211,15 @@ def off_device(analysis: Analysis) -> list[Row]:
     ]
 
 
+def hardware(machine: Environment) -> str:
+    return f"{machine.cpu}, {machine.cores or 'unknown'} cores, {units.size(machine.memory_bytes)}"
+
+
+def environment(machine: Environment) -> Row:
+    software = f"{machine.system}, Python {machine.python}, Rooflight {machine.rooflight}"
+    return {"Machine": hardware(machine), "Software": software}
+
+
 def _machine(run: Run) -> Row:
     provider, machine = run.provider, run.environment
     found = {
@@ -222,10 +231,7 @@ def _machine(run: Run) -> Row:
     }
     if run.spec.on:
         found["Member of the lab"] = run.spec.on
-    if machine:
-        found["Machine"] = f"{machine.cpu}, {machine.cores or 'unknown'} cores, {units.size(machine.memory_bytes)}"
-        found["Software"] = f"{machine.system}, Python {machine.python}, Rooflight {machine.rooflight}"
-    return found
+    return found | environment(machine) if machine else found
 
 
 def _dtype(analysis: Analysis) -> Row:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from rooflight import units
 from rooflight.records.run import Environment
 from rooflight.records.serving import Variant
+from rooflight.reporting import facts
 from rooflight.reporting.facts import Row
 from rooflight.reporting.output_error import describe_error
 
@@ -41,8 +42,7 @@ def machine(variants: Sequence[Variant], environment: Environment) -> Row:
         "Caveats": "; ".join(provider.caveats),
         "Threads": str(provider.threads or ""),
         "Options": ", ".join(f"{key}={value}" for key, value in spec.options.items()),
-        "Machine": f"{environment.cpu}, {environment.cores or 'unknown'} cores, {units.size(environment.memory_bytes)}",
-        "Software": f"{environment.system}, Python {environment.python}, Rooflight {environment.rooflight}",
+        **facts.environment(environment),
     }
     return {name: text for name, text in found.items() if text}
 

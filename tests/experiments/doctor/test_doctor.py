@@ -13,6 +13,7 @@ from rooflight.errors import RooflightError
 from rooflight.execution import failures
 from rooflight.execution.control import Control
 from rooflight.execution.worker import replay, timing
+from rooflight.execution.worker.timing import repeat
 from rooflight.experiments.doctor import bench, checkups, doctor, steps
 from rooflight.experiments.doctor.checks import Outcome
 from rooflight.experiments.fix import baseline
@@ -51,7 +52,7 @@ def brief(monkeypatch):
     monkeypatch.setattr(bench, "_MAX_SIDE", 512)
     monkeypatch.setattr(steps, "_STREAM_BYTES", 8 << 20)
     monkeypatch.setattr(doctor, "_FAILURES_TO_COUNT", 1)
-    monkeypatch.setattr(timing, "repeat", lambda call, calls, seconds: [timing.time_ms(call) for _ in range(calls)])
+    monkeypatch.setattr(timing, "repeat", lambda call, calls, seconds, *rest: repeat(call, calls, 0, *rest))
     monkeypatch.setattr(doctor, "_MAX_TRIES", 1)
     monkeypatch.setattr("rooflight.execution.worker.doctor._MIN_CALLS", 25)
     monkeypatch.setattr(replay, "_SAMPLING_S", 0)

@@ -9,6 +9,7 @@ import streamlit as st
 from rooflight.api import lab
 from rooflight.api.types import Control
 from rooflight.errors import RooflightError
+from rooflight.records.spec import RunSpec
 from rooflight_app.workbench import access, request
 from rooflight_app.workbench.controls import label
 from rooflight_app.workbench.parts import fields, ui
@@ -50,6 +51,14 @@ def survey_again() -> None:
 
 def members() -> dict[str, lab.Machine]:
     return survey().members
+
+
+def findings_of(member: str) -> lab.Findings:
+    return survey().findings.get(member) or lab.Findings()
+
+
+def provider_label(spec: RunSpec) -> str:
+    return f"{spec.provider} on {spec.on}" if spec.on else spec.provider
 
 
 def show_one() -> lab.Machine | None:

@@ -6,11 +6,10 @@ from functools import partial
 
 import streamlit as st
 
-from rooflight import units
 from rooflight.api import history, lab, providers
 from rooflight.api.types import Control, ProviderStatus
 from rooflight.records.spec import RunSpec
-from rooflight.reporting import tiles
+from rooflight.reporting import facts, tiles
 from rooflight_app.workbench import access
 from rooflight_app.workbench.parts import doctor, machine_picker, progress, provider_race, target_picker, ui
 
@@ -61,9 +60,7 @@ def _lab() -> None:
         ui.panel("soft", "It has no members yet. On each machine, run `rooflight lab join`.")
     for name, member in found.members.items():
         with st.expander(f"**{name}**", expanded=len(found.members) <= _MAX_OPEN_MEMBERS, icon=":material/dns:"):
-            host = member.environment
-            hardware = f"{host.cpu}, {host.cores or 'unknown'} cores, {units.size(host.memory_bytes)}"
-            ui.panel("facts", {"Machine": hardware, "System": host.system})
+            ui.panel("facts", {"Machine": facts.hardware(member.environment), "System": member.environment.system})
             if found.findings[name] is None:
                 ui.panel(
                     "message", "It does not answer, so its ceilings and its doctor's result are unknown.", "warning"
@@ -78,10 +75,7 @@ def _available(status: ProviderStatus, on: str | None) -> None:
         key = f"{status.name}-{number}" + (f" on {on}" if on else "")
         ui.panel("facts", {"Device": device.name if device else "its default"})
         _ceilings(spec, f"ceilings-{key}")
-        if on:
-            _doctor_of_member(spec, f"doctor-{key}")
-        else:
-            doctor.show(spec, f"doctor-{key}")
+        doctor.show(spec, f"doctor-{key}")
 
 
 def _ceilings(spec: RunSpec, key: str) -> None:
@@ -93,7 +87,7 @@ def _ceilings(spec: RunSpec, key: str) -> None:
         ui.panel("soft", _describe_age(found.cached_since, found.found_at))
         if found.warnings:
             ui.panel("warnings", [_BUSY if each.code == "ceilings-busy" else each for each in found.warnings])
-    elif spec.on and (known := _findings(spec).ceilings_of(spec)):
+    elif spec.on and (known := machine_picker.findings_of(spec.on).ceilings_of(spec)):
         ui.panel("tiles", tiles.ceilings(known.ceilings), True)
         ui.panel("soft", f"As that machine last used them, on {_moment(known.used_at)}.")
         if known.were_disturbed:
@@ -104,34 +98,17 @@ def _ceilings(spec: RunSpec, key: str) -> None:
     with st.container(horizontal=True):
         for text, hint, fresh in _CEILING_BUTTONS:
             if st.button(text, key=f"{text} {key}", size="small", help=hint):
-                progress.begin_as(key, f"Measuring the ceilings of {_name(spec)}", partial(_measure, spec, fresh))
+                progress.begin_as(
+                    key,
+                    f"Measuring the ceilings of {machine_picker.provider_label(spec)}",
+                    partial(_measure, spec, fresh),
+                )
 
 
 def _measure(spec: RunSpec, fresh: bool, control: Control) -> object:
     if spec.on:
         return lab.measure_ceilings(access.permit_machine(spec), control, fresh=fresh)
     return providers.measure_ceilings(spec.provider, spec.device, control, fresh=fresh)
-
-
-def _doctor_of_member(spec: RunSpec, key: str) -> None:
-    found = progress.outcome(key)
-    if progress.running(key):
-        return
-    known = filter(None, [_findings(spec).checkup_of(spec), found])
-    if latest := max(known, key=lambda checkup: checkup.created, default=None):
-        doctor.show_checkup(latest)
-    if st.button(
-        "Run the doctor again" if latest else "Run the doctor", key=key, icon=":material/stethoscope:", size="small"
-    ):
-        progress.begin_as(key, f"Checking {_name(spec)}", partial(lab.examine, access.permit_machine(spec)))
-
-
-def _findings(spec: RunSpec) -> lab.Findings:
-    return machine_picker.survey().findings.get(spec.on or "") or lab.Findings()
-
-
-def _name(spec: RunSpec) -> str:
-    return f"{spec.provider} on {spec.on}" if spec.on else spec.provider
 
 
 def _describe_age(cached_since: float | None, found_at: float) -> str:

@@ -87,11 +87,7 @@ class Caller:
 
     def repeat(self, min_calls: int, seconds: float) -> list[float]:
         """Gives the latencies of at least `min_calls` calls, and of as many more as fit in `seconds`."""
-        latencies_ms: list[float] = []
-        end = time.perf_counter() + seconds
-        while len(latencies_ms) < min_calls or time.perf_counter() < end:
-            latencies_ms.append(self.call())
-        return latencies_ms
+        return timing.repeat(self.run, min_calls, seconds, self.prepare)
 
 
 def time_calls(

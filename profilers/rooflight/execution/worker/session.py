@@ -9,8 +9,9 @@ from typing import Protocol
 
 import numpy as np
 
+from rooflight.execution.worker.rejection import inputs_may_be_rejected
 from rooflight.execution.worker.target import Target
-from rooflight.execution.worker.task import TRIVIAL_INPUT_SIZE, TRIVIAL_MODEL, Job, RunFailed, is_from_runtime, job_file
+from rooflight.execution.worker.task import TRIVIAL_INPUT_SIZE, TRIVIAL_MODEL, Job, job_file
 from rooflight.execution.worker.values import Value, load_values
 
 
@@ -82,13 +83,9 @@ def first_run(session: Session, spec: SessionSpec) -> float:
     feeds = load_values(spec.feeds, raw=True)
     session.compile_for(feeds)
     began = time.perf_counter()
-    try:
+    with inputs_may_be_rejected():
         session.bind(feeds, spec.shared_buffers)
         session.run()
-    except Exception as error:
-        if is_from_runtime(error):
-            raise RunFailed(str(error)) from error
-        raise
     return (time.perf_counter() - began) * 1000
 
 

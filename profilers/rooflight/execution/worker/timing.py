@@ -23,11 +23,12 @@ def time_ms(call: Call) -> float:
     return (time.perf_counter() - began) * 1000
 
 
-def repeat(call: Call, min_calls: int, seconds: float) -> list[float]:
-    """The times of at least `min_calls` calls, and of as many more as fit in `seconds`."""
+def repeat(call: Call, min_calls: int, seconds: float, before_each: Call = lambda: None) -> list[float]:
+    """The times of at least `min_calls` calls, and of as many more as fit in `seconds`. `before_each` is not timed."""
     times_ms: list[float] = []
     end = time.perf_counter() + seconds
     while len(times_ms) < min_calls or time.perf_counter() < end:
+        before_each()
         times_ms.append(time_ms(call))
     return times_ms
 

@@ -85,10 +85,10 @@ def _entrants(specs: Sequence[RunSpec], new_tokens: int, texts: Sequence[str]) -
     models = {spec.model: open_model(spec.model) for spec in specs}
     names = [model.name for model in models.values()]
     several_dtypes = len({spec.dtype for spec in specs}) > 1
+    steppings = {source: Stepping(model) for source, model in models.items()}
     entrants: list[_Entrant] = []
     for spec in specs:
-        model = models[spec.model]
-        stepping = Stepping(model)
+        model, stepping = models[spec.model], steppings[spec.model]
         tokenizer = find_tokenizer(model.path) or (entrants[0].tokenizer if entrants else None)
         prompts = make_prompts(model, stepping, spec, texts, tokenizer)
         question = Question(stepping, prompts, new_tokens)

@@ -11,7 +11,7 @@ from rooflight.errors import RooflightError
 from rooflight.experiments.doctor.checkups import stored_checkups
 from rooflight.records.base import Record
 from rooflight.records.ceilings import Ceilings
-from rooflight.records.checkup import Checkup
+from rooflight.records.checkup import Checkup, find_checkup
 from rooflight.records.diagnostics import Diagnostic
 from rooflight.records.spec import RunSpec
 from rooflight.store import cache
@@ -37,9 +37,7 @@ class Findings(Record, frozen=True):
         )
 
     def checkup_of(self, spec: RunSpec) -> Checkup | None:
-        device = (spec.device or "").casefold()
-        own = (each for each in self.checkups if each.provider == spec.provider)
-        return next((each for each in own if device in map(str.casefold, each.device_ids)), None)
+        return find_checkup(self.checkups, spec.provider, spec.device)
 
 
 def note_ceilings(spec: RunSpec, ceilings: Ceilings, warnings: Sequence[Diagnostic]) -> None:

@@ -13,7 +13,7 @@ from rooflight.backends.context import ExecutionContext
 from rooflight.errors import RooflightError
 from rooflight.execution.failures import InputsRejected, LimitReached, shorten_message
 from rooflight.execution.worker.target import Target
-from rooflight.execution.worker.values import Value, load_values, save_values
+from rooflight.execution.worker.values import Value, load_values
 from rooflight.measure.accuracy.results import CaseResult, Metric, MetricFunction, pool_by_output
 from rooflight.measure.accuracy.tasks import (
     Case,
@@ -154,11 +154,10 @@ class Reference:
             return list(cases)
 
         def cast(feeds: Path) -> Path:
-            values, path = load_values(feeds), self._context.new_folder() / "feeds.npz"
+            values = load_values(feeds)
             for name in changed.keys() & values.keys():
                 values[name] = saturating_cast(np.asarray(values[name]), changed[name])
-            save_values(path, values)
-            return path
+            return self._context.save_feeds(values)
 
         return [replace(case, steps=tuple(replace(s, feeds=cast(s.feeds)) for s in case.steps)) for case in cases]
 

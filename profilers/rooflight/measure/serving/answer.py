@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 from msgspec import structs
@@ -13,7 +12,7 @@ from rooflight.backends.options import option_warnings
 from rooflight.errors import RooflightError
 from rooflight.execution.executor import Reply
 from rooflight.execution.worker.generation import Generate, Generated
-from rooflight.execution.worker.values import Value, load_values, save_values
+from rooflight.execution.worker.values import Value, load_values
 from rooflight.measure.prepare import find_inputs
 from rooflight.measure.serving.prompts import Prompt
 from rooflight.measure.serving.request import variant_of
@@ -93,13 +92,13 @@ def _answer(question: Question, prepared: PreparedModel, context: ExecutionConte
         prepared = convert(prepared, context, spec.dtype)
     template = stepping.template(load_values(prepared.feeds), question.longest, spec.share_kv)
     prompts = question.prompts if question.is_scored else question.prompts[:1]
-    files = [_save(context, _as_inputs(prompt, stepping, template)) for prompt in prompts]
+    files = [context.save_feeds(_as_inputs(prompt, stepping, template)) for prompt in prompts]
     task = Generate(
         context.target,
         prepared.path,
         stepping.rules,
         stepping.cache_layout(spec.share_kv),
-        _save(context, template),
+        context.save_feeds(template),
         stepping.output,
         stepping.scores is not None,
         stepping.gives_probabilities,
@@ -127,12 +126,6 @@ def _as_inputs(prompt: Prompt, stepping: Stepping, template: dict[str, Value]) -
     if stepping.takes_ids or prompt.origin != "random":
         np.moveaxis(tokens, axis, min(axis, 1))[...] = prompt.tokens
     return {**prompt.others, stepping.tokens: tokens}
-
-
-def _save(context: ExecutionContext, values: dict[str, Value]) -> Path:
-    path = context.new_folder() / "feeds.npz"
-    save_values(path, values)
-    return path
 
 
 def _warnings(stepping: Stepping, reply: Reply[Generated]) -> Iterator[Diagnostic]:

@@ -16,7 +16,8 @@ from rooflight.execution.worker.concurrent_calls import CallConcurrently, Served
 from rooflight.execution.worker.target import Target
 from rooflight.limits import MIN_CALLS_FOR_P99
 from rooflight.measure.accuracy.results import MetricFunction
-from rooflight.measure.prepare import find_inputs, prepare
+from rooflight.measure.prepare import prepare
+from rooflight.measure.profile import prepare_and_check
 from rooflight.measure.serving.batch_axes import find_batching
 from rooflight.measure.serving.request import variant_of
 from rooflight.models.prepared import PreparedModel
@@ -81,12 +82,7 @@ class LoadTest:
 def _prepare(context: ExecutionContext, function: MetricFunction | None) -> tuple[PreparedModel, Accuracy | None]:
     if context.spec.dtype == "as-is":
         return prepare(context), None
-    from rooflight.measure.accuracy.run_accuracy import RunAccuracy  # A model as it is needs neither.
-    from rooflight.measure.convert import convert
-
-    given, reference = find_inputs(context, lambda each: RunAccuracy(each, context, function or context.spec.metric))
-    converted = convert(given, context, context.spec.dtype)
-    return converted, reference.measure(converted)
+    return prepare_and_check(context, function or context.spec.metric)
 
 
 def _pool(setting: Setting, replies: list[Reply[Served]]) -> LoadCell:

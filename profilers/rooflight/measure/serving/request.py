@@ -7,13 +7,11 @@ from msgspec.structs import replace
 from rooflight.backends.context import ExecutionContext
 from rooflight.backends.observation import provider_info
 from rooflight.errors import RooflightError
-from rooflight.execution import machine
 from rooflight.execution.worker.session import SessionInfo
 from rooflight.measure.checks import check_spec
-from rooflight.measure.profile import with_absolute_paths
+from rooflight.measure.profile import stored_spec, with_device_name
 from rooflight.models.fingerprint import model_info
 from rooflight.models.prepared import PreparedModel
-from rooflight.models.samples import find_sample
 from rooflight.records.diagnostics import diagnostic
 from rooflight.records.run import Accuracy
 from rooflight.records.serving import Variant
@@ -50,14 +48,7 @@ def variant_of(
     prepared: PreparedModel, context: ExecutionContext, info: SessionInfo, accuracy: Accuracy | None = None
 ) -> Variant:
     model, conversion = prepared.model, prepared.conversion
-    spec = context.spec if find_sample(context.spec.model) else replace(context.spec, model=str(model.path))
-    provider = provider_info(context, info)
+    provider = with_device_name(provider_info(context, info))
     if context.provider.is_fallback and conversion.stored == "float16":
         conversion = replace(conversion, notes=(*conversion.notes, _WIDENED))
-    return Variant(
-        with_absolute_paths(spec, model.graph, context.target),
-        model_info(model),
-        replace(provider, device=provider.device or machine.cpu_name()),
-        conversion,
-        accuracy,
-    )
+    return Variant(stored_spec(prepared, context), model_info(model), provider, conversion, accuracy)

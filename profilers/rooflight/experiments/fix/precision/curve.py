@@ -12,7 +12,6 @@ from msgspec import structs
 from rooflight.backends.context import ExecutionContext
 from rooflight.execution.worker.session import SessionSpec
 from rooflight.execution.worker.target import Target
-from rooflight.execution.worker.values import save_values
 from rooflight.experiments.compare.ab_benchmark import run_round
 from rooflight.experiments.fix.evaluation import Evaluator
 from rooflight.experiments.fix.fix import Candidate
@@ -80,11 +79,7 @@ class Curve:
         return error + margin
 
     def _save_padded(self, samples: list[Path]) -> list[Path]:
-        files = []
-        for tokens in padded_copies(self._prepared, samples):
-            files.append(self._context.new_folder() / "feeds.npz")
-            save_values(files[-1], tokens)
-        return files
+        return [self._context.save_feeds(tokens) for tokens in padded_copies(self._prepared, samples)]
 
     def _evaluator_on_padded(self, samples: list[Path]) -> Evaluator | None:
         folder = self._context.new_folder()
